@@ -1,0 +1,1 @@
+"""Media or subtitles in, a `Transcript` out."""

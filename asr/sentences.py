@@ -1,0 +1,112 @@
+"""Words to whole sentences: by punctuation where there is some, by pauses and cue words where there is none."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from asr.text import HAN, UNSPACED, count_words, join, to_script
+from asr.transcript import Sentence, Word
+
+LONG_PAUSE = 4.0  # seconds; no sentence runs across one
+TYPICAL = {False: 18, True: 36}  # the words in a sentence that we aim for; True stands for Chinese
+_ENDING = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
+_ABBREVIATION = re.compile(r"\W*(?:(?i:mr|mrs|ms|dr|prof|st|vs|fig|eq|cf|e\.g|i\.e|ph\.d)|[A-HJ-W](?:\.[A-Z])*)\.$")
+_CLAUSE = ",;:，；：、—"
+_OPENERS = frozenset(
+    "so now okay ok but well alright then and because let's let however next first today we i "
+    "好 那 那么 所以 但是 但 不过 然后 接下来 而且 因为 比如说 举例来说 假设 如果 其实 现在 今天 我们 这个 首先 可是".split()
+)
+_STRONG_OPENERS = frozenset("so now okay ok alright however 好 那 那么 所以 接下来 举例来说 首先".split())
+_UNFINISHED = frozenset(
+    "the a an of to and or but in on at for with by from as is are was were be that which because so if my your our "
+    "their its we i you're we're very more this these will can would have has um uh "
+    "说 是 就是 把 在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做".split()
+)
+_CLOSERS = frozenset("right okay 吗 吧 啦 了 而已 喔 哦".split())
+
+
+def bare(word: str) -> str:
+    return to_script(word.strip(_CLAUSE + ".?!。？！\"“”").lower())
+
+
+def _pause(before: Word, after: Word) -> float:
+    return 0.0 if before.end is None or after.start is None else max(0.0, after.start - before.end)
+
+
+def _ends_sentence(word: Word, following: Word) -> bool:
+    if not _ENDING.search(word.text) or _ABBREVIATION.match(word.text):
+        return False
+    trails_off = word.text.endswith(("...", "…", "etc.", '"', "”")) or word.text.count(".") > 1
+    return not (trails_off and following.text[:1].islower())
+
+
+def _strength(word: Word, following: Word, at_break: bool) -> float:
+    """The evidence that a sentence ends between two words."""
+    last, first = bare(word.text), bare(following.text)
+    score = 3.0 * min(_pause(word, following), 1.2) + 1.5 * at_break + 1.5 * (word.text[-1] in _CLAUSE)
+    score += 0.7 * (first in _OPENERS) + 0.8 * (first in _STRONG_OPENERS) + 0.7 * (last in _CLOSERS)
+    return score - 2.5 * (last in _UNFINISHED) - 2.0
+
+
+def _divide(words: Sequence[Word], breaks: Sequence[bool], punctuated: bool) -> list[int]:
+    """The ends of sentences in a run without a full stop: the best trade of evidence against odd lengths."""
+    sizes = [count_words(word.text) for word in words]
+    typical = TYPICAL[2 * sum(bool(HAN.match(word.text)) for word in words) > len(words)]
+    if sum(sizes) <= (3.5 if punctuated else 1) * typical:
+        return [len(words)]
+    gains = [_strength(a, b, at_break) for a, b, at_break in zip(words, words[1:], breaks)] + [0.0]
+    best, back = [0.0], [0]
+    for end in range(1, len(words) + 1):
+        size, choice = 0, (-1e18, end - 1)
+        for start in range(end - 1, max(-1, end - 4 * typical), -1):
+            size += sizes[start]
+            share = size / typical
+            choice = max(choice, (best[start] - (4.0 if share < 1 else 1.5) * (share - 1) ** 2, start))
+        best.append(choice[0] + gains[end - 1])
+        back.append(choice[1])
+    ends = [len(words)]
+    while back[ends[-1]]:
+        ends.append(back[ends[-1]])
+    return ends[::-1]
+
+
+def _runs(words: Sequence[Word], punctuated: bool) -> Iterator[tuple[int, int]]:
+    start = 0
+    for i, word in enumerate(words, 1):
+        pause = 0.0 if i == len(words) or punctuated else _pause(word, words[i])
+        if i == len(words) or pause > LONG_PAUSE or _ends_sentence(word, words[i]):
+            yield start, i
+            start = i
+
+
+def _punctuate(words: list[Word], breaks: Sequence[bool]) -> list[Word]:
+    """Give a sentence that was found without punctuation its capital, its full stop and, in Chinese, its commas."""
+    chinese = any(HAN.search(word.text) for word in words)
+    for i, word in enumerate(words[:-1]):
+        if chinese and word.text[-1].isalnum() and (breaks[i] or _pause(word, words[i + 1]) > 0.3):
+            words[i] = word._replace(text=word.text + "，")
+    if not _ENDING.search(words[-1].text):
+        stop = ("？" if bare(words[-1].text)[-1:] == "吗" else "。") if chinese else "."
+        words[-1] = words[-1]._replace(text=words[-1].text.rstrip(_CLAUSE) + stop)
+    if words[0].text.islower() and not chinese:
+        words[0] = words[0]._replace(text=words[0].text[0].upper() + words[0].text[1:])
+    return words
+
+
+def make_sentences(
+    words: Sequence[Word], speaker: str | None = None, breaks: Sequence[bool] | None = None
+) -> list[Sentence]:
+    """Group one speaker's words. `breaks` says after which words a caption or a written phrase ended."""
+    breaks = breaks or [False] * len(words)
+    punctuated = 80 * sum(bool(_ENDING.search(word.text)) for word in words) >= len(words)
+    sentences = []
+    for first, last in _runs(words, punctuated):
+        start = first
+        ends = _divide(words[first:last], breaks[first:last], punctuated)
+        for end in (first + end for end in ends):
+            part = list(words[start:end])
+            spaced = any(b and UNSPACED.match(w.text[-1]) for w, b in zip(part[:-1], breaks[start:end]))
+            if len(ends) > 1 or (not punctuated and spaced):
+                part = _punctuate(part, breaks[start:end])
+            sentences.append(Sentence(join(w.text for w in part), part[0].start, part[-1].end, speaker, tuple(part)))
+            start = end
+    return sentences

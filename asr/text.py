@@ -1,0 +1,155 @@
+"""Counting, cutting and joining words, and folding scripts. Dictionaries load on first use."""
+
+import re
+import warnings
+from collections.abc import Iterable, Iterator
+from functools import cache, lru_cache
+from typing import Any
+
+HAN_RANGE = "\u3400-\u9fff"
+KANA_RANGE = "\u3040-\u30ff"
+MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0eff\u102b-\u103e"  # not \w
+HAN = re.compile(f"[{HAN_RANGE}]")
+UNSPACED = re.compile(f"[{HAN_RANGE}{KANA_RANGE}\u3000-\u303f\uff01-\uff65]")
+OPENING = "([{“‘«「『（《【¿¡"
+
+_LETTER = rf"[^\W_{HAN_RANGE}{KANA_RANGE}]"
+_RUN = rf"{_LETTER}+(?:[{MARKS}]+{_LETTER}*)*"
+_UNIT = re.compile(rf"[{HAN_RANGE}{KANA_RANGE}]|{_RUN}(?:['’][A-Za-z]+)?")
+_TOKEN = re.compile(
+    rf"(?P<han>[{HAN_RANGE}]+)"
+    rf"|{_RUN}(?:(?:['’_-]|(?<=\d)[.,:](?=\d)|(?<=\b\w)\.(?=\w\b)){_RUN})*(?:\+\+|(?<=\b[CF])#|%)?"
+    r"|[\u3040-\u309f]+|[\u30a0-\u30ff]+|\S"
+)
+_ALPHANUMERIC = re.compile(r"[^\W_]")
+
+
+def units(text: str) -> list[str]:
+    """What lengths and error rates count: lower-case words, each Han or kana character being one."""
+    return _UNIT.findall(text.lower())
+
+
+def count_words(text: str) -> int:
+    return len(_UNIT.findall(text))
+
+
+def is_word(token: str) -> bool:
+    return _ALPHANUMERIC.search(token) is not None
+
+
+@cache
+def _converter(script: str) -> Any:
+    import opencc
+
+    return opencc.OpenCC("t2s" if script == "simplified" else "s2tw")
+
+
+def to_script(text: str, script: str = "simplified") -> str:
+    """Write Han characters in "simplified" or "traditional" script. Every character keeps its position."""
+    if not HAN.search(text):
+        return text
+    converted: str = _converter(script).convert(text)
+    return converted if len(converted) == len(text) else text
+
+
+@cache
+def jieba() -> Any:
+    """A jieba tokenizer built in memory, which is as quick as its cache and trusts no shared temporary file."""
+    with warnings.catch_warnings(action="ignore"):
+        from jieba import Tokenizer
+
+    tokenizer = Tokenizer()
+    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
+    tokenizer.initialized = True
+    return tokenizer
+
+
+@lru_cache(maxsize=1 << 16)
+def _han_lengths(run: str) -> tuple[int, ...]:
+    return tuple(map(len, jieba().cut(to_script(run))))
+
+
+def token_spans(text: str) -> Iterator[tuple[int, int]]:
+    """Where each word and each punctuation mark lies. jieba cuts Han runs; a Latin term among them stays whole."""
+    for match in _TOKEN.finditer(text):
+        if match.lastgroup is None:
+            yield match.span()
+            continue
+        start = match.start()
+        for length in _han_lengths(match.group()):
+            yield start, start + length
+            start += length
+
+
+def word_spans(text: str) -> list[tuple[int, int]]:
+    """Where each word lies, with its punctuation. Words part at white space, and between the words of Chinese."""
+    spans: list[tuple[int, int]] = []
+    for chunk in re.finditer(r"\S+", text):
+        piece, start = chunk.group(), chunk.start()
+        if UNSPACED.search(piece):
+            previous = ""
+            for a, b in token_spans(piece):
+                opens = is_word(piece[a:b]) or piece[a] in OPENING
+                parts = UNSPACED.match(piece[a]) or UNSPACED.search(previous)
+                if opens and parts and is_word(previous):
+                    spans.append((start, chunk.start() + a))
+                    start, previous = chunk.start() + a, ""
+                previous += piece[a:b]
+        spans.append((start, chunk.end()))
+    return spans
+
+
+def separator(before: str, after: str) -> str:
+    """What stands between two words: a space, except beside Chinese or Japanese writing."""
+    tight = UNSPACED.match(before[-1:]) or UNSPACED.match(after[:1])
+    return "" if tight or not before else " "
+
+
+def join(words: Iterable[str]) -> str:
+    parts: list[str] = []
+    for word in words:
+        parts.append(separator(parts[-1], word) + word if parts else word)
+    return "".join(parts)
+
+
+def locate(text: str, words: Iterable[str]) -> list[int]:
+    """Where in `text` each of its words begins. A word that isn't there gets the place where it should be."""
+    places, at = [], 0
+    for word in words:
+        word = word.strip()
+        found = text.find(word, at, at + len(word) + 8)
+        places.append(at if found < 0 else found)
+        at = min(len(text), places[-1] + len(word))
+    return places
+
+
+_SCRIPTS = {
+    "ja": KANA_RANGE,
+    "ko": "\uac00-\ud7af",
+    "th": "\u0e00-\u0e7f",
+    "ar": "\u0600-\u06ff",
+    "he": "\u0590-\u05ff",
+    "el": "\u0370-\u03ff",
+    "hi": "\u0900-\u097f",
+}
+_BY_VOCABULARY = ("en", "de", "es", "fr", "it", "nl", "pt", "sv", "da", "pl", "cs", "tr", "id", "vi", "fi", "ru", "uk")
+_ENGLISH = frozenset({"the", "and", "of", "that", "you", "this", "with", "it", "are"})
+
+
+def guess_language(text: str) -> str:
+    """The language of written text, from its script and else from its common words."""
+    sample = "".join(text[i : i + 500] for i in range(0, len(text), max(500, len(text) // 20)))
+    words = units(sample)
+    for code, characters in (*_SCRIPTS.items(), ("zh", HAN_RANGE)):
+        if len(re.findall(f"[{characters}]", sample)) > 0.2 * len(words):
+            return code
+    if sum(word in _ENGLISH for word in words) >= 0.06 * len(words):
+        return "en"
+    return max(_BY_VOCABULARY, key=lambda code: sum(word in _common_words(code) for word in words))
+
+
+@cache
+def _common_words(language: str) -> frozenset[str]:
+    import wordfreq
+
+    return frozenset(wordfreq.top_n_list(language, 1000, "small"))

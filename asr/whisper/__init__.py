@@ -1,0 +1,1 @@
+"""A batched Whisper engine on torch."""

@@ -1,0 +1,129 @@
+"""Finding a Whisper checkpoint on the hub or on disk, and reading it."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+
+from asr.transcript import UsageError
+
+SIZES = "tiny tiny.en base base.en small small.en medium medium.en large large-v2 large-v3 large-v3-turbo".split()
+_ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3", "large-v1": "large"}
+_WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
+
+
+@dataclass(frozen=True)
+class Shape:
+    mels: int
+    width: int
+    heads: int
+    encoder_layers: int
+    decoder_layers: int
+    vocabulary: int
+    languages: int  # 0 for an English-only model
+    alignment_heads: tuple[tuple[int, int], ...]  # (layer, head) pairs whose attention follows time
+    frames: int = 1500
+    positions: int = 448
+    language: str | None = None  # the one language that a fine-tune was made for
+
+
+@dataclass(frozen=True)
+class Checkpoint:
+    shape: Shape
+    read: Callable[[str], torch.Tensor | None]  # a tensor by its name in transformers' layout
+    fingerprint: str | None  # changes when the weights do
+
+
+def _weight_files(folder: Path) -> list[Path]:
+    return next((files for pattern in _WEIGHTS if (files := sorted(folder.glob(pattern)))), [])
+
+
+def _complete(folder: Path) -> bool:
+    files = _weight_files(folder)
+    expected = int(files[0].stem.rsplit("-", 1)[1]) if files and "-of-" in files[0].name else 1
+    return (folder / "config.json").exists() and len(files) == expected
+
+
+def locate(model: str, say: Callable[[str], None]) -> Path:
+    """The folder of a model's files. The hub is asked only if they aren't cached."""
+    if Path(model).expanduser().is_dir() and (model not in SIZES or _complete(Path(model))):
+        return Path(model).expanduser()
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    from huggingface_hub import snapshot_download, try_to_load_from_cache
+
+    repository = f"openai/whisper-{_ALIASES.get(model, model)}" if model in (*SIZES, *_ALIASES) else model
+    if repository.count("/") != 1 or repository.startswith((".", "/", "~")):
+        raise UsageError(f"--model {model}: not a folder, a hub name such as owner/name, or one of {', '.join(SIZES)}")
+    try:
+        cached = try_to_load_from_cache(repository, "config.json")
+        if isinstance(cached, str) and _complete(Path(cached).parent):
+            return Path(cached).parent
+        say(f"Downloading {repository}, once")
+        for pattern in _WEIGHTS:
+            folder = Path(snapshot_download(repository, allow_patterns=["*config.json", pattern]))
+            if _complete(folder):
+                break
+    except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
+        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
+        raise UsageError(f"--model {model}: not cached, and it could not be downloaded: {cause}") from None
+    return folder
+
+
+def _shape(config: dict[str, Any], generation: dict[str, Any]) -> Shape:
+    layers, heads, vocabulary = config["decoder_layers"], config["decoder_attention_heads"], config["vocab_size"]
+    if config.get("eos_token_id") not in (50256, 50257) or config["d_model"] != 64 * heads:
+        raise ValueError("its vocabulary or its attention heads are not Whisper's")
+    languages = len(generation.get("lang_to_id", ())) or min(vocabulary - 51766, 100)
+    listed = [(layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers]
+    upper_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
+    language = generation.get("language")
+    return Shape(
+        config["num_mel_bins"],
+        config["d_model"],
+        heads,
+        config["encoder_layers"],
+        layers,
+        vocabulary,
+        languages if config["eos_token_id"] == 50257 else 0,
+        tuple(sorted(listed or upper_half[:: max(1, len(upper_half) // 32)])),
+        config["max_source_positions"],
+        config["max_target_positions"],
+        language.strip("<|>").lower() if isinstance(language, str) else None,
+    )
+
+
+@contextmanager
+def reading(model: str) -> Iterator[None]:
+    try:
+        yield
+    except (OSError, ValueError, KeyError, SafetensorError) as error:
+        raise UsageError(f"--model {model}: not a Whisper checkpoint in transformers' layout: {error}") from None
+
+
+def open_checkpoint(model: str, say: Callable[[str], None] = lambda message: None) -> Checkpoint:
+    folder = locate(model, say)
+    with reading(model):
+        config, generation = folder / "config.json", folder / "generation_config.json"
+        shape = _shape(json.loads(config.read_bytes()), json.loads(generation.read_bytes()) if generation.exists() else {})
+        if not (files := _weight_files(folder)):
+            raise ValueError("it has no model.safetensors or pytorch_model.bin")
+
+    def read(name: str) -> torch.Tensor | None:
+        for file in files:
+            if file.suffix == ".bin":
+                tensors = torch.load(file, "cpu", mmap=True, weights_only=True)
+                names, get = tensors.keys(), tensors.get
+            else:
+                handle = safe_open(file, "pt")
+                names, get = handle.keys(), handle.get_tensor
+            if found := {name, f"model.{name}"} & set(names):
+                return get(found.pop()).clone()
+        return None
+
+    return Checkpoint(shape, read, repr([(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]))

@@ -1,0 +1,1 @@
+"""The int8 arithmetic that Whisper uses on x86 processors."""

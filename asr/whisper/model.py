@@ -1,0 +1,81 @@
+"""Whisper's encoder and decoder, written once over `Ops`."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+from whisper.audio import HOP_LENGTH, N_FFT, mel_filters
+
+from asr.whisper.weights import Weights
+
+
+def log_mel(samples: Tensor, mels: int) -> Tensor:
+    """[windows, samples] to [windows, frames, mels]. openai-whisper's own would take one floor for the whole batch."""
+    window = torch.hann_window(N_FFT, device=samples.device)
+    spectrum = torch.view_as_real(torch.stft(samples, N_FFT, HOP_LENGTH, window=window, return_complex=True).mT[:, :-1])
+    power = spectrum[..., 0].square() + spectrum[..., 1].square()
+    levels = (power @ mel_filters(samples.device, mels).T).clamp_(min=1e-10).log10_()
+    return (torch.maximum(levels, levels.amax((1, 2), keepdim=True) - 8) + 4) / 4
+
+
+def _three_frames(padded: Tensor, stride: int) -> Tensor:
+    """A view of every `stride`-th run of three frames, so that a convolution is a matrix product."""
+    rows, frames, width = padded.shape
+    return padded.as_strided((rows, (frames - 2) // stride, 3 * width), (frames * width, stride * width, 1))
+
+
+class Model:
+    """Shared weights, and the caches of up to `rows` windows.
+
+    The alignment heads' keys and queries are kept as they pass, so word times need no second pass.
+    """
+
+    def __init__(self, weights: Weights, rows: int) -> None:
+        shape = self.shape = weights.shape
+        self.rows, self.device, self._layers = rows, weights.device, weights.layers
+        self.ops = weights.ops(shape, rows, weights.device, weights.dtype)
+        kept = {"device": weights.device, "dtype": weights.dtype}
+        self.keys = torch.empty(rows, len(shape.alignment_heads), shape.frames, 64, **kept)  # type: ignore[call-overload]
+        self._aligning = [[h for layer, h in shape.alignment_heads if layer == i] for i in range(shape.decoder_layers)]
+        self._heads = [torch.tensor(heads, device=weights.device) for heads in self._aligning]
+
+    def _finish_block(self, name: str, x: Tensor) -> None:
+        self.ops.linear(self.ops.linear(x, self._layers[name + "up"]), self._layers[name + "down"], gelu=True, onto=x)
+
+    def encode(self, samples: Tensor, first: int) -> None:
+        """Encode windows of 30 s, [windows, samples], into the rows from `first`."""
+        ops, layers, plain = self.ops, self._layers, self._layers["plain"]
+        mel = functional.pad(log_mel(samples, self.shape.mels).to(ops.dtype), (0, 0, 1, 1))
+        x = functional.gelu(functional.linear(_three_frames(mel, 1).contiguous(), plain["conv"], plain["conv_bias"]))
+        x = functional.gelu(ops.linear(_three_frames(functional.pad(x, (0, 0, 1, 1)), 2), layers["stride"]))
+        x += plain["frames"]
+        for i in range(self.shape.encoder_layers):
+            name = f"encoder.{i}."
+            ops.linear(ops.attend(ops.linear(x, layers[name + "qkv"])), layers[name + "out"], onto=x)
+            self._finish_block(name, x)
+        x = functional.layer_norm(x, x.shape[-1:], plain["gain"], plain["shift"])
+        kept = 0
+        for i, heads in enumerate(self._aligning):
+            kv = ops.linear(x, layers[f"decoder.{i}.audio"])
+            ops.remember(i, first, kv)
+            for head in heads:
+                self.keys[first : first + len(x), kept] = kv[..., 64 * head : 64 * head + 64]
+                kept += 1
+
+    def decode(self, tokens: Tensor, positions: Tensor, span: int) -> tuple[Tensor, Tensor]:
+        """Feed [rows, time] tokens. Gives the final states, and the alignment heads' queries [rows, time, heads, 64]."""
+        ops, layers = self.ops, self._layers
+        x = layers["plain"]["tokens"][tokens] + layers["plain"]["positions"][positions]
+        queries = []
+        for i, heads in enumerate(self._heads):
+            name = f"decoder.{i}."
+            past = ops.attend_past(i, ops.linear(x, layers[name + "qkv"]), positions, span)
+            ops.linear(past, layers[name + "out"], onto=x)
+            q = ops.linear(x, layers[name + "query"])
+            if self._aligning[i]:
+                queries.append(q.unflatten(-1, (-1, 64)).index_select(2, heads))
+            ops.linear(ops.attend_audio(i, q), layers[name + "mix"], onto=x)
+            self._finish_block(name, x)
+        return x, torch.cat(queries, 2)
+
+    def logits(self, states: Tensor) -> Tensor:
+        return self.ops.linear(states.contiguous(), self._layers["logits"]).float()

@@ -1,0 +1,62 @@
+"""What a run may be told, apart from how to summarize."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from asr.transcript import InputError, UsageError
+
+FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
+SCRIPTS = ("simplified", "traditional")
+SPEAKER_MODEL = "pyannote/speaker-diarization-community-1"
+MAX_GLOSSARY = 450  # letters, a Han character counting as four: what fits Whisper's prompt
+
+
+@dataclass(frozen=True)
+class Recognition:
+    """How recordings become transcripts. The fields are the command line's options of the same names."""
+
+    model: str | None = None
+    language: str | None = None
+    device: str | None = None
+    glossary: tuple[str, ...] = ()
+    script: str = "simplified"
+    captions: bool = False
+    speakers: bool = False
+    speaker_model: str = SPEAKER_MODEL
+    min_speakers: int | None = None
+    max_speakers: int | None = None
+    ray: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.script not in SCRIPTS:
+            raise UsageError(f"--script {self.script}: choose {' or '.join(SCRIPTS)}")
+        if self.language is not None:
+            code = re.split("[-_]", self.language.lower())[0]
+            if not re.fullmatch("[a-z]{2,3}|auto", code):
+                raise UsageError(f"--language {self.language}: give a code such as en or zh")
+            object.__setattr__(self, "language", None if code == "auto" else code)
+        if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", self.device or "auto"):
+            raise UsageError(f"--device {self.device}: choose auto, cpu, cuda or cuda:N")
+        low, high = self.min_speakers, self.max_speakers
+        if any(bound is not None and bound < 1 for bound in (low, high)) or (low and high and low > high):
+            raise UsageError("--min-speakers and --max-speakers must be at least 1, and in that order")
+        if (low or high) and not self.speakers:
+            raise UsageError("--min-speakers and --max-speakers go with --speakers")
+        if (size := sum(2 + sum(1 if c.isascii() else 4 for c in term) for term in self.glossary)) > MAX_GLOSSARY:
+            raise UsageError(
+                f"--glossary: {size} letters, but Whisper's prompt has room for {MAX_GLOSSARY} (about 40 terms); "
+                "keep the terms that it misspells"
+            )
+
+
+def read_terms(path: Path) -> tuple[str, ...]:
+    """A user's list of terms: one a line, or parted by commas, semicolons or tabs. A line starting "# " is a comment."""
+    from asr.documents import read_text
+
+    try:
+        lines = [line for line in read_text(path).splitlines() if not re.match(r"\s*#(\s|$)", line)]
+    except (OSError, InputError) as error:
+        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
+    terms = (re.sub(r"^[-*•]\s", "", " ".join(t.split())).strip('"') for t in re.split("[\n\t,;，；、]", "\n".join(lines)))
+    return tuple(dict.fromkeys(filter(None, terms)))

@@ -1,0 +1,1 @@
+"""Samples and word spans in; pitch, energy and duration features out."""

@@ -1,0 +1,1 @@
+"""Transcripts in, notes out. Nothing here reads a user's file or prints."""

@@ -1,0 +1,1 @@
+"""What the summarizer knows of English and Mandarin: words, tags, trigrams and grammar."""

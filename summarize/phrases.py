@@ -1,0 +1,103 @@
+"""Phrases by branching entropy (Chen et al. 2011, section 2.2), and the terms that the later stages count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from asr.text import HAN
+from summarize.text import TAG, Text, ranges, tag_set
+
+LONGEST = 4  # tokens
+MIN_COUNT = 3
+MIN_ENTROPY = 0.6  # nats, on both sides: a phrase is followed and preceded by various words, a part of one is not
+MIN_COHESION = 0.12  # the share of its rarer end's uses that the phrase takes
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Every noun-phrase-like run of tokens. Runs with the same lemmas are one *gram*."""
+
+    first: np.ndarray  # for each occurrence: its first token,
+    gram: np.ndarray  # its gram,
+    whole: np.ndarray  # and whether no noun or adjective extends it on the left [:, 0] and on the right [:, 1]
+    length: np.ndarray  # for each gram: its tokens,
+    count: np.ndarray
+    entropy: np.ndarray  # its left [:, 0] and right [:, 1] branching entropy,
+    cohesion: np.ndarray
+
+    @property
+    def is_phrase(self) -> np.ndarray:
+        free = (self.entropy.min(1) >= MIN_ENTROPY) & (self.cohesion >= MIN_COHESION)
+        return (self.length > 1) & (self.count >= MIN_COUNT) & free
+
+
+def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np.ndarray:
+    """H(X) = -Σ p(x | X) log p(x | X) over the words x beside each gram X. A negative x is unlike any other."""
+    neighbour = np.where(neighbour < 0, neighbour.max(initial=0) + 1 + np.arange(len(gram)), neighbour)
+    width = neighbour.max(initial=0) + 1
+    pairs, counts = np.unique(gram * width + neighbour, return_counts=True)
+    share = counts / np.bincount(gram, minlength=grams)[pairs // width]
+    return np.bincount(pairs // width, -share * np.log(share), grams)
+
+
+def find_candidates(text: Text) -> Candidates:
+    lemma = np.where(text.is_word, text.lemma_of[text.form], -1)
+    han = np.array([bool(HAN.match(form)) for form in text.forms], bool)[text.form]
+    participle = np.array([word.endswith(("ed", "ing")) for word in text.folded], bool)[text.form]
+    gerund = np.array([word.endswith("ing") for word in text.folded], bool)[text.form]
+    noun, verb = tag_set("NOUN", "PROPN")[text.tags], text.tags == TAG["VERB"]
+    # Chinese terms often hold verbs and single characters, and its tagger is the weaker.
+    loose = han & tag_set("PART", "X")[text.tags] & (text.zipf[text.form] < 5.7)
+    last = text.is_content & (noun | verb & (han | gerund)) | loose
+    inner = last | text.is_content & (~verb | participle) | tag_set("ADJ")[text.tags] & (text.zipf[text.form] < 6.2)
+    solid = np.append(text.is_content & (noun | (text.tags == TAG["ADJ"])), False)
+    joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
+    lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]
+    lemma_before = np.where(np.roll(joined, 1), np.roll(lemma, 1), -1)
+
+    parts, grams = [], 0
+    first = np.flatnonzero(inner)
+    prefix = np.zeros(len(first), int)
+    for length in range(1, LONGEST + 1):
+        end = first + length - 1
+        prefix = np.unique(prefix * len(text.lemmas) + lemma[end], return_inverse=True)[1]
+        at, to = first[last[end]], end[last[end]]
+        _, example, gram, count = np.unique(prefix[last[end]], True, True, True)
+        sides = [branching_entropy(gram, beside, len(count)) for beside in (lemma_before[at], lemma_after[to])]
+        whole = np.stack([~(solid[at - 1] & joined[at - 1]), ~(solid[to + 1] & joined[to])], 1)
+        cohesion = count / np.minimum(uses[lemma[at[example]]], uses[lemma[to[example]]])
+        parts.append((at, gram + grams, whole, np.full(len(count), length), count, np.stack(sides, 1), cohesion))
+        grams += len(count)
+        goes_on = joined[end] & np.append(inner, False)[end + 1] & (lemma_after[end] != lemma[end])
+        first, prefix = first[goes_on], prefix[goes_on]
+    return Candidates(*map(np.concatenate, zip(*parts)))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The content words, with each phrase as one term. Arrays run over occurrences, in spoken order."""
+
+    token: np.ndarray
+    term: np.ndarray
+    sentence: np.ndarray
+    length: np.ndarray
+    count: int  # of distinct terms
+
+
+def find_terms(text: Text, candidates: Candidates) -> Terms:
+    """Longer phrases go first, and of two that overlap the earlier."""
+    key = np.where(text.is_content, text.lemma_of[text.form], -1)
+    taken, lengths = np.zeros(len(key), bool), np.ones(len(key), int)
+    for length in range(LONGEST, 1, -1):
+        own = (candidates.is_phrase & (candidates.length == length))[candidates.gram]
+        first, gram = candidates.first[own], candidates.gram[own]
+        free = ~taken[first[:, None] + np.arange(length)].any(1)
+        first, gram = first[free], gram[free]
+        apart = np.diff(first, prepend=-length) >= length
+        first, gram = first[apart], gram[apart]
+        covered = ranges(first, np.full(len(first), length))
+        taken[covered], key[covered] = True, -1
+        key[first], lengths[first] = len(text.lemmas) + gram, length
+    token = np.flatnonzero(key >= 0)
+    distinct, term = np.unique(key[token], return_inverse=True)
+    return Terms(token, term, text.sentence[token], lengths[token], len(distinct))

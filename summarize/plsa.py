@@ -1,0 +1,99 @@
+"""PLSA and the measures built on it: equations 2 to 8 of Chen et al. 2011."""
+
+import warnings
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+ITERATIONS = 40
+LTS_SMOOTHING = 1.0  # occurrences added outside the topic, so equation 3 can't divide by zero or prize a single use
+LTE_SMOOTHING = 0.5  # nats added to the entropy in equation 6, for the same reason
+_TINY = 1e-30
+
+
+class Counts(NamedTuple):
+    """n(t, d), sparse, sorted by document and then term."""
+
+    document: Tensor
+    term: Tensor
+    n: Tensor
+    shape: tuple[int, int]  # documents, terms
+
+    @classmethod
+    def of(cls, document: Tensor, term: Tensor, shape: tuple[int, int]) -> "Counts":
+        pairs, n = torch.unique(document * shape[1] + term, return_counts=True)
+        return cls(pairs // max(1, shape[1]), pairs % max(1, shape[1]), n.double(), shape)
+
+    def matrix(self, values: Tensor | None = None) -> Tensor:
+        return sparse_rows(self.document, self.term, self.n if values is None else values, self.shape)
+
+    def turned(self) -> tuple["Counts", Tensor]:
+        """The transpose, and the order in which it holds our entries."""
+        order = torch.argsort(self.term, stable=True)
+        return Counts(self.term[order], self.document[order], self.n[order], self.shape[::-1]), order
+
+
+def sparse_rows(rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    starts = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=rows.device))
+    with warnings.catch_warnings(action="ignore"):  # torch calls the layout beta
+        return torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
+
+
+def normalized(x: Tensor, axis: int) -> Tensor:
+    return (x + _TINY) / (x + _TINY).sum(axis, keepdim=True)
+
+
+class Topics(NamedTuple):
+    terms: Tensor  # P(t | T), [terms, topics]
+    documents: Tensor  # P(T | d), [documents, topics]
+
+
+def term_probability(topics: Topics, counts: Counts) -> Tensor:
+    """Equation 2: P(t | d) = Σ_k P(t | T_k) P(T_k | d), for the pairs that occur."""
+    return torch.sparse.sampled_addmm(counts.matrix(), topics.documents, topics.terms.T, beta=0).values()
+
+
+def fit(counts: Counts, topics: int, iterations: int = ITERATIONS) -> Topics:
+    """EM (Hofmann 1999). The start is drawn on the CPU from a fixed seed, so every device finds the same topics."""
+    draw = torch.Generator().manual_seed(0)
+    start = [torch.rand(size, topics, generator=draw, dtype=torch.double).to(counts.n.device) for size in counts.shape]
+    model, (turned, order) = Topics(normalized(1 + start[1], 0), normalized(1 + start[0], 1)), counts.turned()
+    for _ in range(iterations):
+        surprise = counts.n / term_probability(model, counts)
+        model = Topics(
+            normalized(model.terms * (turned.matrix(surprise[order]) @ model.documents), 0),
+            normalized(model.documents * (counts.matrix(surprise) @ model.terms), 1),
+        )
+    return model
+
+
+def latent_topic_significance(counts: Counts, topics: Topics, smoothing: float = LTS_SMOOTHING) -> Tensor:
+    """Equation 3: LTS_t(T_k) = Σ_d n(t, d) P(T_k | d) / Σ_d n(t, d) (1 - P(T_k | d)), as [terms, topics]."""
+    inside = counts.turned()[0].matrix() @ topics.documents
+    return inside / (inside.sum(1, keepdim=True) - inside + smoothing)
+
+
+def topic_given_term(topics: Topics) -> Tensor:
+    """Equation 5: P(T_k | t) ∝ P(t | T_k), the paper's P(T_k) being left out. Normalizing supplies P(t)."""
+    return normalized(topics.terms, 1)
+
+
+def latent_topic_entropy(topic_of_term: Tensor) -> Tensor:
+    """Equation 4: LTE(t) = -Σ_k P(T_k | t) log P(T_k | t)."""
+    return torch.special.entr(topic_of_term).sum(1)
+
+
+def lte_measure(n: Tensor, entropy: Tensor, smoothing: float = LTE_SMOOTHING) -> Tensor:
+    """Equation 6: s_LTE(t, d) = β n(t, d) / LTE(t). β is whatever makes the mean 1, and is applied in equation 1."""
+    return n / (entropy + smoothing)
+
+
+def key_topics(counts: Counts, is_key: Tensor, topic_of_term: Tensor) -> Tensor:
+    """Equation 7: P_KEY(T_k | d) ∝ Σ_{t ∈ key} n(t, d) P(T_k | t). A document without key terms uses all its terms."""
+    return normalized(counts.matrix(counts.n * (is_key[counts.term] + 1e-9)) @ topic_of_term, 1)
+
+
+def key_measure(counts: Counts, significance: Tensor, key_topic: Tensor) -> Tensor:
+    """Equation 8: s_KEY(t, d) = Σ_k LTS_t(T_k) P_KEY(T_k | d), for the pairs that occur."""
+    return term_probability(Topics(significance, key_topic), counts)
