@@ -11,8 +11,8 @@ from asr.text import HAN_RANGE, to_script, word_spans
 from asr.transcript import Word
 from asr.whisper.decode import Decoded
 
-_WIDE = str.maketrans(",.?!;: ", "，。？！；：，")
-_NARROW_AFTER_HAN = re.compile(rf"(?<=[{HAN_RANGE}])(?:[,?!;:]|\.(?!\.)| (?=[{HAN_RANGE}]))|[,?!](?=[{HAN_RANGE}])")
+_WIDE = str.maketrans(",.?!;: ﹑", "，。？！；：，，")
+_NARROW_AFTER_HAN = re.compile(rf"(?<=[{HAN_RANGE}])(?:[,?!;:]|\.(?!\.)| (?=[{HAN_RANGE}]))|[,?!](?=[{HAN_RANGE}])|﹑")
 
 
 def _characters(tokens: list[int], tokenizer: Tokenizer) -> tuple[str, list[int], list[int]]:

@@ -1,7 +1,7 @@
 """The small fitted models: named features in, a score out."""
 
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +22,15 @@ class Cues:
 
     def pooled_weights(self, rows: int) -> np.ndarray:
         return 1 / np.sqrt(np.bincount(self.row, minlength=rows)[self.row])
+
+
+def join_features(parts: Sequence[Features]) -> Features:
+    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+
+
+def join_cues(parts: Sequence[Cues], rows: Sequence[int]) -> Cues:
+    shifted = [part.row + offset for part, offset in zip(parts, np.cumsum([0, *rows]))]
+    return Cues(np.concatenate(shifted), np.concatenate([part.bucket for part in parts]))
 
 
 def hashes(words: Iterable[str]) -> np.ndarray:

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from asr.text import HAN
+from summarize.language.lexicon import VAGUE
 from summarize.text import TAG, Text, ranges, tag_set
 
 LONGEST = 4  # tokens
@@ -42,14 +42,13 @@ def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np
 
 def find_candidates(text: Text) -> Candidates:
     lemma = np.where(text.is_word, text.lemma_of[text.form], -1)
-    han = np.array([bool(HAN.match(form)) for form in text.forms], bool)[text.form]
     participle = np.array([word.endswith(("ed", "ing")) for word in text.folded], bool)[text.form]
     gerund = np.array([word.endswith("ing") for word in text.folded], bool)[text.form]
     noun, verb = tag_set("NOUN", "PROPN")[text.tags], text.tags == TAG["VERB"]
     # Chinese terms often hold verbs and single characters, and its tagger is the weaker.
-    loose = han & tag_set("PART", "X")[text.tags] & (text.zipf[text.form] < 5.7)
-    last = text.is_content & (noun | verb & (han | gerund)) | loose
-    inner = last | text.is_content & (~verb | participle) | tag_set("ADJ")[text.tags] & (text.zipf[text.form] < 6.2)
+    loose = text.is_han & tag_set("PART", "X")[text.tags] & (text.zipf[text.form] < 5.7) & ~text.among(VAGUE)
+    last = text.is_content & (noun | verb & (text.is_han | gerund)) | loose
+    inner = last | text.is_content & (~verb | participle)
     solid = np.append(text.is_content & (noun | (text.tags == TAG["ADJ"])), False)
     joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
     lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]

@@ -13,6 +13,7 @@ from summarize.language.tagger import tag
 from summarize.language.treebank import TAGS
 from summarize.language.trigram import Trigrams
 from summarize.tables import Tables, shipped
+from summarize.turns import Turns, find_turns
 
 TAG = {name: number for number, name in enumerate(TAGS)}
 SHIPPED_LANGUAGES = ("en", "zh")
@@ -93,13 +94,13 @@ class Text:
     def _tag(self) -> np.ndarray:
         """Without a tagger, common words count as particles and all others as nouns."""
         tags = np.where(self.zipf[self.form] >= lexicon.COMMON, TAG["PART"], TAG["NOUN"]).astype(np.int8)
-        languages = np.array(self.languages)
+        languages = np.array(self.languages, str)
         for language in sorted(set(self.languages)):
             if tables := self.tables(language):
                 own = (languages == language)[self.sentence]
                 tags[own] = tag(tables, self.forms, self.form[own], np.diff(self.offsets)[languages == language])
         latin = np.array([form.isascii() and form[0].isalpha() for form in self.forms], bool)[self.form]
-        guest = latin & (languages == "zh")[self.sentence]  # English in Mandarin is nearly all terminology
+        guest = latin & self.chinese[self.sentence]  # English in Mandarin is nearly all terminology
         tags[guest] = np.where(self.zipf[self.form[guest]] >= 5.9, TAG["X"], TAG["NOUN"])
         tags[self.is_filler] = TAG["INTJ"]
         tags[~self.is_word] = TAG["PUNCT"]
@@ -117,23 +118,40 @@ class Text:
         return self.sentences[self.sentence[first]].text[self.begin[first] : self.end[last]]
 
     @cached_property
+    def is_han(self) -> np.ndarray:
+        return np.array([bool(HAN.match(form)) for form in self.forms], bool)[self.form]
+
+    @cached_property
+    def chinese(self) -> np.ndarray:
+        """For each sentence, whether it is in Chinese."""
+        return np.array(self.languages) == "zh"
+
+    @cached_property
     def is_content(self) -> np.ndarray:
-        ceiling = np.array([6.0 if HAN.match(form) else 5.85 for form in self.forms])
-        letters = np.array([len(form) > 1 or bool(HAN.match(form)) for form in self.forms], bool)
-        open_class = tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags]
-        return open_class & ((self.zipf < ceiling) & letters)[self.form]
+        telling = (self.zipf[self.form] < np.where(self.is_han, 6.0, 5.85)) & (self.is_han | (self.end - self.begin > 1))
+        return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(lexicon.VAGUE)
+
+    @cached_property
+    def turns(self) -> Turns:
+        return find_turns(self.sentences, self.sizes, self.lecture)
+
+    @cached_property
+    def times(self) -> np.ndarray:
+        """When each token is said: its word's start, or else its place in its sentence's span; NaN if neither is known."""
+        start, end, size = np.array([(s.start, s.end, len(s.text)) for s in self.sentences], float)[self.sentence].T
+        return np.where(np.isnan(self.heard[:, 0]), start + (end - start) * self.begin / size, self.heard[:, 0])
 
     @cached_property
     def heard(self) -> np.ndarray:
         """For each token, its word's start, end, confidence and `Prosody`: [tokens, 10], NaN where unknown."""
-        table = np.full((len(self.form), 10), np.nan, np.float32)
+        table = np.full((len(self.form), 10), np.nan)
         for number, sentence in enumerate(self.sentences):
             if sentence.words:
                 own = slice(self.offsets[number], self.offsets[number + 1])
                 places = np.searchsorted(locate(sentence.text, (w.text for w in sentence.words)), self.begin[own], "right")
                 rich = any(word.prosody for word in sentence.words)
                 rows = [(*w[1:4], *(w.prosody or (None,) * 7)) if rich else w[1:4] for w in sentence.words]
-                table[own, : len(rows[0])] = np.array(rows, np.float32)[np.maximum(places - 1, 0)]
+                table[own, : len(rows[0])] = np.array(rows, float)[np.maximum(places - 1, 0)]
         return table
 
     @cached_property

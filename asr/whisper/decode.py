@@ -79,7 +79,8 @@ class Decoder:
         samples = np.zeros((len(requests), N_SAMPLES * self.model.shape.frames // 1500), np.float32)
         for row, request in zip(samples, requests):
             row[: len(request.samples)] = request.samples
-        self.model.encode(torch.from_numpy(samples).to(self.model.device), len(self._requests))
+        spoken = max(1, max(len(request.samples) for request in requests) // (2 * HOP_LENGTH))
+        self.model.encode(torch.from_numpy(samples).to(self.model.device), len(self._requests), spoken)
         self._requests += requests
 
     def _listen(self, count: int) -> tuple[list[dict[str, float]], list[float]]:

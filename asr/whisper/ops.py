@@ -26,6 +26,9 @@ class Ops(Protocol):
     def linear(self, x: Tensor, layer: Layer, gelu: bool = False, onto: Tensor | None = None) -> Tensor:
         """Apply the layer to x, or to its GELU. The result is added to `onto`, or else lasts until the next call."""
 
+    def weigh(self, first: int, sizes: Tensor) -> None:
+        """Say how many of the audio's frames each of the encoder's stands for, in the windows from row `first`."""
+
     def attend(self, qkv: Tensor) -> Tensor:
         """The encoder's attention."""
 
@@ -72,6 +75,9 @@ class FloatOps:
             scores = (q * 0.125) @ k.mT
             mixed = (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1) @ v
         return mixed.transpose(1, 2).flatten(2)
+
+    def weigh(self, first: int, sizes: Tensor) -> None:
+        assert sizes.shape[1] == self._audio.shape[-2], "floating-point arithmetic keeps every frame"
 
     def attend(self, qkv: Tensor) -> Tensor:
         return self._attention(*self._split(qkv))

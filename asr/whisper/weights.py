@@ -15,7 +15,6 @@ from asr.transcript import UsageError
 from asr.whisper.checkpoint import Checkpoint, Shape
 from asr.whisper.ops import FloatOps, Layer, Ops
 
-PRECISIONS = ("int8", "float16", "bfloat16", "float32")
 _INT8_LAYOUT = 1  # raise it when prepared weights change form
 
 
@@ -26,6 +25,7 @@ class Weights:
     ops: type[Ops]
     device: torch.device
     dtype: torch.dtype
+    merges_frames: bool = False
 
 
 def choose_device(name: str | None) -> torch.device:
@@ -115,7 +115,7 @@ def load_weights(checkpoint: Checkpoint, device: torch.device, precision: str | 
     if precision == "int8":
         from asr.whisper.int8.ops import Int8Ops
 
-        return Weights(checkpoint.shape, _int8(checkpoint, Int8Ops), Int8Ops, device, torch.float32)
+        return Weights(checkpoint.shape, _int8(checkpoint, Int8Ops), Int8Ops, device, torch.float32, True)
     dtype = getattr(torch, precision)
     layers = _convert(checkpoint, FloatOps, dtype)
     layers = {name: {part: tensor.to(device) for part, tensor in layer.items()} for name, layer in layers.items()}

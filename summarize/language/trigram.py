@@ -26,6 +26,11 @@ def pack(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray
     return (first.astype(np.int64) << 2 * _BITS) | (second.astype(np.int64) << _BITS) | third
 
 
+def fluency(probability: np.ndarray) -> np.ndarray:
+    """A probability as a score from 0, for one in a million, to 1."""
+    return (1 + np.log10(probability) / 6).clip(0)
+
+
 def count_background(sentences: Sequence[Sequence[str]]) -> Tables:
     vocabulary = {"": EDGE}
     words = np.array([vocabulary.setdefault(word, len(vocabulary)) for sentence in sentences for word in sentence])

@@ -165,9 +165,18 @@ def linear(
 
 
 @kernel
-def _pack_head(x: Array, key_at: int, value_at: int, keys: Array, values: Array) -> None:
+def _head_panels(store: Array, frames: int) -> tuple[Array, Array]:
+    """One head's keys and values, as panels in `store` [2, bytes]."""
+    blocks = (frames + BLOCK - 1) // BLOCK
+    used = blocks * HEAD // PANEL * PANEL_BYTES
+    return store[0, :used].reshape(-1, 1, PANEL_BYTES), store[1, :used].reshape(HEAD // PANEL, blocks, PANEL_BYTES)
+
+
+@kernel
+def _pack_head(x: Array, key_at: int, value_at: int, store: Array) -> None:
     """Quantize one head of `x` [frames, features]. Keys lose their mean first, which the softmax ignores."""
     frames = len(x)
+    keys, values = _head_panels(store, frames)
     mean, turned = np.zeros(HEAD, f32), np.empty((BLOCK, PANEL), f32)
     for frame in range(frames):
         for i in range(0, 256, 64):
@@ -189,18 +198,18 @@ def _pack_head(x: Array, key_at: int, value_at: int, keys: Array, values: Array)
 
 
 @kernel
-def _attend(isa: Isa, x: Array, head: int, keys: Array, values: Array, frames: int, out: Array) -> None:
-    """One head's attention from every row of `x` to the first `frames` packed keys."""
+def _attend(isa: Isa, x: Array, head: int, store: Array, frames: int, bias: Array, out: Array) -> None:
+    """One head's attention from every row of `x`. `bias` is each key's log2 weight, and masks those past the end."""
+    keys, values = _head_panels(store, frames)
     blocks = values.shape[1]
-    scores, zeros = np.empty((QUERIES, blocks * BLOCK + 16), f32), np.zeros(blocks * BLOCK, f32)
+    scores, zeros = np.empty((QUERIES, blocks * BLOCK + 16), f32), np.zeros(HEAD, f32)
     rows, sums = np.empty(QUERIES * blocks * ROW_BYTES, np.uint8), np.empty(QUERIES, f32)
     for first in range(0, len(x), QUERIES):
         count = min(QUERIES, len(x) - first)
         for row in range(count):
             _quantize(isa, _block(_address(x[first + row]) + 256 * head), _row_at(_address(rows), row, 1))
-        _multiply(isa, _address(rows), count, keys, zeros, _address(scores), scores.strides[0], False)
+        _multiply(isa, _address(rows), count, keys, bias, _address(scores), scores.strides[0], False)
         for row in range(count):
-            scores[row, frames:] = MASKED
             source, target = _address(scores[row]), _row_at(_address(rows), row, blocks)
             top, mass = v.splat(MASKED), v.splat(f32(0))
             for block in range(blocks):
@@ -221,31 +230,32 @@ def _attend(isa: Isa, x: Array, head: int, keys: Array, values: Array, frames: i
                 v.store(i, v.load(i) * v.splat(f32(1) / sums[row]))
     v.hold(rows)
     v.hold(scores)
+    v.hold(zeros)
 
 
 @kernel
-def encoder_attention(isa: Isa, qkv: Array, keys: Array, values: Array, out: Array) -> None:
-    """Attention among the rows of `qkv` [frames, 3 * width]; `keys` and `values` are scratch for one head."""
+def encoder_attention(isa: Isa, qkv: Array, store: Array, bias: Array, out: Array) -> None:
+    """Attention among the rows of `qkv` [frames, 3 * width]; `store` is scratch for one head."""
     width = out.shape[1]
     for head in range(width // HEAD):
-        _pack_head(qkv, width + head * HEAD, 2 * width + head * HEAD, keys, values)
-        _attend(isa, qkv, head, keys, values, len(qkv), out)
+        _pack_head(qkv, width + head * HEAD, 2 * width + head * HEAD, store)
+        _attend(isa, qkv, head, store, len(qkv), bias, out)
 
 
 @kernel
-def pack_memory(kv: Array, keys: Array, values: Array) -> None:
+def pack_memory(kv: Array, cache: Array) -> None:
     """Quantize `kv` [frames, 2 * width] into one window's cross-attention cache, head by head."""
-    for head in range(len(keys)):
-        _pack_head(kv, head * HEAD, (len(keys) + head) * HEAD, keys[head], values[head])
+    for head in range(len(cache)):
+        _pack_head(kv, head * HEAD, (len(cache) + head) * HEAD, cache[head])
 
 
 @kernel
-def cross_attention(isa: Isa, q: Array, slots: Array, keys: Array, values: Array, frames: int, out: Array) -> None:
+def cross_attention(isa: Isa, q: Array, slots: Array, cache: Array, frames: Array, bias: Array, out: Array) -> None:
     """Attention from `q` [windows, tokens, width] to each window's slot of the cache."""
     for window in range(len(q)):
         slot = slots[window]
-        for head in range(keys.shape[1]):
-            _attend(isa, q[window], head, keys[slot, head], values[slot, head], frames, out[window])
+        for head in range(cache.shape[1]):
+            _attend(isa, q[window], head, cache[slot, head], frames[slot], bias[slot], out[window])
 
 
 @kernel

@@ -14,18 +14,20 @@ from asr.whisper.ops import Layer
 _NO_NORM = np.zeros((0, 0), np.float32)
 
 
-def _panels(*leading: int, columns: int, depth: int) -> np.ndarray:
-    return torch.empty(*leading, columns // PANEL, depth // BLOCK, PANEL_BYTES, dtype=torch.uint8).numpy()
+def _bytes(*size: int) -> np.ndarray:
+    return torch.empty(size, dtype=torch.uint8).numpy()  # torch aligns to cache lines, and numpy doesn't
 
 
 class Int8Ops:
     encoder_batch = 1
 
     def __init__(self, shape: Shape, rows: int, device: torch.device, dtype: torch.dtype) -> None:
-        self.dtype, self._isa, self._frames = dtype, best_isa(), shape.frames
-        padded, size = math.ceil(shape.frames / BLOCK) * BLOCK, (shape.decoder_layers, rows, shape.heads)
-        self._keys, self._values = _panels(*size, columns=padded, depth=64), _panels(*size, columns=64, depth=padded)
-        self._head = _panels(columns=padded, depth=64), _panels(columns=64, depth=padded)
+        self.dtype, self._isa = dtype, best_isa()
+        padded = math.ceil(shape.frames / BLOCK) * BLOCK
+        self._head = _bytes(2, padded // PANEL * PANEL_BYTES)
+        self._audio = _bytes(shape.decoder_layers, rows, shape.heads, *self._head.shape)
+        self._frames, self._bias = np.zeros(rows, int), np.zeros((rows, padded), np.float32)
+        self._encoding = 0  # the slot of the window in the encoder
         self._past = torch.empty(shape.decoder_layers, rows, shape.positions, 2 * shape.width).numpy()
         self._slots = np.arange(rows)  # each row's place in the caches, so that moving a window copies nothing
         self._buffers: dict[str, Tensor] = {}
@@ -33,7 +35,7 @@ class Int8Ops:
 
     @staticmethod
     def prepare(weight: Tensor, dtype: torch.dtype) -> Tensor:
-        panels = _panels(columns=len(weight), depth=weight.shape[1])
+        panels = _bytes(len(weight) // PANEL, weight.shape[1] // BLOCK, PANEL_BYTES)
         kernels.pack_weights(weight.float().contiguous().numpy(), panels)
         return torch.from_numpy(panels)
 
@@ -55,19 +57,24 @@ class Int8Ops:
         kernels.linear(self._isa, flat.data_ptr(), 4 * flat.stride(0), norm, gelu, panels, bias, target, onto is not None)
         return out
 
+    def weigh(self, first: int, sizes: Tensor) -> None:
+        slot = self._encoding = self._slots[first]
+        self._frames[slot] = sizes.shape[1]
+        self._bias[slot] = kernels.MASKED
+        self._bias[slot, : sizes.shape[1]] = sizes[0].log2().numpy()
+
     def attend(self, qkv: Tensor) -> Tensor:
         out = self._buffer("attention", 1, qkv.shape[1], qkv.shape[2] // 3)
-        kernels.encoder_attention(self._isa, qkv[0].numpy(), *self._head, out[0].numpy())
+        kernels.encoder_attention(self._isa, qkv[0].numpy(), self._head, self._bias[self._encoding], out[0].numpy())
         return out
 
     def remember(self, layer: int, first: int, kv: Tensor) -> None:
-        slot = self._slots[first]
-        kernels.pack_memory(kv[0].numpy(), self._keys[layer, slot], self._values[layer, slot])
+        kernels.pack_memory(kv[0].numpy(), self._audio[layer, self._slots[first]])
 
     def attend_audio(self, layer: int, q: Tensor) -> Tensor:
         out = self._buffer("attention", *q.shape)
-        cache = self._keys[layer], self._values[layer]
-        kernels.cross_attention(self._isa, q.numpy(), self._slots, *cache, self._frames, out.numpy())
+        cache = self._audio[layer], self._frames, self._bias
+        kernels.cross_attention(self._isa, q.numpy(), self._slots, *cache, out.numpy())
         return out
 
     def attend_past(self, layer: int, qkv: Tensor, positions: Tensor, span: int) -> Tensor:

@@ -22,7 +22,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from asr.whisper.int8.vector import F32, FAST, I8, I16, I32, I64, call, read, spread, write
+from asr.whisper.int8.vector import F32, FAST, I8, I16, I32, I64, call, prefetch, read, spread, write
 
 BLOCK = 64
 ROWS = 6  # rows in a tile: with two or four vectors of columns they fill the registers
@@ -100,9 +100,8 @@ def _emit(b: Any, isa: type, rows: int, args: Any) -> None:
     outs = [b.add(out, b.mul(out_stride, I64(row))) for row in range(rows)]
     for row, column in cells:
         b.store(read(b, bias, floats, 4 * column), totals[row, column])
-    with b.if_then(onto):
-        for row, column in cells:
-            b.store(b.fadd(b.load(totals[row, column]), read(b, outs[row], floats, 4 * column)), totals[row, column])
+        if column % PANEL == 0:
+            prefetch(b, outs[row], 4 * column + 64)
 
     with cgutils.for_range(b, blocks) as block:
         row_block = b.add(left, b.mul(block.index, I64(ROWS * ROW_BYTES)))
@@ -113,6 +112,8 @@ def _emit(b: Any, isa: type, rows: int, args: Any) -> None:
         with cgutils.for_range(b, I64(BLOCK // 4)) as step:
             at = {c: b.add(panels[c], b.mul(step.index, I64(4 * PANEL))) for c in columns}
             weights = {c: read(b, at[c], ints) for c in columns}
+            for column in columns[:: PANEL // lanes]:
+                prefetch(b, at[column], 2048)
             for row in range(rows):
                 four = read(b, b.add(row_block, b.mul(step.index, I64(4))), I32, row * ROW_BYTES)
                 for column in columns:
@@ -127,6 +128,9 @@ def _emit(b: Any, isa: type, rows: int, args: Any) -> None:
             dots = b.fmul(dots, spread(b, read(b, row_block, F32, row * ROW_BYTES + BLOCK), lanes), flags=FAST)
             b.store(b.fadd(dots, b.load(totals[row, column]), flags=FAST), totals[row, column])
 
+    with b.if_then(onto):
+        for row, column in cells:
+            b.store(b.fadd(b.load(totals[row, column]), read(b, outs[row], floats, 4 * column)), totals[row, column])
     for row, column in cells:
         write(b, outs[row], b.load(totals[row, column]), 4 * column)
 

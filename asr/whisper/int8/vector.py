@@ -49,6 +49,10 @@ def call(b: Any, name: str, result: Any, *args: Any) -> Any:
     return b.call(cgutils.get_or_insert_function(b.module, ir.FunctionType(result, [a.type for a in args]), name), args)
 
 
+def prefetch(b: Any, address: Any, offset: int) -> None:
+    call(b, "llvm.prefetch.p0", ir.VoidType(), _pointer(b, address, I8, offset), I32(0), I32(3), I32(1))
+
+
 def pick(b: Any, value: Any, lanes: Any) -> Any:
     return b.shuffle_vector(value, value, ir.Constant(ir.VectorType(I32, len(lanes)), list(lanes)))
 
@@ -117,7 +121,7 @@ def largest_of_pairs(b: Any, x: Any, squares: Any) -> Any:
 @_primitive(vector(vector))
 def exp2(b: Any, x: Any) -> Any:
     """2**x for x below 127, to a relative error of 1e-4."""
-    x = _larger(b, x, _constant(-100.0))
+    x = _larger(b, x, _constant(-40.0))  # lower, and its square would be denormal, which is slow
     shifted = b.fadd(x, _constant(ROUNDER))
     part = b.fsub(x, b.fsub(shifted, _constant(ROUNDER)))
     power = _constant(0.0551716)

@@ -1,0 +1,1 @@
+"""Scoring notes against references, and studying what recognition errors do to them."""

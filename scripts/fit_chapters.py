@@ -1,0 +1,48 @@
+"""Fit summarize/data/chapters.npz, the chance that a chapter starts at a place."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from pipeline.evaluation.metrics import pk
+from scripts import labelled
+from summarize.analysis import Analysis
+from summarize.chapters import find_chapters
+from summarize.network import join_cues, join_features, train
+from summarize.tables import Tables
+
+SETS = {"spliced-sicp": 1.0, "spliced-ntu-ml": 1.0, "ami": 3.0, "icsi": 2.0, "vcsum": 1.0}
+
+
+def main() -> None:
+    args = labelled.arguments(__doc__)
+    documents = {name: [d for d in labelled.read_set(args.data, name) if d.get("boundaries")] for name in SETS}
+    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SETS}
+    targets, folds = [], []
+    for name, course in courses.items():
+        starts = [first + b for first, d in zip(course.text.lecture_offsets, documents[name]) for b in d["boundaries"]]
+        places = course.places.sentence
+        targets.append(np.isin(np.arange(len(places)), places.searchsorted(starts, "right") - 1))
+        folds.append(labelled.folds(documents[name])[course.text.lecture[places]])
+    features = join_features([course.places.features for course in courses.values()])
+    cues = join_cues([course.places.cues for course in courses.values()], list(map(len, targets)))
+
+    def fit(held_out: int | None) -> Tables:
+        weights = labelled.share_out([fold != held_out for fold in folds], list(SETS.values()))
+        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=32, cue_width=4, steps=1200, cue_decay=3.0)
+
+    if not args.cross_validate:
+        return labelled.ship("chapters", fit(None))
+    scores = defaultdict(list)
+    for fold in range(labelled.FOLDS):
+        model = fit(fold)
+        for name, course in courses.items():
+            starts = find_chapters(course.text, course.places, model)
+            for first, document, own in zip(course.text.lecture_offsets, documents[name], labelled.folds(documents[name])):
+                if own == fold:
+                    scores[name].append(pk(document["boundaries"], (starts - first).tolist(), len(document["sentences"])))
+    print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,123 @@
+"""From term scores to the lists that people read: key terms, chapter titles and the course's topics."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+import numpy as np
+
+from summarize.analysis import Analysis
+from summarize.notes import Chapter, CourseTerm, KeyTerm, Topic
+
+CHAPTER_TERMS, LECTURE_TERMS, COURSE_TERMS, TOPICS = 5, 25, 100, 12
+NESTED = 0.6  # a term is left out when better ones account for this share of its uses
+
+
+class Glossary:
+    def __init__(self, analysis: Analysis) -> None:
+        self._analysis, self._text, self._table = analysis, analysis.text, analysis.term_table
+        candidates = analysis.candidates
+        self._first, self._gram, self._length = candidates.first, candidates.gram, candidates.length
+        self._sentence = self._text.sentence[self._first]
+        self._by_gram = np.lexsort((self._first, self._gram))
+        self._gram_starts = self._gram[self._by_gram].searchsorted(np.arange(len(self._length) + 1))
+        self._by_place = np.argsort(self._sentence, kind="stable")
+        self._place_starts = self._sentence[self._by_place].searchsorted(np.arange(len(self._text.sentences) + 1))
+
+    def _uses(self, gram: int, first: int, end: int) -> np.ndarray:
+        """A gram's occurrences in the sentences from `first` to `end`."""
+        own = self._by_gram[self._gram_starts[gram] : self._gram_starts[gram + 1]]
+        return own[slice(*self._sentence[own].searchsorted([first, end]))]
+
+    def _spelling(self, uses: np.ndarray) -> str:
+        """As it was most often said; a capital that only opens a sentence doesn't count."""
+        text, votes = self._text, Counter[str]()
+        for use in uses[:: len(uses) // 24 + 1].tolist():
+            first = self._first[use]
+            said = " ".join(text.surface(first, first + self._length[self._gram[use]] - 1).split())
+            votes[said] += 1 + 9 * bool(text.begin[first])
+        return votes.most_common(1)[0][0]
+
+    def _key_term(self, uses: np.ndarray, score: float, spelling: str | None = None) -> KeyTerm:
+        text, sentences = self._text, self._sentence[uses]
+        times = text.times[self._first[uses]]
+        local = np.unique(sentences - text.lecture_offsets[text.lecture[sentences]])
+        said = times[~np.isnan(times)].round(2).tolist()
+        return KeyTerm(spelling or self._spelling(uses), float(f"{score:.3g}"), local.tolist(), said)
+
+    def _distinct(self, grams: np.ndarray, scores: np.ndarray, first: int, end: int) -> Iterator[tuple[np.ndarray, float]]:
+        """The best grams' uses and scores, without those that are mostly parts of better ones."""
+        offset = self._text.offsets[first]
+        taken = np.zeros(self._text.offsets[end] - offset, bool)
+        for i in np.argsort(-scores.round(7), kind="stable"):
+            uses = self._uses(grams[i], first, end)
+            tokens = self._first[uses, None] - offset + np.arange(self._length[grams[i]])
+            if taken[tokens].all(1).mean() < NESTED and (len(uses) > 1 or not taken[tokens].any()):
+                taken[tokens] = True
+                yield uses, float(scores[i])
+
+    def lecture_terms(self, lecture: int) -> list[KeyTerm]:
+        rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
+        best = self._distinct(self._table.gram[rows], self._analysis.term_scores[rows], *self._text.lecture_offsets[lecture : lecture + 2])
+        return [self._key_term(*term) for term in islice(best, LECTURE_TERMS)]
+
+    def chapters(self, lecture: int) -> list[Chapter]:
+        """A chapter's terms are the lecture's that gather in it. Its title is the first three that share no word."""
+        text, starts = self._text, self._analysis.chapter_starts
+        opening, closing = text.lecture_offsets[lecture : lecture + 2]
+        firsts, chapters = starts[slice(*starts.searchsorted([opening, closing]))].tolist(), list[Chapter]()
+        for first, end in zip(firsts, [*firsts[1:], closing]):
+            rows, count = np.unique(self._table.row[self._by_place[self._place_starts[first] : self._place_starts[end]]], return_counts=True)
+            share = count / np.exp(self._table.features["tf"][rows])
+            scores = self._analysis.term_scores[rows] ** 0.7 * share * count / (count + 1.5)
+            best = list(islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS))
+            terms, words, names = [self._key_term(*term) for term in best], set[int](), list[str]()
+            for (uses, _), term in zip(best, terms):
+                at = self._first[uses[0]]
+                own = set(text.lemma_of[text.form[at : at + self._length[self._gram[uses[0]]]]].tolist())
+                if len(names) < 3 and not own & words:
+                    words |= own
+                    names.append(term.term)
+            title = ("、" if text.chinese[first:end].mean() > 0.5 else ", ").join(names) or text.sentences[first].text[:40]
+            title = title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
+            chapters.append(Chapter(int(first - opening), title, terms))
+        return chapters
+
+    def _course_scores(self) -> np.ndarray:
+        """Each lecture adds to a term's score, with falling returns."""
+        return np.bincount(self._table.gram, self._analysis.term_scores**2, len(self._length)) ** 0.5
+
+    def _explained(self, uses: np.ndarray) -> int:
+        """Where it is named, or else first dwelt on: used again soon, in a sentence long enough to say something."""
+        sentences = self._sentence[uses]
+        soon = sentences.searchsorted(sentences + 12) - np.arange(len(uses))
+        merit = np.log(soon) + 2.0 * self._table.named[uses] + np.minimum(self._text.sizes[sentences], 14) / 7
+        return int(sentences[(merit - 1.2 * np.log1p(np.arange(len(uses)))).argmax()])
+
+    def course_terms(self) -> list[CourseTerm]:
+        text, scores, terms = self._text, self._course_scores(), []
+        scores = scores / max(1.0, scores.max(initial=0))
+        for uses, score in islice(self._distinct(np.arange(len(scores)), scores, 0, len(text.sentences)), COURSE_TERMS):
+            spelling, lectures, where = self._spelling(uses), text.lecture[self._sentence[uses]], self._explained(uses)
+            each = [(at, self._key_term(uses[lectures == at], score, spelling)) for at in np.unique(lectures).tolist()]
+            lecture = int(text.lecture[where])
+            terms.append(CourseTerm(spelling, each[0][1].score, (lecture, int(where - text.lecture_offsets[lecture])), each))
+        return terms
+
+    def topics(self) -> list[Topic]:
+        """The largest PLSA topics, named by their key terms, in the order in which the course reaches them."""
+        text, terms, lectures = self._text, self._analysis.terms, len(self._text.lecture_offsets) - 1
+        if not terms.count:
+            return []
+        model = self._analysis.topics
+        given = model.topic_of_term.cpu().numpy()
+        shares = np.zeros((lectures, given.shape[1]))
+        np.add.at(shares, text.lecture[self._analysis.chapter_starts], (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy())
+        shares /= shares.sum(1, keepdims=True) + 1e-9
+        merit, example = np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2), np.unique(terms.term, return_index=True)[1]
+        largest, topics = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS], []
+        for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
+            best = example[np.argsort(-(merit * given[:, topic] ** 2).round(6), kind="stable")[:3]]
+            names = (text.surface(first, first + length - 1) for first, length in zip(terms.token[best], terms.length[best]))
+            topics.append(Topic(", ".join(names), shares[:, topic].round(3).tolist()))
+        return topics

@@ -1,0 +1,146 @@
+"""What the summarizer is asked and what it answers. This module imports nothing heavy."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from asr.text import count_words
+from asr.transcript import Json, Seconds, Sentence, UsageError, Word
+
+if TYPE_CHECKING:
+    from summarize.tables import Tables
+
+PAPER_METHODS = ("lte", "lte-rw", "key", "key-rw")
+BASELINES = ("lead", "longest", "random", "lexrank")
+METHODS = ("default", *PAPER_METHODS, *BASELINES)
+PRESETS = ("default", "paper")
+WORDS_A_MINUTE = 150  # for --minutes on text without times
+
+
+@dataclass(frozen=True)
+class Method:
+    """How sentences are ranked. `grammars`, by language, and `ranker` are tables made by `lecsum train`."""
+
+    name: str = "default"
+    chapters: int | None = None
+    focus: str | None = None
+    device: str | None = None
+    ranker: "Tables | None" = None
+    grammars: Mapping[str, "Tables"] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.name not in METHODS:
+            raise UsageError(f"--method {self.name}: choose one of {', '.join(METHODS)}")
+        if self.chapters is not None and self.chapters < 1:
+            raise UsageError(f"--chapters {self.chapters}: give 1 or more")
+        if self.focus is not None and not count_words(self.focus):
+            raise UsageError("--focus: give a topic in words")
+        if self.focus and self.name not in ("default", "lte-rw", "key-rw"):
+            raise UsageError(f"--focus starts the walk, and --method {self.name} has none")
+
+
+@dataclass(frozen=True)
+class Length:
+    """How much of each lecture its summary holds: one of these three, or a tenth."""
+
+    ratio: float | None = None
+    words: int | None = None
+    minutes: float | None = None
+
+    def __post_init__(self) -> None:
+        given = {name: value for name, value in vars(self).items() if value is not None}
+        if len(given) > 1:
+            raise UsageError("give only one of --ratio, --words and --minutes")
+        for name, value in given.items():
+            if not 0 < value < math.inf or (name == "ratio" and value > 1):
+                raise UsageError(f"--{name} {value}: give a number above 0" + ", up to 1" * (name == "ratio"))
+
+    def cut(self, sentences: Sequence[Sentence], order: Sequence[int]) -> list[int]:
+        """The best sentences that come nearest the length, best first. One that would overshoot is passed over."""
+        sizes: list[float] = [count_words(sentence.text) for sentence in sentences]
+        if self.minutes:
+            sizes = [_seconds(sentence, size) / 60 for sentence, size in zip(sentences, sizes)]
+        budget = self.minutes or self.words or (self.ratio or 0.1) * sum(sizes)
+        if budget >= sum(sizes):
+            return list(order)
+        chosen, room, misses = [], budget, 0
+        for i in order:
+            if 0 < sizes[i] <= room + (0.02 * budget if self.words is None else 0):
+                chosen.append(i)
+                room -= sizes[i]
+            elif (misses := misses + 1) > max(5, min(len(order) // 4, 3 * len(chosen) + 10)):
+                break  # what is further down would only be padding
+        return chosen or list(order[:1])
+
+
+def _seconds(sentence: Sentence, words: float) -> Seconds:
+    return 60 * words / WORDS_A_MINUTE if sentence.start is None or sentence.end is None else sentence.end - sentence.start
+
+
+@dataclass(frozen=True)
+class KeyTerm:
+    term: str
+    score: float
+    sentences: Sequence[int] = ()  # where it is said,
+    times: Sequence[Seconds] = ()  # and when, if the lecture has times
+
+
+@dataclass(frozen=True)
+class CourseTerm:
+    term: str
+    score: float
+    explained: tuple[int, int]  # the lecture and sentence that first explain it
+    uses: Sequence[tuple[int, KeyTerm]]  # in each lecture that has it
+
+
+@dataclass(frozen=True)
+class Chapter:
+    first_sentence: int
+    title: str
+    key_terms: Sequence[KeyTerm]
+
+
+@dataclass(frozen=True)
+class Line:
+    """A sentence of the summary. A compressed one has the spans of the sentence's text that it keeps, and their words."""
+
+    sentence: int
+    text: str
+    kept: Sequence[tuple[int, int]] | None = None
+    words: Sequence[Word] = ()
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """All that is known of a lecture before a length is chosen."""
+
+    chapters: Sequence[Chapter] = ()
+    key_terms: Sequence[KeyTerm] = ()
+    order: Sequence[int] = ()  # sentences, as they enter the summary
+    importance: Sequence[float] = ()  # for each sentence, from 0 to 1
+
+
+@dataclass(frozen=True)
+class Topic:
+    title: str
+    shares: Sequence[float]  # of each lecture
+
+
+@dataclass(frozen=True)
+class CourseRanking:
+    lectures: Sequence[Ranking]
+    key_terms: Sequence[CourseTerm] = ()
+    topics: Sequence[Topic] = ()
+
+    @classmethod
+    def from_json(cls, data: Json) -> "CourseRanking":
+        def terms(items: list[Json]) -> list[KeyTerm]:
+            return [KeyTerm(**item) for item in items]
+
+        def lecture(item: Json) -> Ranking:
+            chapters = [Chapter(**c | {"key_terms": terms(c["key_terms"])}) for c in item["chapters"]]
+            return Ranking(**item | {"chapters": chapters, "key_terms": terms(item["key_terms"])})
+
+        course = [CourseTerm(**t | {"uses": [(at, KeyTerm(**use)) for at, use in t["uses"]]}) for t in data["key_terms"]]
+        return cls(list(map(lecture, data["lectures"])), course, [Topic(**topic) for topic in data["topics"]])
