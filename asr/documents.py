@@ -58,7 +58,12 @@ def read_text(path: Path) -> str:
     return unicodedata.normalize("NFC", _INVISIBLE.sub("", "\n".join(str(best).splitlines())))
 
 
-def read_document(path: Path) -> Transcript:
+def caption_text(path: Path) -> str:
+    """The words of SRT or WebVTT captions, exactly as they stand."""
+    return " ".join(html.unescape(_plain(_VOICE.sub("", line))) for cue in _cues(read_text(path)) for line in cue.lines)
+
+
+def read_document(path: Path, language: str | None = None) -> Transcript:
     text, suffix = read_text(path), path.suffix.lower()
     if not text.strip():
         raise InputError("the file is empty")
@@ -76,7 +81,7 @@ def read_document(path: Path) -> Transcript:
         transcript = Transcript(tuple(sorted(sentences, key=lambda sentence: sentence.start or 0.0)))
     else:
         transcript = Transcript(tuple(s for paragraph in re.split(r"\n\s*\n", text) for s in _untimed(paragraph)))
-    language = transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
+    language = language or transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
     return replace(transcript, language=language)
 
 

@@ -43,6 +43,7 @@ class Recording:
             raise InputError("it has no audio track that FFmpeg can decode")
         self.tracks = len(streams)
         self._stream = stream = streams[track or 0]
+        self.stream_index: int = stream.index
         self._origin = (self._file.start_time or 0) / av.time_base
         self.duration: Seconds | None = self._file.duration / av.time_base if self._file.duration else None
         self._promised = float(stream.duration * stream.time_base) if stream.duration else None

@@ -1,8 +1,11 @@
 """Writing files whole or not at all."""
 
+import csv
+import io
 import json
 import os
 import uuid
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +13,7 @@ PARTIAL = ".lecsum-partial-"
 
 
 def to_json(data: Any) -> bytes:
-    return json.dumps(data, ensure_ascii=False, separators=(",", ":")).encode() + b"\n"
+    return json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=vars).encode() + b"\n"
 
 
 def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
@@ -32,3 +35,13 @@ def cause(error: BaseException) -> str:
     """An error in one line, for the user."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return text.splitlines()[0]
+
+
+def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
+    """UTF-8 with the mark that Excel needs. Text that a spreadsheet would run as a formula gets an apostrophe."""
+    buffer = io.StringIO()
+    writer = csv.DictWriter(buffer, list(dict.fromkeys(name for row in rows for name in row)))
+    writer.writeheader()
+    for row in rows:
+        writer.writerow({k: f"'{v}" if isinstance(v, str) and v.startswith((*"=+-@\t\r",)) else v for k, v in row.items()})
+    return buffer.getvalue().encode("utf-8-sig", "backslashreplace")

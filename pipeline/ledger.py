@@ -3,8 +3,9 @@
 import hashlib
 import itertools
 import json
+import os
 import sqlite3
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -30,6 +31,15 @@ def fingerprint(*parts: Any) -> str:
 def _stamp(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
+
+
+_exists = os.path.lexists
+
+
+def _alternatives(name: str) -> Iterator[str]:
+    """talk.md, then talk.lecsum.md, talk.lecsum2.md..."""
+    stem, _, extension = name.rpartition(".")
+    return itertools.chain([name], (f"{stem}.lecsum{number or ''}.{extension}" for number in itertools.chain([0], itertools.count(2))))
 
 
 class Ledger:
@@ -89,22 +99,24 @@ class Ledger:
     def intact(self, name: str) -> bool:
         return (self.out / name).is_file() and self.digest(self.out / name) in self._versions(name)
 
-    def edited(self, name: str) -> str | None:
-        """If the user has edited this output, the key of the transcript that it was made from."""
-        versions = self._versions(name)
-        return list(versions.values())[-1] if versions and (self.out / name).is_file() and not self.intact(name) else None
+    def edited(self, name: str) -> Iterator[tuple[str, str]]:
+        """The files of this output that the user has edited, each with what it was made from."""
+        for name in itertools.takewhile(lambda name: _exists(self.out / name), _alternatives(name)):  # noqa: B020
+            if (versions := self._versions(name)) and (self.out / name).is_file() and not self.intact(name):
+                yield name, list(versions.values())[-1]
+
+    def current(self, name: str, origin: str) -> bool:
+        """Whether this output stands as it was made from `origin`."""
+        return self.intact(name) and origin in self._versions(name).values()
 
     def place(self, name: str, digest: str | None = None) -> str:
         """Where an output goes: under its name, or beside a file there that isn't ours to overwrite."""
-        stem, _, extension = name.rpartition(".")
-        for number in itertools.count():
+
+        def free(name: str) -> bool:
             path = self.out / name
-            if not path.is_symlink() and (
-                not path.exists() or self.intact(name) or (path.is_file() and self.digest(path) == digest)
-            ):
-                break
-            name = f"{stem}.lecsum{number + 1 if number else ''}.{extension}"
-        return name
+            return not _exists(path) or (path.is_file() and not path.is_symlink() and (self.intact(name) or self.digest(path) == digest))
+
+        return next(filter(free, _alternatives(name)))
 
     def write(self, name: str, content: bytes, origin: str = "") -> str:
         """Write an output, and give the name that it got. It is on record first, so no kill leaves a stranger."""

@@ -1,0 +1,107 @@
+"""Who speaks when, by pyannote.audio, and what that adds to a transcript."""
+
+import contextlib
+import io
+import os
+import re
+import warnings
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from itertools import groupby
+
+import numpy as np
+
+from asr.text import count_words, join, to_script
+from asr.transcript import SAMPLE_RATE, InputError, Seconds, Sentence, Transcript, UsageError
+
+Turn = tuple[Seconds, Seconds, str]
+MAX_HOURS = 12  # pyannote needs the whole waveform in memory
+LECTURER_SHARE = 0.5  # of the words
+SHORTEST_TURN = 4  # words; a shorter change of speaker inside a sentence is taken for an error
+_QUESTION = re.compile(r"[?？]|^\W*(what|why|how|is|are|do|does|can|could|would|when|where|which)\b|请问|为什么|吗", re.IGNORECASE)
+
+
+class Diarizer:
+    def __init__(self, model: str, device: str | None, fewest: int | None = None, most: int | None = None) -> None:
+        os.environ["PYANNOTE_METRICS_ENABLED"] = "0"
+        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        try:
+            with warnings.catch_warnings(action="ignore"):  # about its own decoder, which we don't use
+                from pyannote.audio import Pipeline
+        except ImportError:
+            raise UsageError("--speakers needs the extra: pip install '.[speakers]' in lecsum's folder") from None
+        from asr.whisper.weights import choose_device
+
+        if re.search("precision|cloud", model) and not os.path.isdir(model):  # noqa: PTH112
+            raise UsageError(f"--speaker-model {model}: that pipeline uploads the audio; choose one that runs here")
+        try:
+            with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
+                pipeline = Pipeline.from_pretrained(model)
+            if pipeline is None:
+                raise ValueError("access was refused")
+        except Exception as error:  # the hub's, YAML's and torch's errors all mean that it can't be used
+            raise UsageError(
+                f"--speakers: {model} could not be loaded ({(str(error).strip() or type(error).__name__).splitlines()[0]}). "
+                "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with --speaker-model"
+            ) from None
+        self._pipeline, self._bounds = pipeline.to(choose_device(device)), {"min_speakers": fewest, "max_speakers": most}
+
+    def turns(self, blocks: Iterable[tuple[Seconds, np.ndarray]]) -> list[Turn]:
+        """From samples on the player's clock. Turns don't overlap, and end with the audio."""
+        import torch
+
+        parts, length = [], 0
+        for start, samples in blocks:
+            if start > 3600 * MAX_HOURS:
+                raise InputError(f"longer than the limit of {MAX_HOURS} hours for --speakers")
+            parts += [np.zeros(max(0, round(start * SAMPLE_RATE) - length), np.float32), samples]
+            length += len(parts[-2]) + len(samples)
+        audio = {"waveform": torch.from_numpy(np.concatenate(parts))[None], "sample_rate": SAMPLE_RATE}
+        with warnings.catch_warnings(action="ignore"):
+            found = self._pipeline(audio, **self._bounds).exclusive_speaker_diarization
+        turns = [(max(0.0, t.start), min(t.end, length / SAMPLE_RATE), name) for t, _, name in found.itertracks(yield_label=True)]
+        return [(round(start, 3), round(end, 3), name) for start, end, name in turns if start < end]
+
+
+def with_speakers(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
+    """Give each sentence its speaker, cutting it where another takes over."""
+    if not turns:
+        return transcript
+    starts, ends = np.array([turn[:2] for turn in turns]).T
+    names = {name: f"Speaker {number}" for number, name in enumerate(dict.fromkeys(turn[2] for turn in turns), 1)}
+
+    def voice(start: Seconds | None, end: Seconds | None) -> str:
+        overlap = np.minimum(ends, end or 0.0) - np.maximum(starts, start or 0.0)  # negative: the distance
+        return names[turns[overlap.argmax()][2]]
+
+    sentences: list[Sentence] = []
+    for sentence in transcript.sentences:
+        voices = [voice(word.start, word.end) for word in sentence.words] or [voice(sentence.start, sentence.end)]
+        runs = [(name, len(list(run))) for name, run in groupby(voices)]
+        current = next((name for name, size in runs if size >= SHORTEST_TURN), Counter(voices).most_common(1)[0][0])
+        steady = [current := name if size >= SHORTEST_TURN else current for name, size in runs for _ in range(size)]
+        if len(set(steady)) == 1:
+            sentences.append(replace(sentence, speaker=steady[0]))
+            continue
+        for name, run in groupby(zip(steady, sentence.words), key=lambda pair: pair[0]):
+            words = tuple(word for _, word in run)
+            sentences.append(Sentence(join(word.text for word in words), words[0].start, words[-1].end, name, words))
+    return replace(transcript, sentences=tuple(sentences))
+
+
+def with_roles(transcript: Transcript) -> Transcript:
+    """Name the lecturer, if one of several speakers says most of the words, and mark the others' questions."""
+    if len({sentence.speaker for sentence in transcript.sentences} - {None}) < 2:
+        return transcript
+    words = Counter[str | None]()
+    for sentence in transcript.sentences:
+        words[sentence.speaker] += count_words(sentence.text)
+    lecturer, most = words.most_common(1)[0]
+    if lecturer is None or most <= LECTURER_SHARE * words.total() or most < 2 * words.most_common(2)[1][1]:
+        return transcript
+    sentences = tuple(
+        replace(s, audience_question=True) if s.speaker not in (None, lecturer) and _QUESTION.search(to_script(s.text)) else s
+        for s in transcript.sentences
+    )
+    return replace(transcript, sentences=sentences, lecturer=lecturer)

@@ -1,0 +1,162 @@
+"""The Python API. Each function loads what it needs when it is called."""
+
+import hashlib
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from asr.transcript import Json, UsageError
+from pipeline.evaluation.design import Design
+from pipeline.options import FORMATS, Recognition
+from pipeline.progress import Progress, Report
+from summarize.notes import PRESETS, Length, Method
+
+if TYPE_CHECKING:
+    from pipeline.exports.document import Notes
+    from pipeline.lookup import Hit
+
+AnyPath = str | os.PathLike[str]
+Paths = AnyPath | Iterable[AnyPath]
+
+
+def _paths(paths: Paths) -> list[Path]:
+    return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def _formats(formats: Sequence[str]) -> list[str]:
+    names = [name.strip().lower() for part in ([formats] if isinstance(formats, str) else formats) for name in part.split(",")]
+    if unknown := [name for name in names if name not in FORMATS] or ([] if names else ["(none)"]):
+        raise UsageError(f"--format {unknown[0]}: choose among {', '.join(FORMATS)}")
+    return sorted(set(names))
+
+
+def summarize(
+    inputs: Paths,
+    out: AnyPath,
+    *,
+    ratio: float | None = None,
+    words: int | None = None,
+    minutes: float | None = None,
+    method: str = "default",
+    chapters: int | None = None,
+    focus: str | None = None,
+    compress: float | Literal["auto"] | None = None,
+    preset: str = "default",
+    corpus: AnyPath | None = None,
+    ranker: AnyPath | None = None,
+    grammar: Paths = (),
+    formats: Sequence[str] = FORMATS,
+    reel: bool = False,
+    courses: bool = False,
+    recognition: Recognition | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Write notes for recordings, captions, transcripts or folders of them, as `lecsum summarize` does.
+
+    A wrong call raises `UsageError`. An input that fails is in the report, and the others are processed.
+    """
+    from pipeline import job, training
+    from summarize.tables import unpack_strings
+
+    recognition, length, wanted = recognition or Recognition(), Length(ratio, words, minutes), _formats(formats)
+    if compress not in (None, "auto") and not (isinstance(compress, int | float) and 0 < compress <= 1):
+        raise UsageError(f"--compress {compress}: give the share of words to keep, above 0 and up to 1, or auto")
+    if preset not in PRESETS:
+        raise UsageError(f"--preset {preset}: choose {' or '.join(PRESETS)}")
+    if compress is None and (corpus or preset != "default"):
+        raise UsageError("--corpus and --preset go with --compress")
+    if (recognition.device or "").startswith("cuda"):
+        from asr.whisper.weights import choose_device
+
+        choose_device(recognition.device)
+    grammars = [training.load_model(path, "grammar") for path in _paths(grammar)]
+    how = Method(
+        method,
+        chapters,
+        focus,
+        recognition.device,
+        training.load_model(Path(ranker), "ranker") if ranker else None,
+        {unpack_strings(tables["language"])[0]: tables for tables in grammars},
+    )
+    trained = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (*_paths(grammar), *_paths(ranker or ()))]
+    articles = []
+    if corpus:
+        from pipeline.corpus import read_corpus
+
+        articles = read_corpus(Path(corpus))
+    plan = job.Summarizing(how, length, compress, preset, articles, reel, trained)
+    return job.run(_paths(inputs), Path(out), courses, recognition, wanted, plan, progress or Progress())
+
+
+def transcribe(
+    inputs: Paths,
+    out: AnyPath,
+    *,
+    formats: Sequence[str] = ("json", "srt", "vtt"),
+    courses: bool = False,
+    recognition: Recognition | None = None,
+    progress: Progress | None = None,
+) -> Report:
+    """Write transcripts only. `summarize` into the same folder then reuses them."""
+    from pipeline import job
+
+    if {"html", "chapters"} & set(wanted := _formats(formats)):
+        raise UsageError("--format: html and chapters come from summarize")
+    return job.run(_paths(inputs), Path(out), courses, recognition or Recognition(), wanted, None, progress or Progress())
+
+
+def read_notes(path: AnyPath) -> "Notes":
+    """A lecture's JSON as records. Raises `InputError` if it isn't one."""
+    from pipeline.exports.document import Notes
+
+    return Notes.read(Path(path))
+
+
+def search(notes: AnyPath, query: str, limit: int = 10) -> list["Hit"]:
+    """The passages in a folder of notes that best match the query's words or sounds."""
+    from pipeline import lookup
+
+    return lookup.search(Path(notes), query, limit)
+
+
+def train_ranker(
+    inputs: Paths, terms: AnyPath, out: AnyPath, *, recognition: Recognition | None = None, progress: Progress | None = None
+) -> Path:
+    """Fit a key-term ranker to a list of the inputs' key terms, for `summarize(ranker=...)`."""
+    from pipeline import training
+
+    return training.train_ranker(_paths(inputs), Path(terms), Path(out), recognition or Recognition(), progress or Progress())
+
+
+def train_grammar(
+    treebanks: Paths, out: AnyPath, *, hypernyms: AnyPath | None = None, language: str | None = None, progress: Progress | None = None
+) -> Path:
+    """Build a language's tagger, trigrams and grammar from treebanks, for `summarize(grammar=...)`."""
+    from pipeline import training
+
+    table = Path(hypernyms) if hypernyms else None
+    return training.train_grammar(_paths(treebanks), table, Path(out), Recognition(language=language).language, progress or Progress())
+
+
+def evaluate(notes: AnyPath, references: AnyPath) -> Json:
+    """Score a folder of notes against references: the figures for each lecture, and overall."""
+    from pipeline.evaluation import scores
+
+    return scores.evaluate(Path(notes), Path(references))
+
+
+def study(
+    inputs: Paths,
+    out: AnyPath,
+    *,
+    references: AnyPath | None = None,
+    design: Design | None = None,
+    recognition: Recognition | None = None,
+    progress: Progress | None = None,
+) -> Path:
+    """Measure what recognition errors do to summaries, and give the path of the report."""
+    from pipeline.evaluation import runner
+
+    folder = Path(references) if references else None
+    return runner.study(_paths(inputs), Path(out), folder, design or Design(), recognition or Recognition(), progress or Progress())

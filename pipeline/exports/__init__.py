@@ -1,0 +1,1 @@
+"""The files that people open: JSON, Markdown, captions, pages and audio."""

@@ -1,0 +1,110 @@
+"""SRT and WebVTT captions, and chapters as WebVTT and as a list for YouTube."""
+
+import html
+import math
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from asr.text import join, separator, word_spans
+from asr.transcript import Seconds, Sentence, Transcript, Word
+from pipeline.exports.document import Notes, clock
+
+COLUMNS, LONGEST, SHORTEST = 42, 7.0, 1.0
+YOUTUBE_SHORTEST = 10  # seconds; it ignores a list with a shorter chapter, or one that doesn't start at 0:00
+_PAUSE = 1.5
+_BREAK = tuple(",;:，；：、")
+
+
+class Cue(NamedTuple):
+    start: Seconds
+    end: Seconds
+    text: str
+    speaker: str | None = None
+
+
+def width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else not unicodedata.combining(c) for c in text)
+
+
+def timed_words(sentence: Sentence) -> Sequence[Word]:
+    """Its own words, if they have times and spell it; otherwise its span shared out by length."""
+    if sentence.start is None or sentence.end is None:
+        return ()
+    spelled = "".join([word.text for word in sentence.words]).replace(" ", "") == sentence.text.replace(" ", "")
+    if spelled and all(word.start is not None for word in sentence.words):
+        return sentence.words
+    pace = (sentence.end - sentence.start) / max(1, len(sentence.text))
+    return [Word(sentence.text[a:b], sentence.start + pace * a, sentence.start + pace * b) for a, b in word_spans(sentence.text)]
+
+
+def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
+    """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines."""
+    words = timed_words(sentence)
+    texts, starts, ends = [w.text.strip() for w in words], [w.start or 0.0 for w in words], [w.end or 0.0 for w in words]
+    lefts, rights = list[int](), list[int]()  # each word's columns, were the sentence one line
+    for i, text in enumerate(texts):
+        lefts.append(rights[-1] + len(separator(texts[i - 1], text)) if i else 0)
+        rights.append(lefts[-1] + width(text))
+    first = 0
+    while first < len(words):
+        left, fold, end = lefts[first], first + 1, first + 1
+        while end < len(words) and ends[end] - starts[first] <= LONGEST and starts[end] - ends[end - 1] <= _PAUSE:
+            if fold == end and rights[end] - left <= COLUMNS:
+                fold += 1
+            elif rights[end] - lefts[fold] > COLUMNS:
+                break
+            end += 1
+        if end < len(words) and starts[end] - ends[end - 1] <= _PAUSE:
+            even = (rights[-1] - left) / math.ceil((rights[-1] - left) / max(1, rights[end - 1] - left))
+            end = min(range(first + 1, end + 1), key=lambda i: abs(rights[i - 1] - left - even) - 20 * texts[i - 1].endswith(_BREAK))
+        lines = [texts[first:end]]
+        if rights[end - 1] - left > COLUMNS and end > first + 1:
+            longer = {i: max(rights[i - 1] - left, rights[end - 1] - lefts[i]) for i in range(first + 1, end)}
+            fold = min(longer, key=lambda i: longer[i] - 8 * (longer[i] <= COLUMNS and texts[i - 1].endswith(_BREAK)))
+            lines = [texts[first:fold], texts[fold:end]]
+        yield Cue(starts[first], ends[end - 1], "\n".join(map(join, lines)), sentence.speaker)
+        first = end
+
+
+def make_cues(transcript: Transcript) -> list[Cue]:
+    """A brief cue stays up for a second, where the next one leaves room."""
+    cues = [cue for sentence in transcript.sentences for cue in _sentence_cues(sentence)]
+    nexts = [*(cue.start for cue in cues[1:]), math.inf]
+    return [
+        Cue(start, min(max(end, min(start + SHORTEST, following), start + 0.01), start + LONGEST), text, speaker)
+        for (start, end, text, speaker), following in zip(cues, nexts)
+    ]
+
+
+def _timing(cue: Cue, mark: str) -> str:
+    a, b = (f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}" for ms in (max(0, round(1000 * t)) for t in cue[:2]))
+    return f"{a} --> {b}"
+
+
+def srt(cues: Sequence[Cue]) -> str:
+    """SRT has no escapes. A word joiner, which has no width, keeps "<b", "{\\" and "-->" from being read as syntax."""
+    texts = (re.sub(r"(?<=<)(?=[/\w])|(?<=\{)(?=\\)|(?<=--)(?=>)|(?<=\\)(?=[Nnh])|(?<=&)(?=#?\w+;)", "\u2060", cue.text) for cue in cues)
+    return "".join(f"{number}\n{_timing(cue, ',')}\n{text}\n\n" for number, (cue, text) in enumerate(zip(cues, texts), 1))
+
+
+def vtt(cues: Sequence[Cue]) -> str:
+    def voice(cue: Cue) -> str:
+        return f"<v {html.escape(' '.join(cue.speaker.split()), quote=False)}>" if cue.speaker else ""
+
+    return "WEBVTT\n\n" + "".join(f"{_timing(cue, '.')}\n{voice(cue)}{html.escape(cue.text, quote=False)}\n\n" for cue in cues)
+
+
+def chapter_cues(notes: Notes) -> list[Cue]:
+    timed = [(start, " ".join(c.title.split())) for c, _ in notes.chapters if (start := notes.start(c.first_sentence)) is not None]
+    starts = [0.0, *(start for start, _ in timed[1:]), notes.duration or 0.0]
+    return [Cue(start, max(end, start + 0.01), title) for start, end, (_, title) in zip(starts, starts[1:], timed)]
+
+
+def youtube_list(cues: Sequence[Cue]) -> str:
+    """Angle brackets aren't allowed in a description."""
+    kept = [cue for i, cue in enumerate(cues) if not i or cue.end - cue.start >= YOUTUBE_SHORTEST + 1]
+    return "".join(f"{clock(cue.start)} {cue.text.replace('<', '‹').replace('>', '›')}\n" for cue in kept)

@@ -1,0 +1,79 @@
+"""Fitting a user's own key-term ranker or grammar, and loading one."""
+
+import gzip
+import tempfile
+import zipfile
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+from asr.documents import read_text
+from asr.transcript import InputError, UsageError
+from pipeline.files import cause
+from pipeline.job import open_library
+from pipeline.ledger import Ledger
+from pipeline.options import Recognition, read_terms
+from pipeline.progress import Progress
+from summarize.tables import Tables, from_bytes, to_bytes
+
+T = TypeVar("T")
+FEWEST_TERMS = 3
+_MARKS = {"ranker": "weights", "grammar": "attachments"}
+
+
+def load_model(path: Path, kind: str) -> Tables:
+    try:
+        tables = from_bytes(path.read_bytes())
+    except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
+        raise UsageError(f"--{kind} {path}: {cause(error) if isinstance(error, OSError) else 'not made by lecsum train'}") from None
+    if _MARKS[kind] not in tables:
+        raise UsageError(f"--{kind} {path}: not a {kind} made by lecsum train")
+    return tables
+
+
+def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, progress: Progress) -> Path:
+    from summarize.analysis import Analysis
+    from summarize.course import has_words
+    from summarize.keyterms import fit_ranker, listed, log_odds
+
+    wanted = read_terms(terms)
+    with open_library(inputs, out.parent, False, options, progress) as (ledger, library, courses):
+        entries = [entry for course in courses for entry in library.gather(course)]
+        transcripts = list(filter(None, map(library.transcript, entries)))
+        if any(entry.problem for entry in entries) or not has_words(transcripts):
+            raise InputError("nothing was trained, as not every input gave a transcript with words")
+        course = Analysis(transcripts)
+        table = course.term_table
+        labels = listed(course.text, course.candidates, table, [wanted] * len(transcripts))
+        if (found := len(set(table.gram[labels].tolist()))) < FEWEST_TERMS or labels.all():
+            raise UsageError(f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, among other words")
+        progress.say(f"Learning from {found} of the {len(wanted)} listed terms")
+        return out.parent / ledger.write(out.name, to_bytes(fit_ranker(table, log_odds(table, course.model("terms")), labels)))
+
+
+def _parsed(path: Path, parse: Callable[[str], T]) -> T:
+    try:
+        if path.suffix != ".gz":
+            return parse(read_text(path))
+        with tempfile.TemporaryDirectory() as scratch:
+            (plain := Path(scratch, "text")).write_bytes(gzip.decompress(path.read_bytes()))
+            return parse(read_text(plain))
+    except (OSError, EOFError, InputError) as error:
+        raise UsageError(f"{path}: {cause(error)}") from None
+
+
+def train_grammar(treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, progress: Progress) -> Path:
+    """With 50 trees or more, every tenth is held out, and the accuracy on those is reported."""
+    from summarize.language.grammar import accuracy, build_tables
+    from summarize.language.hypernyms import read_hypernyms
+    from summarize.language.treebank import read_treebank
+
+    trees = [tree for path in treebanks for tree in _parsed(path, read_treebank)]
+    table = _parsed(hypernyms, read_hypernyms) if hypernyms else {}
+    held_out = trees[9::10] if len(trees) >= 50 else []
+    with Ledger(out.parent, progress.say) as ledger:
+        progress.stage(f"Learning from {len(trees) - len(held_out)} trees")
+        tables = build_tables([tree for i, tree in enumerate(trees) if not held_out or i % 10 != 9], table, language)
+        if held_out:
+            progress.say(f"On {len(held_out)} held-out trees: " + ", ".join(f"{k} {v}%" for k, v in accuracy(tables, held_out).items()))
+        return out.parent / ledger.write(out.name, to_bytes(tables))
