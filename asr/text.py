@@ -29,6 +29,10 @@ def units(text: str) -> list[str]:
     return _UNIT.findall(text.lower())
 
 
+def unit_spans(text: str) -> list[tuple[int, int]]:
+    return [match.span() for match in _UNIT.finditer(text)]
+
+
 def count_words(text: str) -> int:
     return len(_UNIT.findall(text))
 

@@ -39,11 +39,11 @@ class Summarizing:
 
     @property
     def ranked_by(self) -> tuple[object, ...]:
-        return _program(), self.method.name, self.method.chapters, self.method.focus, self.trained
+        return program(), self.method.name, self.method.chapters, self.method.focus, self.trained
 
 
 @cache
-def _program() -> str:
+def program() -> str:
     """Changes whenever the code or its tables do, so that stored rankings and outputs are never stale."""
     root = Path(__file__).parents[1]
     files = [p for name in ("asr", "prosody", "summarize", "pipeline") for p in (root / name).rglob("*.*") if p.parent.name != "__pycache__"]
@@ -51,7 +51,7 @@ def _program() -> str:
 
 
 @contextmanager
-def _without_cycle_search() -> Iterator[None]:
+def without_cycle_search() -> Iterator[None]:
     """A course is millions of small objects and no cycles; looking for some would take a third of the time."""
     enabled = gc.isenabled()
     gc.disable()
@@ -116,7 +116,7 @@ class Job:
         if not read:
             return
         content, index = fingerprint([entry.identity for entry, _ in read]), publisher.in_course(lookup.INDEX)
-        indexing, indexed = None, fingerprint(content, _program())
+        indexing, indexed = None, fingerprint(content, program())
         if not publisher.made(index, indexed):  # on another core, meanwhile
             indexing = self._workers.stream(lookup.build_index, lookup.passages((e.lecture.source, t) for e, t in read))
         ranking = self._rank(course, content, transcripts, plan)
@@ -141,11 +141,11 @@ class Job:
         publisher = Publisher(self._ledger, course, self._formats, self._workers)
         asked = plan and (plan.ranked_by, asdict(plan.length), plan.compress, plan.preset, plan.corpus, plan.reel)
         inputs = [(entry.identity, entry.digest, entry.lecture.path) for entry in entries]
-        key = fingerprint(_program(), course.title, self._ledger.out.absolute(), inputs, self._formats, asked)
+        key = fingerprint(program(), course.title, self._ledger.out.absolute(), inputs, self._formats, asked)
         if (results := self._ledger.finished(course.folder, key)) is None:
             self._progress.stage(f"Writing notes for {course.title}")
             results = {}
-            with _without_cycle_search():
+            with without_cycle_search():
                 for entry, notes in self._summarize(course, entries, publisher, plan) if plan else self._transcribe(entries, publisher):
                     entry.fresh |= bool(entry.document)
                     results[entry.name] = next(iter(notes.files.values()), None), "; ".join(notes.transcript.warnings)

@@ -34,7 +34,7 @@ def load_model(path: Path, kind: str) -> Tables:
 def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, progress: Progress) -> Path:
     from summarize.analysis import Analysis
     from summarize.course import has_words
-    from summarize.keyterms import fit_ranker, listed, log_odds
+    from summarize.keyterms import fit_ranker, listed, log_odds, term_code
 
     wanted = read_terms(terms)
     with open_library(inputs, out.parent, False, options, progress) as (ledger, library, courses):
@@ -44,7 +44,7 @@ def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
             raise InputError("nothing was trained, as not every input gave a transcript with words")
         course = Analysis(transcripts)
         table = course.term_table
-        labels = listed(course.text, course.candidates, table, [wanted] * len(transcripts))
+        labels = listed(course.text, course.candidates, table, [set(map(term_code, wanted))] * len(transcripts))
         if (found := len(set(table.gram[labels].tolist()))) < FEWEST_TERMS or labels.all():
             raise UsageError(f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, among other words")
         progress.say(f"Learning from {found} of the {len(wanted)} listed terms")

@@ -29,7 +29,7 @@ def main() -> None:
 
     def fit(held_out: int | None) -> Tables:
         weights = labelled.share_out([fold != held_out for fold in folds], list(SETS.values()))
-        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=32, cue_width=4, steps=1200, cue_decay=3.0)
+        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=24, cue_width=4, steps=2500, cue_decay=1.5)
 
     if not args.cross_validate:
         return labelled.ship("chapters", fit(None))

@@ -49,7 +49,7 @@ def main() -> None:
 
     def fit(held_out: int | None) -> Tables:
         weights = (np.array(folds) != held_out) * np.exp(-features["length"] / 2)
-        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=64, cue_width=4, steps=400, decay=2.0, cue_decay=3.0)
+        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=64, cue_width=4, steps=400, decay=2.0, cue_decay=30.0)
 
     if not args.cross_validate:
         return labelled.ship("keeping", fit(None))

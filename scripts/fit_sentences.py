@@ -9,12 +9,13 @@ from asr.text import units
 from asr.transcript import Json
 from pipeline.evaluation.metrics import hit, ngrams, rouge
 from scripts import labelled
+from summarize import linear
 from summarize.analysis import Analysis
 from summarize.course import score_sentences, summary_orders
-from summarize.network import join_cues, join_features, Features, train
+from summarize.network import Features, join_cues, join_features
 from summarize.notes import METHODS, Length
 from summarize.ordering import without_repeats
-from summarize.scoring import describe, weigh
+from summarize.scoring import describe, kinds, weigh
 from summarize.tables import Tables
 
 SETS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
@@ -38,6 +39,13 @@ def targets(document: Json) -> np.ndarray:
     return (1 - ABSTRACT_SHARE) * picked + ABSTRACT_SHARE * (shared / np.quantile(shared, 0.98).clip(1e-3)).clip(max=1)
 
 
+def above_average(document: Json) -> np.ndarray:
+    """How generous a document's labellers were says nothing about which of its sentences are best."""
+    sizes = np.array([len(units(sentence["text"])) for sentence in document["sentences"]])
+    wanted = targets(document)
+    return wanted - np.average(wanted, weights=judged(document) * sizes.clip(max=60) + 1e-9)
+
+
 def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator[tuple[int, int, float]]:
     """Each document's words hit, words judged, and ROUGE-2 recall of its abstracts, at a ratio of 10%."""
     for document, transcript, order in zip(documents, labelled.transcripts(documents), summary_orders(course, keys)):
@@ -50,7 +58,7 @@ def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator
 
 
 def report(method: str, results: dict[str, np.ndarray]) -> None:
-    cells = [f"{name} {100 * r[:, 0].sum() / r[:, 1].sum():.1f} / {100 * np.nanmean([*r[:, 2], np.nan]):.1f}" for name, r in results.items()]
+    cells = [f"{name} {100 * r[:, 0].sum() / r[:, 1].sum():.1f} / {100 * np.nansum(r[:, 2]) / max(1, np.isfinite(r[:, 2]).sum()):.1f}" for name, r in results.items()]
     print(f"{method:20}", *cells, sep="   ", flush=True)
 
 
@@ -61,14 +69,14 @@ def main() -> None:
     described = {name: describe(course) for name, course in courses.items()}
     features = join_features([own for own, _ in described.values()])
     cues = join_cues([own for _, own in described.values()], [len(c.text.sizes) for c in courses.values()])
-    wanted = np.concatenate([targets(document) for name in SETS for document in documents[name]])
+    wanted = np.concatenate([above_average(document) for name in SETS for document in documents[name]])
     folds = {name: labelled.folds(documents[name]) for name in SETS}
     words = {name: np.concatenate(list(map(judged, documents[name]))) * courses[name].text.sizes.clip(max=60) for name in SETS}
 
     def fit(held_out: int | None, without: str = "nothing") -> Tables:
         kept: Features = {name: values for name, values in features.items() if without not in name}
         weights = labelled.share_out([words[n] * (folds[n][courses[n].text.lecture] != held_out) for n in SETS], list(SETS.values()))
-        return train(kept, wanted[:, None], weights, None if without == "cues" else cues, hidden=96, steps=2500, decay=0.3, cue_decay=3.0)
+        return linear.train(kept, kinds(features), cues, wanted, weights, 0.02, 1e6 if without == "cues" else 7e-4)
 
     if not args.cross_validate:
         return labelled.ship("sentences", fit(None))

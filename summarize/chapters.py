@@ -20,7 +20,7 @@ from summarize.text import Text
 BLOCK_WORDS = 12  # short sentences are grouped until they have this many
 SHORTEST, LONGEST = 150, 6000  # words in a chapter, unless the count is given
 REACH = 0.25  # the share of an average chapter within which the evidence for a boundary is pooled
-THRESHOLDS = (0.27, 0.35)  # pooled chance that starts a chapter, in a lecture and in a meeting
+THRESHOLD = 0.3  # the pooled chance that starts a chapter
 PASSAGE = 80  # content words
 URNS = ((150.0, 0.25, 2.0), (600.0, 0.5, 4.0), (2500.0, 1.0, 5.0))  # prior counts, weight of the evidence, cost of a cut
 
@@ -161,7 +161,7 @@ def find_places(text: Text, every_sentence: bool = False) -> Places:
     return Places(sentence, features, Cues(rows[order], buckets[order]))
 
 
-def choose(chances: np.ndarray, position: np.ndarray, total: int, count: int | None, threshold: float) -> list[int]:
+def choose(chances: np.ndarray, position: np.ndarray, total: int, count: int | None) -> list[int]:
     """The places that start chapters, the surest first, each using up the evidence around it."""
     chances, chosen = chances.copy(), [0]
     chances[0] = 0
@@ -172,7 +172,7 @@ def choose(chances: np.ndarray, position: np.ndarray, total: int, count: int | N
         mass = pooled(chances, position, reach)
         edges = np.append(np.sort(position[chosen]), total)
         crowded = np.diff(edges)[edges[:-1].searchsorted(position, "right") - 1] > LONGEST
-        wanted = (room >= shortest) & ((mass > threshold) | (crowded & (room > LONGEST / 6)) | (count is not None))
+        wanted = (room >= shortest) & ((mass > THRESHOLD) | (crowded & (room > LONGEST / 6)) | (count is not None))
         if count is None and not wanted.any():
             break
         merit = np.where(wanted, mass + pooled(chances, position, reach / 8), -1 / (1 + room))
@@ -189,7 +189,6 @@ def find_chapters(text: Text, places: Places, model: Tables, count: int | None =
     firsts = []
     for start, end in pairwise(np.unique(text.lecture_offsets)):
         own = slice(*places.sentence.searchsorted([start, end]))
-        threshold = THRESHOLDS[int(text.turns.dialogue[start])]
         position = before[places.sentence[own]] - before[start]
-        firsts.append(places.sentence[own][choose(chances[own], position, before[end] - before[start], count, threshold)])
+        firsts.append(places.sentence[own][choose(chances[own], position, before[end] - before[start], count)])
     return np.concatenate(firsts)

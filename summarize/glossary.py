@@ -84,8 +84,8 @@ class Glossary:
         return chapters
 
     def _course_scores(self) -> np.ndarray:
-        """Each lecture adds to a term's score, with falling returns."""
-        return np.bincount(self._table.gram, self._analysis.term_scores**2, len(self._length)) ** 0.5
+        """The roots favour a term that many lectures build on over one that a single lecture dwells on."""
+        return np.bincount(self._table.gram, np.sqrt(self._analysis.term_scores), len(self._length))
 
     def _explained(self, uses: np.ndarray) -> int:
         """Where it is named, or else first dwelt on: used again soon, in a sentence long enough to say something."""

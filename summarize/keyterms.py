@@ -1,6 +1,7 @@
 """Scoring candidates for key terms on lexical, PLSA and prosodic features and confidence (Chen et al., section 2.2)."""
 
-from collections.abc import Iterable, Sequence
+import zlib
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -122,6 +123,14 @@ def describe(text: Text, candidates: Candidates, terms: Terms, topics: TopicMode
         **{f"last_{t}": total(text.tags[last] == TAG[t]) / count for t in ("VERB", "PROPN", "NOUN")},
         **{f"before_{t}": total(before == TAG[t]) / count for t in ("DET", "ADP", "VERB", "PUNCT", "PART")},
         **{f"after_{t}": total(after == TAG[t]) / count for t in ("ADP", "VERB", "PUNCT", "PART")},
+        "keyness_mass": np.log1p(count * token_mean(keyness).clip(0)),
+        "bursts": np.log((count + 1) / (np.bincount(np.unique(row * len(zipf) + first // 150) // len(zipf)) + 1)),
+        "builds_phrases": np.log1p(total(~candidates.whole[:, 1])),
+        "heads_phrases": np.log1p(total(~candidates.whole[:, 0])),
+        "nouniness": token_mean((np.bincount(lemma, text.tags == TAG["NOUN"]) / np.bincount(lemma))[lemma]),
+        "plural": total(np.array([word.endswith("s") for word in text.folded], bool)[text.form[last]]) / count,
+        "latin": token_mean(text.chinese[text.sentence] & ~text.is_han),
+        "digits": token_mean(np.array([any(c.isdigit() for c in word) for word in text.folded], bool)[text.form]),
         "capital": token_mean(capital),
         "lte": token_mean(focus),
         "lts": token_mean(weight),
@@ -139,16 +148,16 @@ def log_odds(table: TermTable, model: Tables, ranker: Tables | None = None) -> n
     return stack(table.features | {"default": scores}, unpack_strings(ranker["features"])) @ ranker["weights"] + ranker["offset"]
 
 
-def listed(text: Text, candidates: Candidates, table: TermTable, lists: Sequence[Iterable[str]], parts: bool = False) -> np.ndarray:
-    """For each row, whether its lecture's list has the term; with `parts`, whether it has a phrase that holds it."""
+def term_code(term: str) -> int:
+    """One number for a term's inflections, cases and scripts."""
+    return zlib.crc32(" ".join(map(stem, plain_units(term))).encode())
 
-    def spelled(phrase: str) -> str:
-        return f" {' '.join(map(stem, plain_units(phrase)))} "
 
-    known = ["|".join(map(spelled, terms)).join("||") for terms in lists]
+def listed(text: Text, candidates: Candidates, table: TermTable, lists: Sequence[Collection[int]]) -> np.ndarray:
+    """For each row, whether its lecture's list has its `term_code`."""
     first = candidates.first[np.unique(table.row, return_index=True)[1]]
-    names = (spelled(text.surface(*span)) for span in zip(first, first + candidates.length[table.gram] - 1))
-    return np.array([(name if parts else f"|{name}|") in known[at] for name, at in zip(names, table.lecture)], bool)
+    names = (text.surface(*span) for span in zip(first, first + candidates.length[table.gram] - 1))
+    return np.array([term_code(name) in lists[at] for name, at in zip(names, table.lecture)], bool)
 
 
 def fit_ranker(table: TermTable, scores: np.ndarray, wanted: np.ndarray) -> Tables:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from asr.transcript import UsageError
 from summarize.tables import Tables, pack_strings, unpack_strings
 
 Features = dict[str, np.ndarray]
@@ -20,8 +20,9 @@ class Cues:
     row: np.ndarray
     bucket: np.ndarray
 
-    def pooled_weights(self, rows: int) -> np.ndarray:
-        return 1 / np.sqrt(np.bincount(self.row, minlength=rows)[self.row])
+    def matrix(self, rows: int) -> csr_array:
+        """[rows, buckets], each bag scaled to about unit length."""
+        return csr_array((np.bincount(self.row)[self.row] ** -0.5, (self.row, self.bucket)), (rows, BUCKETS), np.float32)
 
 
 def join_features(parts: Sequence[Features]) -> Features:
@@ -48,17 +49,15 @@ def stack(features: Features, names: Iterable[str]) -> np.ndarray:
     return np.stack([features[name] for name in names], 1, dtype=np.float32)
 
 
+def standardized(model: Tables, features: Features) -> np.ndarray:
+    return np.clip((stack(features, unpack_strings(model["features"])) - model["mean"]) / model["scale"], -4, 4)
+
+
 def predict(model: Tables, features: Features, cues: Cues | None = None) -> np.ndarray:
     """Log odds, [rows, outputs], from one hidden layer over the standardized features and the cues' vectors."""
-    from scipy.sparse import csr_array
-
-    names = unpack_strings(model["features"])
-    if missing := set(names) - set(features):
-        raise UsageError(f"this model was fitted on other features ({min(missing)}); train it again")
-    x = np.clip((stack(features, names) - model["mean"]) / model["scale"], -4, 4)
+    x = standardized(model, features)
     if cues is not None and "cues" in model:
-        bags = csr_array((cues.pooled_weights(len(x)), (cues.row, cues.bucket)), (len(x), BUCKETS), np.float32)
-        x = np.hstack([x, bags @ model["cues"].astype(np.float32)])
+        x = np.hstack([x, cues.matrix(len(x)) @ model["cues"].astype(np.float32)])
     parts = np.array_split(x, len(x) // 4096 + 1)
     return np.concatenate([np.maximum(part @ model["hidden"] + model["bias"], 0) @ model["out"] for part in parts]) + model["offset"]
 

@@ -56,9 +56,9 @@ class Length:
             if not 0 < value < math.inf or (name == "ratio" and value > 1):
                 raise UsageError(f"--{name} {value}: give a number above 0" + ", up to 1" * (name == "ratio"))
 
-    def cut(self, sentences: Sequence[Sentence], order: Sequence[int]) -> list[int]:
+    def cut(self, sentences: Sequence[Sentence], order: Sequence[int], counts: Sequence[int] | None = None) -> list[int]:
         """The best sentences that come nearest the length, best first. One that would overshoot is passed over."""
-        sizes: list[float] = [count_words(sentence.text) for sentence in sentences]
+        sizes: Sequence[float] = counts or [count_words(sentence.text) for sentence in sentences]
         if self.minutes:
             sizes = [_seconds(sentence, size) / 60 for sentence, size in zip(sentences, sizes)]
         budget = self.minutes or self.words or (self.ratio or 0.1) * sum(sizes)

@@ -7,9 +7,9 @@ import numpy as np
 
 from summarize.analysis import Analysis
 
-REPEAT = 0.6  # the share of its score that a sentence loses when all its word pairs are in the summary already
+REPEAT = 0.3  # the share of its score that a sentence loses when all its word pairs are in the summary already
 DUPLICATE = 0.7  # a sentence with more than this share of them in the summary goes to the back
-NEW_CHAPTER = 1.15  # the factor for a sentence whose chapter has none in the summary yet
+NEW_CHAPTER = 1.1  # the factor for a sentence whose chapter has none in the summary yet
 _CAREFUL = 0.5  # the share of a lecture's words for which repeats are tracked
 
 
@@ -23,7 +23,7 @@ def by_chapter(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     return keys
 
 
-def without_repeats(analysis: Analysis, scores: np.ndarray, repeat: float = REPEAT) -> np.ndarray:
+def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     """Keys from greedy selection, in which what is already said counts against a sentence and a new chapter for it."""
     text = analysis.text
     token = np.flatnonzero(text.is_word & ~text.is_filler)
@@ -41,7 +41,7 @@ def without_repeats(analysis: Analysis, scores: np.ndarray, repeat: float = REPE
             stale, i = heapq.heappop(heap)
             own = pairs[starts[i] : starts[i + 1]]
             share = sum(pair in said for pair in own) / max(1, len(own))
-            score = base[i] * (1 - repeat * share) * (1 if chapter[i] in opened else NEW_CHAPTER)
+            score = base[i] * (1 - REPEAT * share) * (1 if chapter[i] in opened else NEW_CHAPTER)
             if share > DUPLICATE:
                 keys[i] += 0.5
             elif score < -stale and heap and score < -heap[0][0]:

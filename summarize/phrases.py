@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from summarize.language.lexicon import VAGUE
+from summarize.language.lexicon import VAGUE, dictionary_tags
 from summarize.text import TAG, Text, ranges, tag_set
 
 LONGEST = 4  # tokens
@@ -40,15 +40,24 @@ def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np
     return np.bincount(pairs // width, -share * np.log(share), grams)
 
 
+def _fits_chinese_term(word: str) -> int:
+    """2 if a term can end in this word, 1 if it can only hold it, otherwise 0."""
+    kind = dictionary_tags().get(word, "n" if len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个" else "")
+    if kind[:1] == "n" or kind in ("vn", "an", "j", "g") or (kind in ("v", "l") and len(word) > 1):
+        return 2
+    return int(kind in ("a", "b", "k") or (kind == "ad" and len(word) > 1))
+
+
 def find_candidates(text: Text) -> Candidates:
     lemma = np.where(text.is_word, text.lemma_of[text.form], -1)
     participle = np.array([word.endswith(("ed", "ing")) for word in text.folded], bool)[text.form]
-    gerund = np.array([word.endswith("ing") for word in text.folded], bool)[text.form]
     noun, verb = tag_set("NOUN", "PROPN")[text.tags], text.tags == TAG["VERB"]
-    # Chinese terms often hold verbs and single characters, and its tagger is the weaker.
-    loose = text.is_han & tag_set("PART", "X")[text.tags] & (text.zipf[text.form] < 5.7) & ~text.among(VAGUE)
-    last = text.is_content & (noun | verb & (text.is_han | gerund)) | loose
+    gerund = np.array([word.endswith("ing") for word in text.folded], bool)[text.form] & np.roll(noun, 1)
+    last = text.is_content & (noun | verb & gerund)
     inner = last | text.is_content & (~verb | participle)
+    if text.is_han.any():  # Chinese verbs serve as nouns unchanged, so the dictionary says more here than the tagger
+        fits = np.array(list(map(_fits_chinese_term, text.folded)))[text.form] * (text.zipf[text.form] < 6) * ~text.among(VAGUE)
+        last, inner = np.where(text.is_han, fits == 2, last), np.where(text.is_han, fits > 0, inner)
     solid = np.append(text.is_content & (noun | (text.tags == TAG["ADJ"])), False)
     joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
     lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]

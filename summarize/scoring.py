@@ -5,9 +5,10 @@ import re
 import numpy as np
 
 from asr.text import to_script
+from summarize import linear
 from summarize.analysis import Analysis
 from summarize.importance import importance, measure, sentence_graph, walked
-from summarize.network import Cues, Features, bucket, hashes, predict, sigmoid
+from summarize.network import Cues, Features, bucket, hashes
 from summarize.tables import Tables
 from summarize.text import TAG, Text
 
@@ -19,8 +20,9 @@ LOGISTICS = re.compile(
     r"|thank you|subscribe)\b|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家",
     re.IGNORECASE,
 )
-# Reasoned priors, as factors on a sentence's odds: the labelled sets have no confidences and no classroom logistics.
-LOGISTICS_FACTOR, QUESTION_FACTOR, DOUBT_POWER = 0.25, 0.3, 3.0
+# Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
+LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 1.5
+AVERAGE = 0.3  # the model gives the difference from a lecture's average chance of being picked, which is about this
 
 
 def _around(values: np.ndarray, low: int, high: int) -> np.ndarray:
@@ -129,7 +131,7 @@ def describe(analysis: Analysis) -> tuple[Features, Cues]:
 
 
 def priors(analysis: Analysis) -> np.ndarray:
-    """Log factors for what the fitted model can't know: logistics, the audience's questions, doubtful hearing."""
+    """Factors for what the fitted model can't know: logistics, the audience's questions, doubtful hearing."""
     text = analysis.text
     found = [LOGISTICS.search(to_script(sentence.text)) for sentence in text.sentences]
     about_the_subject = text.per_sentence(analysis.keyness >= 0.5) >= 3
@@ -137,13 +139,19 @@ def priors(analysis: Analysis) -> np.ndarray:
     weight = text.is_word * (1 + text.is_content)
     sureness = (text.per_sentence(text.confidence * weight) + 1) / (text.per_sentence(weight) + 1)
     questions = np.array([sentence.audience_question for sentence in text.sentences])
-    return np.log(LOGISTICS_FACTOR) * logistics + np.log(QUESTION_FACTOR) * questions + DOUBT_POWER * np.log(sureness)
+    return LOGISTICS_FACTOR**logistics * QUESTION_FACTOR**questions * sureness**DOUBT_POWER
+
+
+def kinds(features: Features) -> list[np.ndarray]:
+    """Meetings, lectures and Chinese each adjust the shared weights."""
+    return [features["turn_dialogue"], 1 - features["turn_dialogue"], features["chinese"]]
 
 
 def weigh(analysis: Analysis, model: Tables, features: Features, cues: Cues) -> np.ndarray:
     """For each sentence, about the chance that a person would pick it."""
     fragment = (analysis.text.sizes < np.where(analysis.text.chinese, 8, 5)) | (features["structure"] < 0.5)
-    return sigmoid(predict(model, features, cues)[:, 0] + priors(analysis) - 1.0 * fragment)
+    chances = np.logaddexp(0, 20 * (AVERAGE + linear.predict(model, features, kinds(features), cues))) / 20  # kept above 0
+    return chances * priors(analysis) * FRAGMENT_FACTOR**fragment
 
 
 def default_scores(analysis: Analysis) -> np.ndarray:

@@ -80,7 +80,7 @@ def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
     yield buffer.getvalue()
 
 
-def _continuous(path: Path) -> Iterator[np.ndarray]:
+def continuous(path: Path) -> Iterator[np.ndarray]:
     """The samples from time 0, with silence in the gaps."""
     at = 0
     with open_speech(path) as recording:
@@ -93,7 +93,7 @@ def _continuous(path: Path) -> Iterator[np.ndarray]:
 
 
 def audio_copy(path: Path) -> Iterator[bytes | None]:
-    return _mp3(_continuous(path), 32_000)
+    return _mp3(continuous(path), 32_000)
 
 
 def _quietest(samples: np.ndarray) -> int:
@@ -128,4 +128,4 @@ def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Second
 
 
 def reel(path: Path, spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[bytes | None]:
-    return _mp3(cut_reel(_continuous(path), spans), 64_000)
+    return _mp3(cut_reel(continuous(path), spans), 64_000)

@@ -39,7 +39,7 @@ AUTO_RANGE = (0.2, 0.8)
 FULL_SIGNIFICANCE = 0.35  # the mean significance at which "auto" keeps the most; function words keep it well below 1
 _LINE = re.compile(r"\n\s*\n|(?<=[.?!])\s+|(?<=[。？！])")
 _STOP_TAGS = ("DET", "ADP", "CCONJ", "SCONJ", "PART", "INTJ")
-_WORTH = 0.55  # what a word must score to add merit; a short sentence then gains more from it than a long one
+_PEOPLE_KEEP = 0.72  # of a sentence's words
 
 
 @dataclass(frozen=True)
@@ -127,8 +127,8 @@ class Compressor:
             lengths = np.arange(len(scores))
             if weights.stop_words:
                 merits.append(scores - 10 * (lengths - keep * lengths[-1]) ** 2 / len(scores))
-            else:
-                merits.append((scores - _WORTH * lengths) / np.sqrt(len(scores) + 3))
+            else:  # the F-measure to expect against a person's choice, were the scores the chances of keeping
+                merits.append(scores / (lengths + _PEOPLE_KEEP * lengths[-1] + 1e-9))
             choices.append(kept)
         return [kept[length] for kept, length in zip(choices, allot(merits, budget))]
 

@@ -1,0 +1,96 @@
+"""The conditions of a study: each gives one transcript for every document."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path, PurePosixPath
+
+from asr.documents import DOCUMENTS, read_document
+from asr.transcript import InputError, Transcript, UsageError
+from pipeline.discover import Course, Lecture
+from pipeline.evaluation.degrade import write_degraded
+from pipeline.evaluation.design import DEFAULT_ERRORS, Design
+from pipeline.evaluation.simulate import corrupt
+from pipeline.ledger import Ledger, fingerprint
+from pipeline.library import Library
+from pipeline.options import Recognition
+from pipeline.progress import Progress
+from pipeline.store import model_identity
+from pipeline.worker import Workers
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    kind: str  # clean, recognized, simulated or given
+    identity: object  # what its transcripts depend on, beside the documents
+    make: Callable[[], list[Transcript]]
+
+
+@dataclass(frozen=True)
+class Setting:
+    ledger: Ledger
+    course: Course
+    design: Design
+    recognition: Recognition
+    progress: Progress
+    workers: Workers
+
+    def recognize(self, model: str | None, degradation: tuple[str, float] | None = None) -> list[Transcript]:
+        course = replace(self.course, folder=".study")
+        if degradation:
+            course = replace(course, lectures=[self._degraded(lecture, *degradation) for lecture in course.lectures])
+        with closing(Library(self.ledger, replace(self.recognition, model=model), self.progress)) as library:
+            transcripts = [library.transcript(entry) for entry in library.gather(course)]
+        if None in transcripts:
+            raise InputError("a study needs every recording; mend or remove the one named above")
+        return list(filter(None, transcripts))
+
+    def _degraded(self, lecture: Lecture, kind: str, amount: float) -> Lecture:
+        key = fingerprint(self.ledger.digest(lecture.path), kind, amount, self.design.seed)
+        if not (target := self.ledger.work / "degraded" / f"{key}.wav").exists():
+            try:
+                list(self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16)))
+            except InputError as error:
+                raise InputError(f"{lecture.path}: could not be degraded: {error}") from None
+        return Lecture(lecture.source, target.absolute())
+
+
+def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
+    transcripts = []
+    for source in sources:
+        paths = (folder / f"{stem}{suffix}" for stem in (source, PurePosixPath(source).with_suffix("")) for suffix in DOCUMENTS)
+        if (path := next(filter(Path.is_file, paths), None)) is None:
+            raise UsageError(f"--transcripts {name}: {folder} has no transcript of {source}")
+        try:
+            transcripts.append(read_document(path))
+        except InputError as error:
+            raise UsageError(f"{path}: {error}") from None
+    return transcripts
+
+
+def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condition]:
+    design, sources = setting.design, [lecture.source for lecture in setting.course.lectures]
+    audio = all(lecture.is_recording for lecture in setting.course.lectures)
+    if design.needs_audio and not audio:
+        raise UsageError("--model, --snr, --reverb and --telephone need every input to be a recording")
+    nothing_asked = not (design.needs_audio or design.errors or design.transcripts)
+    yield Condition("clean", "clean", None, lambda: list(clean))
+
+    models: Sequence[str | None] = design.models or [None] * (audio and (design.needs_audio or nothing_asked))
+    degradations = {f"noise {snr:g} dB": ("snr", snr) for snr in design.snrs} | {f"reverb {t:g} s": ("reverb", t) for t in design.reverbs}
+    degradations |= {"telephone": ("telephone", 0.0)} if design.telephone else {}
+    heard = [(model, "", None) for model in models] + [(models[0], f", {name}", how) for name, how in degradations.items()]
+    for model, label, how in heard:
+        identity = model and model_identity(model), how, design.seed, setting.recognition.language
+        yield Condition(f"{model or 'default model'}{label}", "recognized", identity, partial(setting.recognize, model, how))
+
+    def simulated(rate: float) -> list[Transcript]:
+        return [corrupt(transcript, rate, design.seed, source) for transcript, source in zip(clean, sources)]
+
+    for rate in DEFAULT_ERRORS if nothing_asked and not audio else design.errors:
+        yield Condition(f"simulated {100 * rate:g}%", "simulated", design.seed, partial(simulated, rate))
+    for name, folder in design.transcripts.items():
+        given = _given(Path(folder), sources, name)
+        yield Condition(name, "given", fingerprint([transcript.to_json() for transcript in given]), partial(list, given))

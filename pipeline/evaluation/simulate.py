@@ -1,0 +1,102 @@
+"""Recognition errors for text that has no audio: sound-alike substitutions, deletions and insertions."""
+
+import itertools
+import zlib
+from collections import defaultdict
+from dataclasses import replace
+from functools import cache, lru_cache
+
+import numpy as np
+from rapidfuzz import process
+from rapidfuzz.distance import Levenshtein
+
+from asr.text import HAN, join, unit_spans, word_spans
+from asr.transcript import Sentence, Transcript, Word
+from summarize.index import sound
+from summarize.language.lexicon import fold, zipf
+
+# The shape of the errors, measured on Whisper; docs/research.md compares the two.
+KINDS = {"substitute": 0.6, "delete": 0.25, "insert": 0.15}
+RARITY = 1.0  # how much likelier an error is for each power of ten that a word is rarer
+CLUMPING = 0.6  # the correlation between neighbouring words' risks
+RIGHT_CONFIDENCE, WRONG_CONFIDENCE = (3.0, 0.45), (1.9, 1.2)  # beta distributions, which overlap
+_VOCABULARY = 20_000
+
+
+@cache
+def _by_sound(language: str) -> dict[str, list[str]]:
+    """Common words, or for Chinese characters, by their sound; the commonest first."""
+    import wordfreq
+
+    table = defaultdict(list)
+    for word in wordfreq.top_n_list(language if language in wordfreq.available_languages() else "en", _VOCABULARY):
+        if word.isalpha() and (len(word) == 1 and bool(HAN.match(word)) if language == "zh" else not HAN.search(word)):
+            table[sound(word)].append(word)
+    return table
+
+
+@lru_cache(maxsize=1 << 16)
+def sound_alikes(word: str, language: str) -> tuple[str, ...]:
+    """Up to five other words that sound like this one."""
+    language = "zh" if HAN.match(word) else "en" if language == "zh" else language
+    table, own = _by_sound(language), sound(word)
+    found = [other for other in table.get(own, ()) if other != word][:30]
+    if len(found) < 3:
+        near = process.extract(own, _sounds(language), scorer=Levenshtein.distance, limit=6)
+        found += [other for code, *_ in near if code != own for other in table[code][:3]]
+    return tuple(sorted(found, key=lambda other: Levenshtein.distance(word, other) - zipf(other, language))[:5])
+
+
+@cache
+def _sounds(language: str) -> list[str]:
+    return list(_by_sound(language))
+
+
+def _fates(words: list[str], language: str, rate: float, draw: np.random.Generator) -> list[str | None]:
+    """Exactly `rate` of the words get an error: the rare more often, and in clumps."""
+    from scipy.signal import lfilter
+
+    rarity = {word: 0.0 if HAN.match(word) else max(0.0, 5 - zipf(word, language)) for word in set(words)}
+    risk = lfilter([np.sqrt(1 - CLUMPING**2)], [1, -CLUMPING], draw.standard_normal(len(words)))
+    risk += 0.3 * RARITY * np.array([rarity[word] for word in words])
+    fates: list[str | None] = [None] * len(words)
+    wrong = np.sort(np.argsort(-risk)[: round(rate * len(words))])
+    for i, kind in zip(wrong.tolist(), draw.choice(list(KINDS), len(wrong), p=list(KINDS.values())).tolist()):
+        # An insertion beside a deletion would count as one substitution.
+        fates[i] = "substitute" if {"delete", "insert"} <= {kind, *fates[max(0, i - 2) : i]} else kind
+    return fates
+
+
+def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
+    """The same sentences with about `rate` errors a word. `name` gives each document a draw of its own."""
+    language, draw = transcript.language or "en", np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)])
+    spans = [unit_spans(sentence.text) for sentence in transcript.sentences]
+    words = [fold(sentence.text[a:b]) for sentence, own in zip(transcript.sentences, spans) for a, b in own]
+    if not words:
+        return transcript
+    picks, others = draw.geometric(0.5, len(words)).tolist(), draw.integers(len(words), size=len(words)).tolist()
+    right, wrong = (draw.beta(*shape, len(words)).round(3).tolist() for shape in (RIGHT_CONFIDENCE, WRONG_CONFIDENCE))
+    fates, numbers, sentences = _fates(words, language, rate, draw), itertools.count(), list[Sentence]()
+    for sentence, own in zip(transcript.sentences, spans):
+        text, at, sure = "", 0, list[float]()  # `sure` is each character's confidence
+        for (a, b), i in zip(own, numbers):
+            said = sentence.text[a:b]
+            if fates[i] == "substitute":
+                options = sound_alikes(words[i], language)
+                other = options[(picks[i] - 1) % len(options)]
+                said = other.capitalize() if said.istitle() else other
+            elif fates[i]:
+                said = "" if fates[i] == "delete" else join([said, words[others[i]]])
+            doubted = len(sentence.text[a:b]) + (said[b - a : b - a + 1] == " ") if fates[i] == "insert" else 0 if fates[i] else len(said)
+            sure += [1.0] * (a - at) + [right[i]] * doubted + [wrong[i]] * (len(said) - doubted)
+            text, at = text + sentence.text[at:a] + said, b
+        text += sentence.text[at:]
+        heard = tuple(Word(text[a:b], confidence=min(sure[a:b], default=1.0)) for a, b in word_spans(text))
+        sentences.append(replace(sentence, text=" ".join(text.split()), words=heard))
+    return replace(transcript, sentences=tuple(sentences))
+
+
+def withhold(transcript: Transcript, field: str) -> Transcript:
+    """The transcript without its words' "confidence" or "prosody"."""
+    sentences = (replace(s, words=tuple(word._replace(**{field: None}) for word in s.words)) for s in transcript.sentences)
+    return replace(transcript, sentences=tuple(sentences))

@@ -1,0 +1,171 @@
+"""The engine, held against openai-whisper on the same weights."""
+
+import json
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import whisper
+from safetensors.torch import load_file, save_file
+from support import error_rate, speech
+from whisper.timing import find_alignment, median_filter
+
+from asr.transcript import UsageError
+from asr.whisper.align import median_of_seven
+from asr.whisper.checkpoint import locate, open_checkpoint
+from asr.whisper.decode import Decoder, Request, loops, tokenizer_for
+from asr.whisper.engine import Engine
+from asr.whisper.int8.tile import best_isa
+from asr.whisper.model import Model, merge_frames
+from asr.whisper.weights import load_weights
+
+CPU = torch.device("cpu")
+CLIPS = [(0, 9), (9, 36), (36, 41), (41, 60), (60, 63)]
+RENAMES = {
+    r"^model\.": "", "layers": "blocks", "fc1": "mlp.0", "fc2": "mlp.2", "final_layer_norm": "mlp_ln",
+    "self_attn_layer_norm": "attn_ln", "encoder_attn_layer_norm": "cross_attn_ln", "self_attn": "attn",
+    "encoder_attn": "cross_attn", "q_proj": "query", "k_proj": "key", "v_proj": "value", "out_proj": "out",
+    r"embed_positions\.weight": "positional_embedding", "embed_tokens": "token_embedding",
+    r"encoder\.layer_norm": "encoder.ln_post", r"decoder\.layer_norm": "decoder.ln",
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return load_weights(open_checkpoint("tiny"), CPU, "float32")
+
+
+@pytest.fixture(scope="module")
+def reference(weights):
+    model = whisper.Whisper(whisper.ModelDimensions(80, 1500, 384, 6, 4, 51865, 448, 384, 6, 4))
+    tensors = load_file(locate("tiny", print) / "model.safetensors")
+    for old, new in RENAMES.items():
+        tensors = {re.sub(old, new, name): tensor for name, tensor in tensors.items()}
+    model.load_state_dict(tensors)
+    heads = torch.zeros(4, 6, dtype=torch.bool)
+    heads[tuple(zip(*weights.shape.alignment_heads))] = True
+    model.alignment_heads = heads.to_sparse()
+    return model.eval()
+
+
+@torch.inference_mode()
+def decode(weights, requests, **options):
+    decoder = Decoder(Model(weights, 8), **options)
+    for request in requests:
+        decoder.add([request])
+    return decoder.finish()
+
+
+@pytest.fixture(scope="module")
+def batch(weights):
+    return decode(weights, [Request(speech(*clip)) for clip in CLIPS])
+
+
+@pytest.mark.parametrize("number", [0, 1, 2])
+def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, reference, batch, number):
+    samples, ours = speech(*CLIPS[number]), batch[number]
+    mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples))
+    theirs = whisper.decode(reference, mel, whisper.DecodingOptions(without_timestamps=True, fp16=False))
+    assert (ours.tokens, ours.language) == (theirs.tokens, theirs.language)
+    assert ours.languages["en"] == pytest.approx(theirs.language_probs["en"], abs=1e-3)
+    assert ours.no_speech == pytest.approx(theirs.no_speech_prob, abs=1e-3)
+    words = find_alignment(reference, tokenizer_for(weights.shape), theirs.tokens, mel, len(samples) // 160)
+    firsts = np.cumsum([0, *(len(word.tokens) for word in words)])
+    assert ours.edges[firsts[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
+    chances = [ours.probabilities[a:b].mean() for a, b in zip(firsts, firsts[1:])]
+    assert chances[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=0.02)
+
+
+def test_a_prompt_is_fed_as_openai_whisper_feeds_it_beside_a_row_without_one(weights, reference, batch):
+    prompt = "Buckets, hash functions, linear probing. " * 6
+    prompted, plain = decode(weights, [Request(speech(9, 36), "en", lambda _: prompt), Request(speech(0, 9))])
+    mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(speech(9, 36)))
+    tokens = tokenizer_for(weights.shape).encode(" " + prompt)
+    options = whisper.DecodingOptions(language="en", prompt=tokens, without_timestamps=True, fp16=False)
+    assert prompted.tokens == whisper.decode(reference, mel, options).tokens
+    assert plain.tokens == batch[0].tokens
+
+
+def test_the_gpus_padded_batches_and_rare_looks_give_the_same_result(weights, batch):
+    for padded, plain in zip(decode(weights, [Request(speech(*clip)) for clip in CLIPS], stride=8), batch):
+        assert padded.tokens == plain.tokens
+        assert padded.edges == pytest.approx(plain.edges, abs=0.021)
+
+
+@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
+    int8 = load_weights(open_checkpoint("tiny"), CPU, "int8")
+    together, text = decode(int8, [Request(speech(*clip)) for clip in CLIPS]), tokenizer_for(int8.shape).decode
+    assert error_rate(" ".join(text(d.tokens) for d in batch), " ".join(text(d.tokens) for d in together)) < 0.04
+    [alone] = decode(int8, [Request(speech(*CLIPS[3]))])
+    assert (alone.tokens, alone.probabilities.tolist()) == (together[3].tokens, together[3].probabilities.tolist())
+
+
+def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
+    x = torch.randn(1, 1500, 8, generator=torch.Generator().manual_seed(0))
+    x[0, 11] = x[0, 10]
+    merged, group, sizes = merge_frames(x, 1000)
+    assert group[10] == group[11]
+    assert sizes[0, group[:1000]].max() == 2
+    assert sizes.sum() == 1500
+    assert merged.shape[1] < 750
+    assert (merged[0] * sizes[0, :, None]).sum(0) == pytest.approx(x[0].sum(0), abs=1e-3)
+
+
+def test_running_out_of_memory_halves_the_batch(weights, batch, monkeypatch):
+    finish = Decoder.finish
+
+    def greedy(decoder):
+        if decoder.model.rows > 2:
+            raise torch.OutOfMemoryError
+        return finish(decoder)
+
+    monkeypatch.setattr(Decoder, "finish", greedy)
+    with Engine(weights, cores=1, batch=8) as engine:
+        futures = [engine.submit(Request(speech(*CLIPS[i]))) for i in (0, 2, 4)]
+        assert [future.result().tokens for future in futures] == [batch[i].tokens for i in (0, 2, 4)]
+        assert engine.batch == 2
+
+
+def test_forbidding_repeats_leaves_no_run_of_four_tokens_twice(weights):
+    again = Request(np.tile(speech(0, 2.4), 8), "en")
+    free, barred = decode(weights, [again, replace(again, no_repeats=True)])
+    repeats = [len(d.tokens) - 3 - len(set(zip(*(d.tokens[i:] for i in range(4))))) for d in (free, barred)]
+    assert repeats[0] > 0 == repeats[1]
+
+
+def test_loops_are_told_from_peoples_repeats():
+    assert loops([5, 6, *[1, 2, 3] * 11])
+    assert loops(list(range(12)) * 4)
+    assert not loops([5, 6, *[1, 2, 3] * 5])
+    assert not loops(list(range(12)) * 3)
+
+
+def test_the_median_network_is_a_median():
+    x = torch.randn(2, 5, 300, generator=torch.Generator().manual_seed(1))
+    assert torch.equal(median_of_seven(x), median_filter(x, 7))
+
+
+def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, batch):
+    source = locate("tiny", print)
+    (tmp_path / "config.json").write_bytes((source / "config.json").read_bytes())
+    (tmp_path / "generation_config.json").write_text(json.dumps({"language": "english"}))
+    tensors = list(load_file(source / "model.safetensors").items())
+    for part in (0, 1):
+        save_file(dict(tensors[part::2]), tmp_path / f"model-0000{part + 1}-of-00002.safetensors")
+    with Engine(load_weights(open_checkpoint(str(tmp_path)), CPU, "float32"), cores=1) as engine:
+        assert engine.submit(Request(speech(*CLIPS[0]))).result().tokens == batch[0].tokens
+        assert engine.language == "en"
+
+
+def test_cached_weights_need_no_hub(weights, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("the hub was asked"))
+    assert open_checkpoint("openai/whisper-tiny").shape == weights.shape
+
+
+def test_what_is_no_model_is_named(tmp_path):
+    for name in ("smal", str(tmp_path)):
+        with pytest.raises(UsageError, match="--model"):
+            open_checkpoint(name)

@@ -1,0 +1,128 @@
+import os
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+import torch
+from support import ROOT
+
+from asr.whisper.checkpoint import Shape
+from asr.whisper.int8.ops import Int8Ops
+from asr.whisper.int8.tile import Avx2, best_isa
+from asr.whisper.ops import FloatOps
+
+pytestmark = pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+SHAPE = Shape(80, 128, 2, 1, 1, 64, 0, ((0, 0),), frames=100, positions=16)
+
+
+def both(run):
+    """`run` on the int8 arithmetic and on floats, with the same random numbers."""
+    results = []
+    for kind in (Int8Ops, FloatOps):
+        torch.manual_seed(0)
+        results.append(run(kind(SHAPE, 3, torch.device("cpu"), torch.float32)).clone())
+    return results
+
+
+def gap(ours, exact):
+    return float((ours - exact).norm() / exact.norm())
+
+
+@pytest.mark.parametrize("rows", [1, 2, 5, 6, 9, 100])
+@pytest.mark.parametrize("before", ["nothing", "norm", "gelu"])
+def test_linear_layers_with_outlier_channels(rows, before):
+    def run(ops):
+        x = torch.randn(1, rows, 256) * torch.tensor([40.0] + [1.0] * 255)
+        layer = {"weight": ops.prepare(torch.randn(128, 256), torch.float32), "bias": torch.randn(128)}
+        layer |= {"norm": torch.randn(2, 256)} if before == "norm" else {}
+        return ops.linear(x, layer, before == "gelu", onto=torch.randn(1, rows, 128))
+
+    assert gap(*both(run)) < 0.03
+
+
+@pytest.mark.parametrize("width", [1, 4, 16, 64])
+@pytest.mark.parametrize("sign", [1, -1])
+def test_sixteen_bit_sums_hold_when_the_vectors_are_parallel(width, sign):
+    def run(ops):
+        x = (torch.arange(64) < width).float()
+        return ops.linear(x.repeat(1, 6, 1), {"weight": ops.prepare(sign * x.repeat(64, 1), torch.float32), "bias": torch.zeros(64)})
+
+    assert gap(*both(run)) < 0.03
+
+
+def test_encoder_attention():
+    def run(ops):
+        ops.weigh(0, torch.ones(1, 100))
+        return ops.attend(torch.randn(1, 100, 384))
+
+    assert gap(*both(run)) < 0.04
+
+
+def test_decoder_attention_follows_a_window_to_its_new_row():
+    def run(ops):
+        for row in range(3):
+            ops.weigh(row, torch.ones(1, 100))
+            ops.remember(0, row, torch.randn(1, 100, 256))
+        ops.attend_past(0, torch.randn(3, 4, 384), torch.arange(4).expand(3, 4), 4)
+        ops.move(torch.tensor([2]), torch.tensor([0]))
+        past = ops.attend_past(0, torch.randn(2, 1, 384), torch.tensor([[4], [2]]), 5).clone()
+        return torch.cat([past, ops.attend_audio(0, torch.randn(2, 1, 128))])
+
+    assert gap(*both(run)) < 0.02
+
+
+def test_the_mask_for_onednn_holds_for_us_too(monkeypatch):
+    monkeypatch.setenv("ONEDNN_MAX_CPU_ISA", "avx2")
+    assert type(best_isa()) is Avx2
+
+
+VNNI = """
+import sys
+import numpy as np
+from llvmlite import ir
+from asr.whisper.int8 import kernels, tile, vector
+
+def emulated(b, isa, sums, weights, values):
+    if isa is tile.Avx2:
+        return real(b, isa, sums, weights, values)
+    count = 4 * sums.type.count
+    octets, ints = ir.VectorType(vector.I8, count), ir.VectorType(vector.I32, count)
+    products = b.mul(b.zext(b.bitcast(weights, octets), ints), b.sext(b.bitcast(values, octets), ints))
+    for i in range(4):
+        sums = b.add(sums, vector.pick(b, products, range(i, count, 4)))
+    return sums
+
+if sys.argv[1] == "assembly":
+    from numba import typeof, types
+    kinds = (types.intp, types.intp, types.uint8[:, :, ::1], types.float32[::1], types.intp, types.intp, types.boolean)
+    signature = (typeof(getattr(tile, sys.argv[2])()), *kinds)
+    kernels._multiply.compile(signature)
+    print(kernels._multiply.inspect_asm(signature))
+else:
+    real, tile.dot_step = tile.dot_step, emulated
+    draw = np.random.default_rng(0)
+    x, weight, bias = (draw.standard_normal(size, np.float32) for size in ((15, 192), (128, 192), 128))
+    panels, outs = np.empty((8, 3, tile.PANEL_BYTES), np.uint8), np.ones((3, 15, 128), np.float32)
+    kernels.pack_weights(weight, panels)
+    for isa, out in zip((tile.Avx2(), tile.AvxVnni(), tile.Avx512Vnni()), outs):
+        kernels.linear(isa, x.ctypes.data, 768, np.zeros((0, 0), np.float32), False, panels, bias, out, True)
+    print(np.abs(outs - outs[0]).max(), np.abs(outs[0] - 1 - bias - x @ weight.T).max())
+"""
+
+
+def vnni(tmp_path, *args, **settings):
+    environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    return subprocess.run([sys.executable, "-c", VNNI, *args], env=environment, cwd=ROOT, text=True, stdout=subprocess.PIPE, check=True).stdout
+
+
+def test_the_vnni_tiles_give_avx2s_numbers_with_their_one_instruction_emulated(tmp_path):
+    between, from_exact = np.array(vnni(tmp_path, "numbers").split(), float)
+    assert between < 1e-4
+    assert from_exact < 1.5  # the outputs' deviation is 14
+
+
+@pytest.mark.parametrize(("processor", "isa", "register"), [("znver4", "Avx512Vnni", "zmm"), ("alderlake", "AvxVnni", "ymm")])
+def test_the_vnni_tiles_compile_to_that_instruction(tmp_path, processor, isa, register):
+    assembly = vnni(tmp_path, "assembly", isa, NUMBA_CPU_NAME=processor, NUMBA_CPU_FEATURES="")
+    assert sum("vpdpbusd" in line and register in line for line in assembly.splitlines()) >= 12

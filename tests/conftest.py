@@ -1,0 +1,26 @@
+import shutil
+
+import pytest
+from support import EXAMPLES, TINY
+
+import pipeline
+
+
+@pytest.fixture(scope="session")
+def example_notes(tmp_path_factory):
+    """A folder with the example `course` and its `notes`, by Whisper tiny. Tests that write use `workspace`."""
+    root = tmp_path_factory.mktemp("example")
+    shutil.copytree(EXAMPLES / "course", root / "course")
+    assert not pipeline.summarize(root / "course", root / "notes", ratio=0.25, recognition=TINY).failed
+    return root
+
+
+@pytest.fixture
+def workspace(example_notes, tmp_path):
+    return shutil.copytree(example_notes, tmp_path / "copy")
+
+
+@pytest.fixture
+def deaf(monkeypatch):
+    """Fail the test if anything is recognized."""
+    monkeypatch.setattr("pipeline.transcriber.Transcriber._recognize", lambda *_: pytest.fail("recognition ran again"))

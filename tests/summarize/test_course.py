@@ -1,0 +1,134 @@
+import json
+import random
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from support import MANDARIN, lectures, transcript
+
+from asr.documents import read_document
+from asr.text import count_words, to_script
+from asr.transcript import Sentence, UsageError, Word
+from pipeline.files import to_json
+from summarize.analysis import Analysis
+from summarize.course import rank_course
+from summarize.notes import METHODS, CourseRanking, Length, Method
+from summarize.topics import choose_device
+
+
+def summary(lecture, ratio=0.25, **method):
+    [ranking] = rank_course([lecture], Method(**method)).lectures
+    return [lecture.sentences[i].text for i in sorted(Length(ratio).cut(lecture.sentences, ranking.order))]
+
+
+@pytest.fixture(scope="module")
+def ranking():
+    return rank_course(lectures())
+
+
+def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
+    assert {"hash table", "hash function", "linear probing", "load factor"} <= {t.term.lower() for t in ranking.lectures[0].key_terms[:8]}
+    names = [term.term.lower() for term in ranking.key_terms]
+    assert len({"bucket", "buckets"} & set(names)) == 1
+    assert "probing" not in names
+    lecture, sentence = ranking.key_terms[names.index("load factor")].explained
+    assert "is called the load factor" in lectures()[lecture].sentences[sentence].text
+
+
+def test_phrases_are_single_terms():
+    course = Analysis(lectures())
+    phrases = {course.text.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1}
+    assert {"hash table", "linear probing", "balanced tree"} <= phrases
+    assert "good hash" not in phrases
+
+
+def test_mandarin_terms_join_both_scripts_and_keep_english_whole(tmp_path):
+    (tmp_path / "a.txt").write_text(f"{MANDARIN}\n\n{to_script(MANDARIN)}", encoding="utf-8")
+    lecture = read_document(tmp_path / "a.txt")
+    terms = {to_script(term.term): term for term in reversed(rank_course([lecture]).lectures[0].key_terms[:8])}
+    assert {"learning rate", "梯度下降", "反向传播"} <= set(terms)
+    assert {"傳播" in lecture.sentences[i].text for i in terms["反向传播"].sentences} == {True, False}
+
+
+def test_another_language_takes_the_general_path():
+    lines = ["Die Zelle ist die kleinste Einheit.", "Jede Zelle hat eine Membran.", "Die Membran schützt die Zellen.", "Das ist so."]
+    assert {term.term for term in rank_course([transcript(*lines, language="de")]).key_terms[:2]} & {"Zelle", "Membran"}
+
+
+def test_the_same_input_gives_the_same_ranking_and_it_survives_storage(ranking):
+    assert to_json(rank_course(lectures())) == to_json(ranking) == to_json(CourseRanking.from_json(json.loads(to_json(ranking))))
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
+    for lecture, ranked in zip(lectures(), rank_course(lectures(), Method(name)).lectures):
+        sizes = [count_words(sentence.text) for sentence in lecture.sentences]
+        assert sorted(Length(1).cut(lecture.sentences, ranked.order)) == list(range(len(sizes)))
+        assert sum(sizes[i] for i in Length(0.3).cut(lecture.sentences, ranked.order)) / sum(sizes) == pytest.approx(0.3, abs=0.025)
+
+
+def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
+    lecture = transcript(*lectures()[0].sentences, *lectures()[1].sentences)
+    [ranked] = rank_course([lecture], Method("key-rw", chapters=2)).lectures
+    chosen, cut = Length(0.3).cut(lecture.sentences, ranked.order), ranked.chapters[1].first_sentence
+    sizes = np.array([count_words(sentence.text) for sentence in lecture.sentences])
+    assert sizes[[i for i in chosen if i < cut]].sum() / sizes[:cut].sum() == pytest.approx(0.3, abs=0.05)
+
+
+@pytest.mark.parametrize("name", ["default", "key-rw", "lexrank"])
+@pytest.mark.parametrize("texts", [[], [""], ["..."], ["Hello"], ["the the", "of"], ["好"], ["Yes."] * 40, ["", "A tree.", "!"], ["word " * 3000]])
+def test_next_to_nothing_is_summarized_too(name, texts):
+    for course in ([transcript(*texts)], [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()]):
+        for lecture, ranked in zip(course, rank_course(course, Method(name, chapters=3)).lectures):
+            assert sorted(ranked.order) == list(range(len(lecture.sentences)))
+            assert np.isfinite(ranked.importance).all()
+
+
+def test_the_summary_defines_things_and_passes_over_logistics_and_fragments():
+    text = " ".join(summary(lectures()[0], 0.4))
+    assert "load factor" in text
+    assert not any(words in text for words in ("homework", "hear me", "Thank you", "so far so good", "sip of water"))
+
+
+def test_a_repeated_sentence_enters_once_and_a_doubted_one_not_at_all():
+    lecture = lectures()[0]
+    best = lecture.sentences[rank_course([lecture]).lectures[0].order[0]]
+    assert summary(transcript(*lecture.sentences, best, best, best)).count(best.text) == 1
+    doubted = replace(best, words=tuple(Word(word, confidence=0.3) for word in best.text.split()))
+    assert best.text not in summary(transcript(*(doubted if s is best else s for s in lecture.sentences)))
+
+
+def test_focus_moves_the_summary_to_its_topic():
+    plain, focused = (summary(lectures()[1], 0.15, focus=topic) for topic in (None, "rotations"))
+    assert sum("rotation" in text for text in focused) >= max(2, 1 + sum("rotation" in text for text in plain))
+
+
+def test_lengths_in_words_and_minutes():
+    sentences = [Sentence("one two three four five", 10 * i, 10 * i + 6) for i in range(50)]
+    assert len(Length(words=21).cut(sentences, range(50))) == 4
+    assert len(Length(minutes=1).cut(sentences, range(50))) == 10
+    assert Length(0.001).cut(sentences, [7, 3]) == [7]
+    for wrong in ({"ratio": 0}, {"ratio": 10}, {"ratio": float("nan")}, {"ratio": 0.1, "words": 5}):
+        with pytest.raises(UsageError):
+            Length(**wrong)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
+    draw = random.Random(seed)
+    subjects = [
+        "volcano magma crater eruption lava basalt plume mantle vent ash",
+        "violin melody rhythm chord orchestra tempo sonata harmony cello scale",
+        "inflation currency budget tariff banker pension mortgage dividend wage debt",
+    ]
+    shape = "So the {} of this {} changes the {} that we saw in the {}."
+    lecture = transcript(*(shape.format(*draw.sample(subject.split(), 4)) for subject in subjects for _ in range(80)))
+    chapters = rank_course([lecture]).lectures[0].chapters
+    assert [chapter.first_sentence for chapter in chapters] == pytest.approx([0, 80, 160], abs=2)
+    assert all(set(chapter.title.lower().split(", ")) <= set(subject.split()) for chapter, subject in zip(chapters, subjects))
+    assert [len(rank_course([lecture], Method(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
+
+
+def test_small_courses_stay_on_the_processor_even_beside_a_gpu(monkeypatch):
+    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
+    assert [choose_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
