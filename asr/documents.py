@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,7 +17,7 @@ from asr.transcript import InputError, Seconds, Sentence, Transcript, Word
 CAPTIONS = (".srt", ".vtt", ".ass", ".ssa")
 DOCUMENTS = (*CAPTIONS, ".txt", ".json")
 MAX_BYTES = 500_000_000
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "gb18030", "cp950", "cp1252", "cp1251", "cp932"]
+ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 big5 cp932 cp949 cp1250 cp1251 cp1252"
 
 _STAMP = r"(?:(\d+):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,3}))?"
 _TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-+>[ \t]*{_STAMP}.*$", re.MULTILINE)
@@ -28,10 +28,15 @@ _MARKUP = re.compile(
     r"|\{\\[^{}]*\}",
     re.IGNORECASE,
 )
-_LABEL = re.compile(r"(?:>>|-)?\s*([A-Z][A-Z.' -]{3,30}(?: \d+)?):(?:\s+|$)")
+_LABEL = re.compile(r"(?:>>|-)?\s*([^\W\d][\w.' -]{1,30})(?::(?:\s+|$)|：)")
+_ROLE = re.compile(
+    r"(?i)(?:professor|audience|student|instructor|lecturer|teacher|speaker)[\w ]{0,8}|老[师師]|[学學]生"
+)
 _TURN = re.compile(r"^(?:>>+|-(?=\s))\s*")
-_SOUND = re.compile(r"\[(?:[A-Z][A-Z ,\"'.-]{3,}|(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪")
-_INVISIBLE = re.compile("[\x00-\x08\x0b-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_SOUND = re.compile(
+    r"\[(?:[A-Z][A-Z ,\"'.-]{3,}|(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
+)
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
 
 
 class Cue(NamedTuple):
@@ -48,14 +53,15 @@ class Said(NamedTuple):
 
 def read_text(path: Path) -> str:
     """A text file in any of the encodings that people save."""
-    from charset_normalizer import from_bytes
+    import chardet
 
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 10**6} MB for text")
-    best = from_bytes(path.read_bytes(), cp_isolation=ENCODINGS, threshold=0.5).best()
-    if best is None:
+    data = path.read_bytes()
+    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS.split())["encoding"]
+    if encoding is None:
         raise InputError("not text in a known encoding; save it as UTF-8")
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", "\n".join(str(best).splitlines())))
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", re.sub("\r\n?", "\n", data.decode(encoding))))
 
 
 def caption_text(path: Path) -> str:
@@ -123,7 +129,7 @@ def _unrolled(cues: list[Cue]) -> list[Cue]:
     """Rolling captions show each line again above the next; keep its first showing. People's repeats stay."""
     shown = [[plain for line in cue.lines if (plain := _plain(line))] for cue in cues]
     overlaps = [0] + [
-        next((n for n in range(min(len(a), len(b)), 0, -1) if a[-n:] == b[:n]), 0) for a, b in zip(shown, shown[1:])
+        next((n for n in range(min(len(a), len(b)), 0, -1) if a[-n:] == b[:n]), 0) for a, b in pairwise(shown)
     ]
     if 3 * sum(map(bool, overlaps)) < len(cues) or not any(0 < n < len(lines) for n, lines in zip(overlaps, shown)):
         return cues
@@ -147,9 +153,18 @@ def _phrase_words(text: str) -> Iterator[tuple[str, bool]]:
         yield text[a:b], text[b : b + 1] == " " and bool(HAN.match(text[b - 1]) and HAN.match(text[b + 1 : b + 2]))
 
 
+def _speaker_labels(cues: list[Cue]) -> set[str]:
+    """Which words before a colon name a speaker. A lone "HTML:" is speech."""
+    labels = [label[1] for cue in cues for line in cue.lines if (label := _LABEL.match(_plain(line)))]
+    if len(cues) > 2 and 3 * len(labels) > 2 * len(cues):  # as in meeting software's captions
+        return set(labels)
+    capitals = [label for label in labels if label.isupper()]
+    return {*filter(_ROLE.fullmatch, labels), *(capitals if len(capitals) > len(set(capitals)) else ())}
+
+
 def _said(cues: list[Cue]) -> Iterator[Said]:
     """The cues' words. Those without a time of their own share out the time around them by length."""
-    speaker = None
+    speaker, labels = None, _speaker_labels(cues)
     for cue in cues:
         stretches: list[tuple[Seconds, list[Said]]] = [(cue.start, [])]
         for line in cue.lines:
@@ -157,7 +172,7 @@ def _said(cues: list[Cue]) -> Iterator[Said]:
                 if i % 2:
                     speaker = html.unescape(part).strip() or None
                     continue
-                if label := _LABEL.match(part):
+                if (label := _LABEL.match(part)) and label[1] in labels:
                     speaker, part = label[1].strip().title(), part[label.end() :]
                 at = 0
                 for stamp in (*_INNER_STAMP.finditer(part), None):

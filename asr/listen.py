@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asr.speech import FRAME_SECONDS, SPEECH, Window, gain
+from asr.speech import CERTAIN, FRAME_SECONDS, SPEECH, Window, gain
 from asr.text import count_words, join, to_script, units
 from asr.transcript import Word
 from asr.whisper.decode import Decoded, Request
@@ -52,7 +52,9 @@ class Listener:
             return whole
         if splits and len(window) >= 3 * SHORTEST_PART:
             cut = window.best_cut(len(window) // 3, 2 * len(window) // 3)
-            first, second = (self._hear_part(part, language, whole, splits - 1) for part in (window[:cut], window[cut:]))
+            first, second = (
+                self._hear_part(part, language, whole, splits - 1) for part in (window[:cut], window[cut:])
+            )
             halves = replace(first + second, language=whole.language, languages=whole.languages)
             return halves if halves.flaw <= whole.flaw or decoded.looped else whole
         request = Request(window.samples * gain(window.samples), decoded.language, no_repeats=True)
@@ -91,7 +93,9 @@ class Listener:
         words = timed_words(decoded, window, self.engine.tokenizer)
         score = float(np.log(decoded.probabilities + 1e-9).mean()) if decoded.tokens else -10.0
         speech = np.concatenate([[0], np.cumsum(window.speech > SPEECH)]) * FRAME_SECONDS
-        if decoded.no_speech > NO_SPEECH and score < LOW_SCORE and speech[-1] < 3 * UNCOVERED:
+        guessed = score < LOW_SCORE or (len(words) <= 3 and any(word.confidence < 0.15 for word in words))  # type: ignore[operator]
+        certain = (window.speech > CERTAIN).sum() * FRAME_SECONDS
+        if guessed and (certain < 0.2 * window.seconds or (decoded.no_speech > NO_SPEECH and certain < UNCOVERED)):
             return Reading([], decoded.language, decoded.languages, score, 0.0)
         frames = np.clip(np.round(decoded.edges / FRAME_SECONDS).astype(int), 0, len(window))
         under = np.diff(speech[[0, *frames[1:], len(window)]])

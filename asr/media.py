@@ -47,6 +47,10 @@ class Recording:
         self._origin = (self._file.start_time or 0) / av.time_base
         self.duration: Seconds | None = self._file.duration / av.time_base if self._file.duration else None
         self._promised = float(stream.duration * stream.time_base) if stream.duration else None
+        if self._file.format.name == "wav" and self._promised:  # FFmpeg shortens the promise to what the file holds
+            with path.open("rb") as file:
+                size = int.from_bytes(file.read(8)[4:], "little")
+            self._promised *= size / path.stat().st_size if size < 0x7FFF0000 else 1  # larger stands for "unknown"
         if self._promised is None and len(self._file.streams) == 1:
             self._promised = self.duration
         self.played: Seconds = 0.0
@@ -106,7 +110,7 @@ class _Run:
 
     def __init__(self, frame: Any, shape: tuple[str, str, int], start: Seconds) -> None:
         self.shape, self.fifo, self._start = shape, av.AudioFifo(), start
-        self._resampler = av.AudioResampler("flt", frame.layout, SAMPLE_RATE)
+        self._resampler: Any = av.AudioResampler("flt", frame.layout, SAMPLE_RATE)
         self._weights = np.array([_WEIGHTS.get(channel.name, 1.0) for channel in frame.layout.channels], np.float32)
 
     def drain(self, last: bool = False) -> Iterator[Block]:

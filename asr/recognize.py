@@ -31,7 +31,9 @@ def main_language(passages: Iterable[Passage]) -> str | None:
     return max(+spoken, key=spoken.__getitem__, default=None)
 
 
-def _read_ahead(listener: Listener, windows: Iterable[Window], language: str | None, pool: Executor) -> Iterator[tuple[Window, Reading]]:
+def _read_ahead(
+    listener: Listener, windows: Iterable[Window], language: str | None, pool: Executor
+) -> Iterator[tuple[Window, Reading]]:
     """Each window with its first reading. A thread keeps the engine's queue full meanwhile."""
     pending: queue.SimpleQueue[tuple[Window, Future[Reading]] | BaseException | None] = queue.SimpleQueue()
     room, stopped = threading.Semaphore(2 * listener.engine.capacity), threading.Event()
@@ -92,7 +94,9 @@ def _at_change(listener: Listener, window: Window, reading: Reading, before: str
     if not head and not tail:
         return reading
     parts = (window[:head], before), (window[head : len(window) - tail], own), (window[len(window) - tail :], after)
-    return replace(reading, words=[w for part, code in parts if len(part) for w in listener.hear(part, code, True).words])
+    return replace(
+        reading, words=[w for part, code in parts if len(part) for w in listener.hear(part, code, True).words]
+    )
 
 
 def recognize(

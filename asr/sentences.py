@@ -9,23 +9,26 @@ from asr.transcript import Sentence, Word
 LONG_PAUSE = 4.0  # seconds; no sentence runs across one
 TYPICAL = {False: 18, True: 36}  # the words in a sentence that we aim for; True stands for Chinese
 _ENDING = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
+_FULL_STOP = re.compile(
+    r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$"
+)  # Chinese captions often have only "?" and "!"
 _ABBREVIATION = re.compile(r"\W*(?:(?i:mr|mrs|ms|dr|prof|st|vs|fig|eq|cf|e\.g|i\.e|ph\.d)|[A-HJ-W](?:\.[A-Z])*)\.$")
 _CLAUSE = ",;:，；：、—"
 _OPENERS = frozenset(
-    "so now okay ok but well alright then and because let's let however next first today we i "
-    "好 那 那么 所以 但是 但 不过 然后 接下来 而且 因为 比如说 举例来说 假设 如果 其实 现在 今天 我们 这个 首先 可是".split()
+    """so now okay ok but well alright then and because let's let however next first today we i 好 那 那么
+    所以 但是 但 不过 然后 接下来 而且 因为 比如说 举例来说 假设 如果 其实 现在 今天 我们 这个 首先 可是""".split()
 )
 _STRONG_OPENERS = frozenset("so now okay ok alright however 好 那 那么 所以 接下来 举例来说 首先".split())
 _UNFINISHED = frozenset(
-    "the a an of to and or but in on at for with by from as is are was were be that which because so if my your our "
-    "their its we i you're we're very more this these will can would have has um uh "
-    "说 是 就是 把 在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做".split()
+    """the a an of to and or but in on at for with by from as is are was were be that which because so if my
+    your our their its we i you're we're very more this these will can would have has um uh 说 是 就是 把
+    在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做""".split()
 )
 _CLOSERS = frozenset("right okay 吗 吧 啦 了 而已 喔 哦".split())
 
 
 def bare(word: str) -> str:
-    return to_script(word.strip(_CLAUSE + ".?!。？！\"“”").lower())
+    return to_script(word.strip(_CLAUSE + '.?!。？！"“”').lower())
 
 
 def _pause(before: Word, after: Word) -> float:
@@ -97,7 +100,7 @@ def make_sentences(
 ) -> list[Sentence]:
     """Group one speaker's words. `breaks` says after which words a caption or a written phrase ended."""
     breaks = breaks or [False] * len(words)
-    punctuated = 80 * sum(bool(_ENDING.search(word.text)) for word in words) >= len(words)
+    punctuated = 80 * sum(bool(_FULL_STOP.search(word.text)) for word in words) >= len(words)
     sentences = []
     for first, last in _runs(words, punctuated):
         start = first

@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +20,9 @@ Turn = tuple[Seconds, Seconds, str]
 MAX_HOURS = 12  # pyannote needs the whole waveform in memory
 LECTURER_SHARE = 0.5  # of the words
 SHORTEST_TURN = 4  # words; a shorter change of speaker inside a sentence is taken for an error
-_QUESTION = re.compile(r"[?？]|^\W*(what|why|how|is|are|do|does|can|could|would|when|where|which)\b|请问|为什么|吗", re.IGNORECASE)
+_QUESTION = re.compile(
+    r"[?？]|^\W*(what|why|how|is|are|do|does|can|could|would|when|where|which)\b|请问|为什么|吗", re.IGNORECASE
+)
 
 
 class Diarizer:
@@ -42,10 +45,12 @@ class Diarizer:
                 raise ValueError("access was refused")
         except Exception as error:  # the hub's, YAML's and torch's errors all mean that it can't be used
             raise UsageError(
-                f"--speakers: {model} could not be loaded ({(str(error).strip() or type(error).__name__).splitlines()[0]}). "
+                f"--speakers: {model} could not be loaded "
+                f"({(str(error).strip() or type(error).__name__).splitlines()[0]}). "
                 "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with --speaker-model"
             ) from None
-        self._pipeline, self._bounds = pipeline.to(choose_device(device)), {"min_speakers": fewest, "max_speakers": most}
+        self._pipeline: Any = pipeline.to(choose_device(device))
+        self._bounds = {"min_speakers": fewest, "max_speakers": most}
 
     def turns(self, blocks: Iterable[tuple[Seconds, np.ndarray]]) -> list[Turn]:
         """From samples on the player's clock. Turns don't overlap, and end with the audio."""
@@ -60,7 +65,10 @@ class Diarizer:
         audio = {"waveform": torch.from_numpy(np.concatenate(parts))[None], "sample_rate": SAMPLE_RATE}
         with warnings.catch_warnings(action="ignore"):
             found = self._pipeline(audio, **self._bounds).exclusive_speaker_diarization
-        turns = [(max(0.0, t.start), min(t.end, length / SAMPLE_RATE), name) for t, _, name in found.itertracks(yield_label=True)]
+        turns = [
+            (max(0.0, t.start), min(t.end, length / SAMPLE_RATE), name)
+            for t, _, name in found.itertracks(yield_label=True)
+        ]
         return [(round(start, 3), round(end, 3), name) for start, end, name in turns if start < end]
 
 
@@ -101,7 +109,9 @@ def with_roles(transcript: Transcript) -> Transcript:
     if lecturer is None or most <= LECTURER_SHARE * words.total() or most < 2 * words.most_common(2)[1][1]:
         return transcript
     sentences = tuple(
-        replace(s, audience_question=True) if s.speaker not in (None, lecturer) and _QUESTION.search(to_script(s.text)) else s
+        replace(s, audience_question=True)
+        if s.speaker not in (None, lecturer) and _QUESTION.search(to_script(s.text))
+        else s
         for s in transcript.sentences
     )
     return replace(transcript, sentences=sentences, lecturer=lecturer)

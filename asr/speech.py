@@ -17,6 +17,7 @@ FRAME = 512  # samples that the detector judges at a time
 FRAME_SECONDS = FRAME / SAMPLE_RATE
 WINDOW_FRAMES = 30 * SAMPLE_RATE // FRAME
 SPEECH, MAYBE = 0.5, 0.15  # a stretch is speech if it stays above MAYBE and reaches SPEECH
+CERTAIN = 0.9  # and if this is reached within two seconds: music and rain make the detector flicker, but not as high
 LEAD, TAIL = 6, 6  # frames kept before and after speech; the rest of a pause is left out
 _CONTEXT = 64
 _LOOKAHEAD = 64
@@ -93,7 +94,9 @@ def _judged(blocks: Iterable[Block]) -> Iterator[Window]:
         nonlocal context
         loud = np.concatenate([context, np.clip(samples * gain(samples), -1, 1)])
         frames = np.lib.stride_tricks.sliding_window_view(loud, FRAME + _CONTEXT)[::FRAME]
-        speech, state["h"], state["c"] = _detector().run(["speech_probs", "hn", "cn"], {"input": frames.copy(), **state})
+        speech, state["h"], state["c"] = _detector().run(
+            ["speech_probs", "hn", "cn"], {"input": frames.copy(), **state}
+        )
         context = loud[-_CONTEXT:]
         return Window(samples, start + FRAME_SECONDS * np.arange(len(frames)), speech.ravel())
 
@@ -115,7 +118,8 @@ def _near_speech(speech: np.ndarray) -> np.ndarray:
     edges = np.flatnonzero(np.diff(speech > MAYBE, prepend=False, append=False))
     keep = np.zeros(len(speech), bool)
     for start, end in edges.reshape(-1, 2):
-        if (speech[start:end] > SPEECH).sum() >= 2:
+        around = speech[max(0, start - _LOOKAHEAD) : end + _LOOKAHEAD]
+        if (speech[start:end] > SPEECH).sum() >= 2 and (around > CERTAIN).sum() >= 5:
             keep[max(0, start - LEAD) : end + TAIL] = True
     return keep
 
@@ -125,9 +129,9 @@ def _spoken(judged: Iterable[Window]) -> Iterator[Window]:
     held, settled = _EMPTY, 0
     for part in judged:
         held += part
-        if (ready := len(held) - _LOOKAHEAD) > settled:
+        if (ready := len(held) - 2 * _LOOKAHEAD) > settled:
             yield held[settled + np.flatnonzero(_near_speech(held.speech)[settled:ready])]
-            settled = min(ready, _LOOKAHEAD)
+            settled = min(ready, 2 * _LOOKAHEAD)
             held = held[ready - settled :]
     yield held[settled + np.flatnonzero(_near_speech(held.speech)[settled:])]
 
@@ -159,4 +163,6 @@ def open_speech(path: Path) -> Recording:
 
 def _amount_of_speech(path: Path, track: int) -> int:
     with Recording(path, track) as recording:
-        return sum(int((part.speech > SPEECH).sum()) for part in _judged(islice(recording.blocks(), 600 // BLOCK_SECONDS)))
+        return sum(
+            int((part.speech > SPEECH).sum()) for part in _judged(islice(recording.blocks(), 600 // BLOCK_SECONDS))
+        )

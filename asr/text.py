@@ -149,7 +149,7 @@ def guess_language(text: str) -> str:
             return code
     if sum(word in _ENGLISH for word in words) >= 0.06 * len(words):
         return "en"
-    return max(_BY_VOCABULARY, key=lambda code: sum(word in _common_words(code) for word in words))
+    return max(_BY_VOCABULARY, key=lambda code: len(_common_words(code).intersection(words)) + 2 * (code == "en"))
 
 
 @cache

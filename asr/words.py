@@ -49,5 +49,7 @@ def timed_words(decoded: Decoded, window: Window, tokenizer: Tokenizer) -> list[
             continue
         first, end = firsts[letters[0]], ends[letters[-1]]
         chance = round(confidence(decoded.probabilities[first:end]), 3)
-        words.append(Word(text[a:b], round(float(starts[first]), 3), round(float(max(starts[first], stops[end])), 3), chance))
+        words.append(
+            Word(text[a:b], round(float(starts[first]), 3), round(float(max(starts[first], stops[end])), 3), chance)
+        )
     return words

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 
 from asr.transcript import Json, UsageError
 from pipeline.evaluation.design import Design
-from pipeline.options import FORMATS, Recognition
+from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition
 from pipeline.progress import Progress, Report
 from summarize.notes import PRESETS, Length, Method
 
@@ -25,7 +25,11 @@ def _paths(paths: Paths) -> list[Path]:
 
 
 def _formats(formats: Sequence[str]) -> list[str]:
-    names = [name.strip().lower() for part in ([formats] if isinstance(formats, str) else formats) for name in part.split(",")]
+    names = [
+        name.strip().lower()
+        for part in ([formats] if isinstance(formats, str) else formats)
+        for name in part.split(",")
+    ]
     if unknown := [name for name in names if name not in FORMATS] or ([] if names else ["(none)"]):
         raise UsageError(f"--format {unknown[0]}: choose among {', '.join(FORMATS)}")
     return sorted(set(names))
@@ -93,7 +97,7 @@ def transcribe(
     inputs: Paths,
     out: AnyPath,
     *,
-    formats: Sequence[str] = ("json", "srt", "vtt"),
+    formats: Sequence[str] = TRANSCRIPT_FORMATS,
     courses: bool = False,
     recognition: Recognition | None = None,
     progress: Progress | None = None,
@@ -103,7 +107,9 @@ def transcribe(
 
     if {"html", "chapters"} & set(wanted := _formats(formats)):
         raise UsageError("--format: html and chapters come from summarize")
-    return job.run(_paths(inputs), Path(out), courses, recognition or Recognition(), wanted, None, progress or Progress())
+    return job.run(
+        _paths(inputs), Path(out), courses, recognition or Recognition(), wanted, None, progress or Progress()
+    )
 
 
 def read_notes(path: AnyPath) -> "Notes":
@@ -121,22 +127,36 @@ def search(notes: AnyPath, query: str, limit: int = 10) -> list["Hit"]:
 
 
 def train_ranker(
-    inputs: Paths, terms: AnyPath, out: AnyPath, *, recognition: Recognition | None = None, progress: Progress | None = None
+    inputs: Paths,
+    terms: AnyPath,
+    out: AnyPath,
+    *,
+    recognition: Recognition | None = None,
+    progress: Progress | None = None,
 ) -> Path:
     """Fit a key-term ranker to a list of the inputs' key terms, for `summarize(ranker=...)`."""
     from pipeline import training
 
-    return training.train_ranker(_paths(inputs), Path(terms), Path(out), recognition or Recognition(), progress or Progress())
+    return training.train_ranker(
+        _paths(inputs), Path(terms), Path(out), recognition or Recognition(), progress or Progress()
+    )
 
 
 def train_grammar(
-    treebanks: Paths, out: AnyPath, *, hypernyms: AnyPath | None = None, language: str | None = None, progress: Progress | None = None
+    treebanks: Paths,
+    out: AnyPath,
+    *,
+    hypernyms: AnyPath | None = None,
+    language: str | None = None,
+    progress: Progress | None = None,
 ) -> Path:
     """Build a language's tagger, trigrams and grammar from treebanks, for `summarize(grammar=...)`."""
     from pipeline import training
 
     table = Path(hypernyms) if hypernyms else None
-    return training.train_grammar(_paths(treebanks), table, Path(out), Recognition(language=language).language, progress or Progress())
+    return training.train_grammar(
+        _paths(treebanks), table, Path(out), Recognition(language=language).language, progress or Progress()
+    )
 
 
 def evaluate(notes: AnyPath, references: AnyPath) -> Json:
@@ -159,4 +179,6 @@ def study(
     from pipeline.evaluation import runner
 
     folder = Path(references) if references else None
-    return runner.study(_paths(inputs), Path(out), folder, design or Design(), recognition or Recognition(), progress or Progress())
+    return runner.study(
+        _paths(inputs), Path(out), folder, design or Design(), recognition or Recognition(), progress or Progress()
+    )

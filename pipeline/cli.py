@@ -14,7 +14,7 @@ from typer import Argument, Option
 from asr.transcript import UsageError
 from pipeline import api
 from pipeline.evaluation.design import Design
-from pipeline.options import FORMATS, SPEAKER_MODEL, Recognition, read_terms
+from pipeline.options import FORMATS, SPEAKER_MODEL, TRANSCRIPT_FORMATS, Recognition, read_terms
 from summarize.notes import METHODS
 
 app = typer.Typer(
@@ -24,7 +24,9 @@ app = typer.Typer(
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
-Inputs = Annotated[list[Path], Argument(metavar="INPUT...", help="Recordings, captions, text or JSON; a folder is a course.")]
+Inputs = Annotated[
+    list[Path], Argument(metavar="INPUT...", help="Recordings, captions, text or JSON; a folder is a course.")
+]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Courses = Annotated[bool, Option("--courses", help="Treat each subfolder as a course.")]
 Language = Annotated[str | None, Option(metavar="CODE", help="Such as en or zh. Default: detected.")]
@@ -33,20 +35,31 @@ NotesFolder = Annotated[Path, Argument(metavar="NOTES", help="A folder that summ
 
 
 def _recognition(
-    model: Annotated[str | None, Option(metavar="NAME", help="A Whisper size, hub name or folder. Default: small, or large-v3-turbo on a GPU.")] = None,
+    model: Annotated[
+        str | None,
+        Option(metavar="NAME", help="A Whisper size, hub name or folder. Default: small, or large-v3-turbo on a GPU."),
+    ] = None,
     language: Language = None,
     device: Device = None,
-    glossary: Annotated[Path | None, Option(metavar="FILE", help="Terms whose spelling recognition should follow.")] = None,
+    glossary: Annotated[
+        Path | None, Option(metavar="FILE", help="Terms whose spelling recognition should follow.")
+    ] = None,
     script: Annotated[str, Option(help="simplified or traditional, for recognized Chinese.")] = "simplified",
-    captions: Annotated[bool, Option("--captions", help="Use a recording's captions or script in place of recognition.")] = False,
+    captions: Annotated[
+        bool, Option("--captions", help="Use a recording's captions or script in place of recognition.")
+    ] = False,
     speakers: Annotated[bool, Option("--speakers", help="Tell speakers apart (needs the speakers extra).")] = False,
-    speaker_model: Annotated[str, Option(metavar="NAME", help="A pyannote pipeline's hub name or folder.")] = SPEAKER_MODEL,
+    speaker_model: Annotated[
+        str, Option(metavar="NAME", help="A pyannote pipeline's hub name or folder.")
+    ] = SPEAKER_MODEL,
     min_speakers: Annotated[int | None, Option(metavar="N", help="At least so many speakers.")] = None,
     max_speakers: Annotated[int | None, Option(metavar="N", help="At most so many speakers.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Recognize on a Ray cluster; local starts one.")] = None,
 ) -> Recognition:
     terms = read_terms(glossary) if glossary else ()
-    return Recognition(model, language, device, terms, script, captions, speakers, speaker_model, min_speakers, max_speakers, ray)
+    return Recognition(
+        model, language, device, terms, script, captions, speakers, speaker_model, min_speakers, max_speakers, ray
+    )
 
 
 def command(function: Callable[..., None]) -> None:
@@ -63,7 +76,11 @@ def command(function: Callable[..., None]) -> None:
                 options["recognition"] = _recognition(**{name: options.pop(name) for name in shared})
             function(shown, **options)
 
-    parameters = [p.replace(kind=p.KEYWORD_ONLY) for p in (*own.values(), *shared.values()) if p.name not in ("shown", "recognition")]
+    parameters = [
+        p.replace(kind=p.KEYWORD_ONLY)
+        for p in (*own.values(), *shared.values())
+        if p.name not in ("shown", "recognition")
+    ]
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command()(run)
@@ -86,18 +103,24 @@ def summarize(
     recognition: Recognition,
     inputs: Inputs,
     out: Out,
-    ratio: Annotated[float | None, Option(help="The share of each lecture's words in its summary. Default: 0.1.")] = None,
+    ratio: Annotated[
+        float | None, Option(help="The share of each lecture's words in its summary. Default: 0.1.")
+    ] = None,
     words: Annotated[int | None, Option(help="Or so many words.")] = None,
     minutes: Annotated[float | None, Option(help="Or so many minutes of speech.")] = None,
     method: Annotated[str, Option(metavar="NAME", help=", ".join(METHODS) + ".")] = "default",
     chapters: Annotated[int | None, Option(metavar="N", help="Chapters in each lecture. Default: as found.")] = None,
     focus: Annotated[str | None, Option(metavar="TOPIC", help="Favour sentences about this topic.")] = None,
-    compress: Annotated[str | None, Option(metavar="KEEP|auto", help="Shorten the sentences to this share of their words.")] = None,
+    compress: Annotated[
+        str | None, Option(metavar="KEEP|auto", help="Shorten the sentences to this share of their words.")
+    ] = None,
     preset: Annotated[str, Option(help="The weights for --compress: default or paper.")] = "default",
     corpus: Annotated[Path | None, Option(metavar="DIR", help="Slides and readings that guide --compress.")] = None,
     ranker: Annotated[Path | None, Option(metavar="FILE", help="A key-term ranker from train.")] = None,
     grammar: Annotated[list[Path] | None, Option(metavar="FILE", help="A language's tables from train.")] = None,
-    formats: Annotated[list[str] | None, Option("--format", metavar="LIST", help=f"Among {', '.join(FORMATS)}. Default: all.")] = None,
+    formats: Annotated[
+        list[str] | None, Option("--format", metavar="LIST", help=f"Among {', '.join(FORMATS)}. Default: all.")
+    ] = None,
     reel: Annotated[bool, Option("--reel", help="Also write each summary as an MP3.")] = False,
     courses: Courses = False,
 ) -> None:
@@ -117,11 +140,16 @@ def transcribe(
     recognition: Recognition,
     inputs: Inputs,
     out: Out,
-    formats: Annotated[list[str], Option("--format", metavar="LIST", help="Among json, srt, vtt, md.")] = ["json,srt,vtt"],  # noqa: B006
+    formats: Annotated[list[str] | None, Option("--format", metavar="LIST", help="Among json, srt, vtt, md.")] = None,
     courses: Courses = False,
 ) -> None:
     """Write only transcripts and captions."""
-    shown.close(api.transcribe(inputs, out, formats=formats, courses=courses, recognition=recognition, progress=shown), "transcripts")
+    shown.close(
+        api.transcribe(
+            inputs, out, formats=formats or TRANSCRIPT_FORMATS, courses=courses, recognition=recognition, progress=shown
+        ),
+        "transcripts",
+    )
 
 
 @command
@@ -140,7 +168,10 @@ def search(
     if as_json:
         return shown.print(json.dumps([vars(hit) for hit in hits], ensure_ascii=False, indent=1))
     for hit in hits:
-        shown.print(f"{printable(hit.lecture)}  {f'sentence {hit.sentence}' if hit.start is None else clock(hit.start)}\n  {printable(hit.text)}\n")
+        shown.print(
+            f"{printable(hit.lecture)}  {f'sentence {hit.sentence}' if hit.start is None else clock(hit.start)}\n "
+            f" {printable(hit.text)}\n"
+        )
     if not hits:
         shown.say("Nothing matches.")
 
@@ -150,14 +181,18 @@ def train(
     shown: Any,
     recognition: Recognition,
     out: Annotated[Path, Option(metavar="FILE", help="The model to write.")],
-    inputs: Annotated[list[Path] | None, Argument(metavar="[INPUT]...", help="With --terms: the lectures, or their notes.")] = None,
+    inputs: Annotated[
+        list[Path] | None, Argument(metavar="[INPUT]...", help="With --terms: the lectures, or their notes.")
+    ] = None,
     terms: Annotated[Path | None, Option(metavar="FILE", help="Their key terms, one a line.")] = None,
     treebank: Annotated[list[Path] | None, Option(metavar="FILE", help="CoNLL-U or Sinica trees.")] = None,
     hypernyms: Annotated[Path | None, Option(metavar="FILE", help="Lines of word, tab, hypernym.")] = None,
 ) -> None:
     """Fit a key-term ranker to a term list, or a grammar to a treebank."""
     if terms and inputs and not treebank and not hypernyms:
-        shown.say(f"Use it with --ranker {api.train_ranker(inputs, terms, out, recognition=recognition, progress=shown)}")
+        shown.say(
+            f"Use it with --ranker {api.train_ranker(inputs, terms, out, recognition=recognition, progress=shown)}"
+        )
     elif treebank and not terms and not inputs:
         path = api.train_grammar(treebank, out, hypernyms=hypernyms, language=recognition.language, progress=shown)
         shown.say(f"Use it with --grammar {path}")
@@ -169,7 +204,9 @@ def train(
 def evaluate(
     shown: Any,
     notes: NotesFolder,
-    references: Annotated[Path, Argument(metavar="REFERENCES", help="A folder of references, named as the lectures are.")],
+    references: Annotated[
+        Path, Argument(metavar="REFERENCES", help="A folder of references, named as the lectures are.")
+    ],
     as_json: Annotated[bool, Option("--json", help="Print JSON, with each lecture's figures.")] = False,
 ) -> None:
     """Score stored notes against references."""
@@ -186,12 +223,20 @@ def study(
     inputs: Inputs,
     out: Out,
     references: Annotated[Path | None, Option(metavar="DIR", help="People's transcripts, summaries and terms.")] = None,
-    model: Annotated[list[str] | None, Option(metavar="LIST", help="Whisper models; the first also hears the degraded audio.")] = None,
+    model: Annotated[
+        list[str] | None, Option(metavar="LIST", help="Whisper models; the first also hears the degraded audio.")
+    ] = None,
     snr: Annotated[list[str] | None, Option(metavar="LIST", help="Add noise at these ratios, in dB.")] = None,
-    reverb: Annotated[list[str] | None, Option(metavar="LIST", help="Add reverberation of these RT60s, in seconds.")] = None,
+    reverb: Annotated[
+        list[str] | None, Option(metavar="LIST", help="Add reverberation of these RT60s, in seconds.")
+    ] = None,
     telephone: Annotated[bool, Option("--telephone", help="Add telephone bandwidth.")] = False,
-    errors: Annotated[list[str] | None, Option(metavar="LIST", help="Simulate these error rates, such as 0.1,0.25.")] = None,
-    transcripts: Annotated[list[str] | None, Option(metavar="NAME=DIR", help="Another recognizer's transcripts.")] = None,
+    errors: Annotated[
+        list[str] | None, Option(metavar="LIST", help="Simulate these error rates, such as 0.1,0.25.")
+    ] = None,
+    transcripts: Annotated[
+        list[str] | None, Option(metavar="NAME=DIR", help="Another recognizer's transcripts.")
+    ] = None,
     method: Annotated[list[str] | None, Option(metavar="LIST", help=f"Default: {','.join(Design.methods)}.")] = None,
     ratio: Annotated[list[str] | None, Option(metavar="LIST", help="Default: 0.1,0.2,0.3.")] = None,
     seed: Annotated[int, Option(help="For the noise, the simulated errors and the bootstrap.")] = 0,
@@ -200,11 +245,29 @@ def study(
 ) -> None:
     """Measure what recognition errors do to summaries."""
     lists = {"--snr": snr, "--reverb": reverb, "--errors": errors, "--ratio": ratio}
-    snrs, reverbs, rates, ratios = ([_number(name, value) for value in _split(values)] for name, values in lists.items())
-    others = {text.split("=")[0] if "=" in text else Path(text).name: Path(text.split("=", 1)[-1]) for text in transcripts or ()}
-    design = Design(_split(model), snrs, reverbs, telephone, rates, others, _split(method) or Design.methods, ratios or Design.ratios, seed)
+    snrs, reverbs, rates, ratios = (
+        [_number(name, value) for value in _split(values)] for name, values in lists.items()
+    )
+    others = {
+        text.split("=")[0] if "=" in text else Path(text).name: Path(text.split("=", 1)[-1])
+        for text in transcripts or ()
+    }
+    design = Design(
+        _split(model),
+        snrs,
+        reverbs,
+        telephone,
+        rates,
+        others,
+        _split(method) or Design.methods,
+        ratios or Design.ratios,
+        seed,
+    )
     recognition = Recognition(language=language, device=device)
-    shown.say(f"The report is {api.study(inputs, out, references=references, design=design, recognition=recognition, progress=shown)}")
+    shown.say(
+        "The report is "
+        f"{api.study(inputs, out, references=references, design=design, recognition=recognition, progress=shown)}"
+    )
 
 
 def main() -> None:

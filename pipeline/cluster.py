@@ -23,7 +23,9 @@ class _Worker:
         self._made: Transcriber | UsageError
         try:
             if not store.folder.parent.is_dir():
-                raise UsageError(f"--ray: a worker can't see {store.folder.parent}; all nodes must share --out and the inputs")
+                raise UsageError(
+                    f"--ray: a worker can't see {store.folder.parent}; all nodes must share --out and the inputs"
+                )
             self._made = Transcriber(options, store, cores, lambda message: None)
         except UsageError as error:
             self._made = error
@@ -60,9 +62,12 @@ class Cluster:
                 ray.init(options.ray, logging_level=logging.ERROR, log_to_driver=False, **own)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UsageError(f"--ray {options.ray}: {cause(error)}") from None
-        actor: Any = ray.remote(max_restarts=-1, max_concurrency=AT_ONCE)(_Worker)
+        actor: Any = ray.remote(max_restarts=-1)(_Worker)
         shapes = worker_shapes([node["Resources"] for node in ray.nodes() if node["Alive"]], options.device != "cpu")
-        self._workers = [actor.options(num_cpus=c, num_gpus=g).remote(options, store, max(1, c)) for c, g in shapes]
+        self._workers = [
+            actor.options(num_cpus=c, num_gpus=g, max_concurrency=AT_ONCE).remote(options, store, max(1, c))
+            for c, g in shapes
+        ]
         if not self._workers:
             self.close()
             raise UsageError(f"--ray {options.ray}: the cluster has no cores")

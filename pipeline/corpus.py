@@ -29,7 +29,9 @@ def _slides(path: Path) -> Iterator[Article]:
 
     for slide in Presentation(str(path)).slides:
         parts = [slide, slide.notes_slide] if slide.has_notes_slide else [slide]
-        paragraphs = ("".join(p.xpath(".//*[local-name()='t']/text()")) for part in parts for p in part.element.xpath(".//a:p"))
+        paragraphs = (
+            "".join(p.xpath(".//*[local-name()='t']/text()")) for part in parts for p in part.element.xpath(".//a:p")
+        )
         body = "\n\n".join(filter(None, paragraphs))
         yield Article(slide.shapes.title.text, body) if slide.shapes.title is not None else _titled(body)
 

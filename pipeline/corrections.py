@@ -36,8 +36,9 @@ def _changes(words: Sequence[Word], text: str) -> Iterator[tuple[int, int, str]]
     places = [i for i, character in enumerate(text) if not character.isspace()]
     old, new = "".join("".join(word.text.split()) for word in words), "".join(text.split())
     starts: dict[int, int] = {}  # for each word left as it was, where it begins in the new text
-    for kind, a, end, b, _ in Levenshtein.opcodes(old, new, score_hint=64):
-        for at in range(a, end) if kind == "equal" else ():
+    for block in Levenshtein.opcodes(old, new, score_hint=64).as_matching_blocks():
+        a, b, end = block.a, block.b, block.a + block.size
+        for at in range(a, end):
             size = len("".join(words[owner[at]].text.split()))
             if (at == 0 or owner[at - 1] != owner[at]) and at + size <= end:
                 starts[owner[at]] = places[b + at - a]
@@ -52,7 +53,10 @@ def _changes(words: Sequence[Word], text: str) -> Iterator[tuple[int, int, str]]
 
 
 def corrected(transcript: Transcript, versions: Sequence[str]) -> Transcript:
-    """Apply what each edited version changes, later ones over earlier. New words share the time of those they replace."""
+    """Apply what each edited version changes, later ones over earlier.
+
+    New words share the time of those they replace.
+    """
     owned = [(number, word) for number, sentence in enumerate(transcript.sentences) for word in _words(sentence)]
     words = [word for _, word in owned]
     now: dict[int, list[Word]] = {}
@@ -63,7 +67,10 @@ def corrected(transcript: Transcript, versions: Sequence[str]) -> Transcript:
                 first, end = (first - 1, end) if first else (0, 1)
             new, start, stop = [text[a:b] for a, b in word_spans(text)], words[first].start, words[end - 1].end
             sure = None if words[first].confidence is None else 1.0
-            edges = [None if start is None or stop is None else round(start + (stop - start) * n / max(1, len(new)), 3) for n in range(len(new) + 1)]
+            edges = [
+                None if start is None or stop is None else round(start + (stop - start) * n / max(1, len(new)), 3)
+                for n in range(len(new) + 1)
+            ]
             now |= {i: [] for i in range(first, end)}
             now[first] = [Word(word, a, b, sure, words[first].prosody) for word, a, b in zip(new, edges, edges[1:])]
     changed: dict[int, list[Word]] = defaultdict(list)
@@ -72,7 +79,9 @@ def corrected(transcript: Transcript, versions: Sequence[str]) -> Transcript:
         if number in touched:
             changed[number] += now.get(i, [word])
     sentences = (
-        replace(s, text=join(word.text for word in changed[n]), words=tuple(changed[n]) if s.words else ()) if n in touched else s
+        replace(s, text=join(word.text for word in changed[n]), words=tuple(changed[n]) if s.words else ())
+        if n in touched
+        else s
         for n, s in enumerate(transcript.sentences)
         if n not in touched or changed[n]
     )

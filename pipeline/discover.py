@@ -16,11 +16,14 @@ from asr.transcript import UsageError
 WORK = ".lecsum"
 MEDIA = frozenset(
     f".{extension}"
-    for extension in "3g2 3ga 3gp aac ac3 aif aifc aiff amr ape asf au avi awb caf divx dss dts dv eac3 f4a f4v flac flv "
-    "gsm m2t m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpa mpc mpeg mpg mpga mts mxf nut oga ogg ogm ogv oma opus qt ra "
-    "rm rmvb spx ts tta vob voc w64 wav wave weba webm wma wmv wtv wv".split()
+    for extension in """3g2 3ga 3gp aac ac3 aif aifc aiff amr ape asf au avi awb caf divx dss dts dv eac3 f4a
+    f4v flac flv gsm m2t m2ts m4a m4b m4v mka mkv mov mp2 mp3 mp4 mpa mpc mpeg mpg mpga
+    mts mxf nut oga ogg ogm ogv oma opus qt ra rm rmvb spx ts tta vob voc w64 wav wave
+    weba webm wma wmv wtv wv""".split()
 )
-_BOILERPLATE = re.compile(r"(readme|licen[cs]e|copying|requirements|cmakelists|robots|(md5|sha\d+)sums?)\b", re.IGNORECASE)
+_BOILERPLATE = re.compile(
+    r"(readme|licen[cs]e|copying|requirements|cmakelists|robots|(md5|sha\d+)sums?)\b", re.IGNORECASE
+)
 _DIGITS = dict(zip("零〇一二两兩三四五六七八九", (0, 0, 1, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9)))
 _POWERS = {"十": 10, "百": 100, "千": 1000}
 _NUMERAL = re.compile(f"[{''.join(_DIGITS)}十百千]+")
@@ -68,9 +71,9 @@ def _printable(name: str) -> str:
 def _is_input(path: Path) -> bool:
     """Whether a file found in a folder looks like a lecture. One that can't be opened does, and so gets its error."""
     suffix = path.suffix.lower()
-    if suffix not in MEDIA and suffix not in DOCUMENTS or path.name.startswith((".", "~$")):
+    if (suffix not in MEDIA and suffix not in DOCUMENTS) or path.name.startswith((".", "~$")):
         return False
-    if path.exists() and not path.is_file() or suffix == ".txt" and _BOILERPLATE.match(path.name):
+    if (path.exists() and not path.is_file()) or (suffix == ".txt" and _BOILERPLATE.match(path.name)):
         return False
     if suffix not in (".ts", ".json"):
         return True
@@ -111,7 +114,9 @@ def _lectures(paths: Sequence[Path], root: Path) -> list[Lecture]:
     named = {p.with_name(name) for p in recordings for name in (p.stem, p.name)}
     companions: dict[Path, list[Path]] = defaultdict(list)
     given, alone = set(paths), []
-    for path in sorted(given - set(recordings), key=lambda p: ((*CAPTIONS, ".json", ".txt").index(p.suffix.lower()), p)):
+    for path in sorted(
+        given - set(recordings), key=lambda p: ((*CAPTIONS, ".json", ".txt").index(p.suffix.lower()), p)
+    ):
         stems = path.with_suffix(""), path.with_name(re.sub(r"\.[a-z]{2,3}([-_]\w+)?$", "", path.stem))
         origin = path.with_name(_made_from(path) or path.name)
         if stem := next((stem for stem in stems if stem in named), None):

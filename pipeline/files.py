@@ -43,5 +43,7 @@ def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
     writer = csv.DictWriter(buffer, list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
     for row in rows:
-        writer.writerow({k: f"'{v}" if isinstance(v, str) and v.startswith((*"=+-@\t\r",)) else v for k, v in row.items()})
+        writer.writerow(
+            {k: f"'{v}" if isinstance(v, str) and v.startswith((*"=+-@\t\r",)) else v for k, v in row.items()}
+        )
     return buffer.getvalue().encode("utf-8-sig", "backslashreplace")

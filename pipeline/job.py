@@ -46,7 +46,12 @@ class Summarizing:
 def program() -> str:
     """Changes whenever the code or its tables do, so that stored rankings and outputs are never stale."""
     root = Path(__file__).parents[1]
-    files = [p for name in ("asr", "prosody", "summarize", "pipeline") for p in (root / name).rglob("*.*") if p.parent.name != "__pycache__"]
+    files = [
+        p
+        for name in ("asr", "prosody", "summarize", "pipeline")
+        for p in (root / name).rglob("*.*")
+        if p.parent.name != "__pycache__"
+    ]
     return fingerprint(sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files))
 
 
@@ -63,16 +68,29 @@ def without_cycle_search() -> Iterator[None]:
 
 
 class Job:
-    def __init__(self, ledger: Ledger, library: Library, formats: Sequence[str], plan: Summarizing | None, progress: Progress) -> None:
-        self._ledger, self._library, self._formats, self._plan, self._progress = ledger, library, formats, plan, progress
+    def __init__(
+        self, ledger: Ledger, library: Library, formats: Sequence[str], plan: Summarizing | None, progress: Progress
+    ) -> None:
+        self._ledger, self._library, self._formats, self._plan, self._progress = (
+            ledger,
+            library,
+            formats,
+            plan,
+            progress,
+        )
         self._workers = Workers(1)
 
     def close(self) -> None:
         self._workers.close()
 
-    def _rank(self, course: Course, content: str, transcripts: Sequence[Transcript], plan: Summarizing) -> CourseRanking:
+    def _rank(
+        self, course: Course, content: str, transcripts: Sequence[Transcript], plan: Summarizing
+    ) -> CourseRanking:
         """The ranking is stored, so another length needs neither torch nor any analysis."""
-        path, key = self._ledger.work / "rankings" / f"{fingerprint(course.folder)}.json", fingerprint(content, plan.ranked_by)
+        path, key = (
+            self._ledger.work / "rankings" / f"{fingerprint(course.folder)}.json",
+            fingerprint(content, plan.ranked_by),
+        )
         with suppress(OSError, ValueError):
             if (stored := json.loads(path.read_bytes()))["key"] == key:
                 return CourseRanking.from_json(stored["ranking"])
@@ -83,7 +101,9 @@ class Job:
         write_atomically(path, to_json({"key": key, "ranking": ranking}))
         return ranking
 
-    def _summaries(self, transcripts: Sequence[Transcript], ranking: CourseRanking, plan: Summarizing) -> Iterator[list[Line]]:
+    def _summaries(
+        self, transcripts: Sequence[Transcript], ranking: CourseRanking, plan: Summarizing
+    ) -> Iterator[list[Line]]:
         compressor = None
         if plan.compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
@@ -92,7 +112,9 @@ class Job:
         for number, (transcript, lecture) in enumerate(zip(transcripts, ranking.lectures)):
             chosen = sorted(plan.length.cut(transcript.sentences, lecture.order))
             if compressor:
-                yield compressor.compress(number, chosen, None if isinstance(plan.compress, str) else plan.compress, plan.preset)
+                yield compressor.compress(
+                    number, chosen, None if isinstance(plan.compress, str) else plan.compress, plan.preset
+                )
             else:
                 yield [Line(i, transcript.sentences[i].text) for i in chosen]
 
@@ -107,12 +129,16 @@ class Job:
         if entry.problem and entry.problem != problem:
             self._library.fail(entry, entry.problem)
 
-    def _summarize(self, course: Course, entries: Sequence[Entry], publisher: Publisher, plan: Summarizing) -> Iterator[tuple[Entry, Notes]]:
+    def _summarize(
+        self, course: Course, entries: Sequence[Entry], publisher: Publisher, plan: Summarizing
+    ) -> Iterator[tuple[Entry, Notes]]:
         read = [(entry, transcript) for entry in entries if (transcript := self._library.transcript(entry))]
         transcripts = [transcript for _, transcript in read]
-        if sum(len(s.text) for t in transcripts for s in t.sentences) > MAX_COURSE_WORDS:  # a cheap first test
-            if sum(count_words(s.text) for t in transcripts for s in t.sentences) > MAX_COURSE_WORDS:
-                raise UsageError(f"{course.title}: over the limit of {MAX_COURSE_WORDS:,} words a course; divide it, with --courses")
+        texts = [sentence.text for transcript in transcripts for sentence in transcript.sentences]
+        if sum(map(len, texts)) > MAX_COURSE_WORDS and sum(map(count_words, texts)) > MAX_COURSE_WORDS:
+            raise UsageError(
+                f"{course.title}: over the limit of {MAX_COURSE_WORDS:,} words a course; divide it, with --courses"
+            )
         if not read:
             return
         content, index = fingerprint([entry.identity for entry, _ in read]), publisher.in_course(lookup.INDEX)
@@ -122,8 +148,11 @@ class Job:
         ranking = self._rank(course, content, transcripts, plan)
         if indexing:
             publisher.write(index, b"".join(indexing), indexed)
+        self._progress.stage(f"Writing notes for {course.title}")
         lectures = []
-        for (entry, transcript), own, summary in zip(read, ranking.lectures, self._summaries(transcripts, ranking, plan)):
+        for (entry, transcript), own, summary in zip(
+            read, ranking.lectures, self._summaries(transcripts, ranking, plan)
+        ):
             lectures.append(Notes(entry.lecture.source, transcript, own, summary))
             self._write(publisher, entry, lectures[-1])
             yield entry, lectures[-1]
@@ -143,14 +172,16 @@ class Job:
         inputs = [(entry.identity, entry.digest, entry.lecture.path) for entry in entries]
         key = fingerprint(program(), course.title, self._ledger.out.absolute(), inputs, self._formats, asked)
         if (results := self._ledger.finished(course.folder, key)) is None:
-            self._progress.stage(f"Writing notes for {course.title}")
+            self._progress.stage(f"Reading {course.title}")
             results = {}
             with without_cycle_search():
-                for entry, notes in self._summarize(course, entries, publisher, plan) if plan else self._transcribe(entries, publisher):
+                for entry, notes in (
+                    self._summarize(course, entries, publisher, plan) if plan else self._transcribe(entries, publisher)
+                ):
                     entry.fresh |= bool(entry.document)
                     results[entry.name] = next(iter(notes.files.values()), None), "; ".join(notes.transcript.warnings)
                     self._progress.advance(len(results) / len(entries))
-            if all(entry.name in results and not entry.problem or not entry.key for entry in entries):
+            if all((entry.name in results and not entry.problem) or not entry.key for entry in entries):
                 self._ledger.finish(course.folder, key, publisher.written, results)
         return [self._outcome(entry, *results.get(entry.name, (None, ""))) for entry in entries], publisher.front
 
@@ -158,11 +189,18 @@ class Job:
         if warning:
             self._progress.say(f"{entry.lecture.path}: {warning}")
         path = self._ledger.out / result if result else None
-        return Outcome(entry.lecture.path, "failed" if entry.problem else "done" if entry.fresh else "reused", entry.problem or warning, path)
+        return Outcome(
+            entry.lecture.path,
+            "failed" if entry.problem else "done" if entry.fresh else "reused",
+            entry.problem or warning,
+            path,
+        )
 
 
 @contextmanager
-def open_library(inputs: Sequence[Path], out: Path, subfolders: bool, options: Recognition, progress: Progress) -> Iterator[tuple[Ledger, Library, list[Course]]]:
+def open_library(
+    inputs: Sequence[Path], out: Path, subfolders: bool, options: Recognition, progress: Progress
+) -> Iterator[tuple[Ledger, Library, list[Course]]]:
     if not inputs:
         raise UsageError("name at least one recording, caption file or folder")
     if not any(path.exists() for path in inputs):
@@ -172,14 +210,30 @@ def open_library(inputs: Sequence[Path], out: Path, subfolders: bool, options: R
 
 
 def run(
-    inputs: Sequence[Path], out: Path, subfolders: bool, options: Recognition, formats: Sequence[str], plan: Summarizing | None, progress: Progress
+    inputs: Sequence[Path],
+    out: Path,
+    subfolders: bool,
+    options: Recognition,
+    formats: Sequence[str],
+    plan: Summarizing | None,
+    progress: Progress,
 ) -> Report:
     with ExitStack() as stack:
         ledger, library, courses = stack.enter_context(open_library(inputs, out, subfolders, options, progress))
         job = stack.enter_context(closing(Job(ledger, library, formats, plan, progress)))
         results = [job.run(course) for course in courses]
         outcomes = [outcome for own, _ in results for outcome in own]
-        rows = [{"input": str(o.input), "status": o.status, "note": o.note, "result": o.result and o.result.relative_to(out).as_posix()} for o in outcomes]
+        rows = [
+            {
+                "input": str(o.input),
+                "status": o.status,
+                "note": o.note,
+                "result": o.result and o.result.relative_to(out).as_posix(),
+            }
+            for o in outcomes
+        ]
         ledger.write("report.csv", to_csv(rows))
         front = out / results[0][1]
-        return Report(out, outcomes, front if len(results) == 1 and plan and "html" in formats and front.exists() else None)
+        return Report(
+            out, outcomes, front if len(results) == 1 and plan and "html" in formats and front.exists() else None
+        )

@@ -39,7 +39,9 @@ _exists = os.path.lexists
 def _alternatives(name: str) -> Iterator[str]:
     """talk.md, then talk.lecsum.md, talk.lecsum2.md..."""
     stem, _, extension = name.rpartition(".")
-    return itertools.chain([name], (f"{stem}.lecsum{number or ''}.{extension}" for number in itertools.chain([0], itertools.count(2))))
+    return itertools.chain(
+        [name], (f"{stem}.lecsum{number or ''}.{extension}" for number in itertools.chain([0], itertools.count(2)))
+    )
 
 
 class Ledger:
@@ -76,7 +78,9 @@ class Ledger:
     def digest(self, path: Path) -> str:
         """A file's content hash, remembered for as long as its size and modification time stay."""
         stamp = _stamp(path)
-        row = self._db.execute("SELECT digest FROM digests WHERE path = ? AND stamp = ?", (bytes(path), stamp)).fetchone()
+        row = self._db.execute(
+            "SELECT digest FROM digests WHERE path = ? AND stamp = ?", (bytes(path), stamp)
+        ).fetchone()
         if row:
             return row[0]
         with path.open("rb") as file:
@@ -114,7 +118,9 @@ class Ledger:
 
         def free(name: str) -> bool:
             path = self.out / name
-            return not _exists(path) or (path.is_file() and not path.is_symlink() and (self.intact(name) or self.digest(path) == digest))
+            return not _exists(path) or (
+                path.is_file() and not path.is_symlink() and (self.intact(name) or self.digest(path) == digest)
+            )
 
         return next(filter(free, _alternatives(name)))
 
@@ -149,5 +155,5 @@ class Ledger:
     def finished(self, folder: str, key: str) -> Any:
         """The outcomes of the last run on this course, if it had the same key and all its files are as it left them."""
         row = self._db.execute("SELECT record FROM finished WHERE folder = ?", (folder,)).fetchone()
-        record = json.loads(row[0]) if row else {"key": None}
+        record: Any = json.loads(row[0]) if row else {"key": None}
         return record["outcomes"] if record["key"] == key and all(map(self.intact, record["names"])) else None

@@ -2,6 +2,7 @@
 
 import os
 import re
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -70,12 +71,18 @@ class Library:
         entries = [Entry(x, f"{course.folder}/{x.source}".lstrip("/")) for x in course.lectures]
         for entry in entries:
             lecture = entry.lecture
-            entry.document = lecture.path if not lecture.is_recording else lecture.captions if self._options.captions else None
+            entry.document = (
+                lecture.path if not lecture.is_recording else lecture.captions if self._options.captions else None
+            )
             try:
                 if lecture.path.exists() and not lecture.path.is_file() and not lecture.path.is_dir():
                     raise OSError("not an ordinary file")
                 entry.digest = self._ledger.digest(lecture.path)
-                entry.key = self._ledger.digest(entry.document) if entry.document else self.store.find(entry.digest, self._options)
+                entry.key = (
+                    self._ledger.digest(entry.document)
+                    if entry.document
+                    else self.store.find(entry.digest, self._options)
+                )
             except OSError as error:
                 self.fail(entry, cause(error))
         heard = [entry for entry in entries if not entry.document and not entry.problem]
@@ -84,7 +91,9 @@ class Library:
         for entry in entries:
             if entry.key:
                 entry.turns = self._turns(entry) if self._options.speakers else None
-                entry.origin = fingerprint(entry.key, *([self._options.language] if entry.document else [self._options.script]))
+                entry.origin = fingerprint(
+                    entry.key, *([self._options.language] if entry.document else [self._options.script])
+                )
                 entry.edits = self._edits(entry)
         return entries
 
@@ -99,16 +108,24 @@ class Library:
         self._ledger.sweep(self.store.folder)
         if not self._transcriber:
             local = not self._options.ray
-            self._transcriber = Transcriber(self._options, self.store, cores(), self._progress.say) if local else Cluster(self._options, self.store)
+            self._transcriber = (
+                Transcriber(self._options, self.store, cores(), self._progress.say)
+                if local
+                else Cluster(self._options, self.store)
+            )
         copies: dict[str, list[Entry]] = {}
         for entry in entries:
             copies.setdefault(entry.digest, []).append(entry)
-        sizes = {Task(same[0].lecture.path, digest): same[0].lecture.path.stat().st_size + 1 for digest, same in copies.items()}
-        done, total = dict.fromkeys(sizes, 0.0), sum(sizes.values())
+        sizes = {
+            Task(same[0].lecture.path, digest): same[0].lecture.path.stat().st_size + 1
+            for digest, same in copies.items()
+        }
+        done, total, lock = dict.fromkeys(sizes, 0.0), sum(sizes.values()), threading.Lock()
 
         def advance(task: Task, share: float) -> None:
-            done[task] = share * sizes[task]
-            self._progress.advance(sum(done.values()) / total)
+            with lock:
+                done[task] = share * sizes[task]
+                self._progress.advance(sum(done.values()) / total)
 
         for task, result in self._transcriber.run(list(sizes), advance):
             advance(task, 1.0)
@@ -121,7 +138,9 @@ class Library:
         edited = {name: origin for suffix in EDITABLE for name, origin in self._ledger.edited(entry.name + suffix)}
         for name in (name for name, origin in edited.items() if origin != entry.origin):
             self._progress.say(f"{self._ledger.out / name}: its edits are to an earlier transcript, and are not used")
-        paths = sorted((self._ledger.out / name for name, o in edited.items() if o == entry.origin), key=os.path.getmtime)
+        paths = sorted(
+            (self._ledger.out / name for name, o in edited.items() if o == entry.origin), key=os.path.getmtime
+        )
         return [(str(path.relative_to(self._ledger.out)), self._ledger.digest(path)) for path in paths]
 
     def transcript(self, entry: Entry) -> Transcript | None:
@@ -129,7 +148,11 @@ class Library:
         if not entry.key:
             return None
         try:
-            transcript = read_document(entry.document, self._options.language) if entry.document else self.store.transcript(entry.key)
+            transcript = (
+                read_document(entry.document, self._options.language)
+                if entry.document
+                else self.store.transcript(entry.key)
+            )
             if not entry.document and self._options.script == "traditional":
                 transcript = replace(transcript, sentences=tuple(map(_traditional, transcript.sentences)))
             if entry.turns:
@@ -151,6 +174,9 @@ def _traditional(sentence: Sentence) -> Sentence:
     """The whole sentence is converted at once, since a character's form can depend on its neighbours."""
     if re.search(f"[{KANA_RANGE}]", sentence.text):
         return sentence
-    text, places = to_script(sentence.text, "traditional"), locate(sentence.text, (word.text for word in sentence.words))
+    text, places = (
+        to_script(sentence.text, "traditional"),
+        locate(sentence.text, (word.text for word in sentence.words)),
+    )
     words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
     return replace(sentence, text=text, words=words)

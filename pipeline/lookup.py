@@ -65,7 +65,9 @@ def stored_transcripts(folder: Path) -> Iterator[tuple[str, Path]]:
 def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
     """Those that `summarize` stored. A folder without any, as after `transcribe`, is indexed on the spot."""
     if stored := sorted(folder.rglob(INDEX)):
-        yield from ((path.parent.relative_to(folder).as_posix() + "/", from_bytes(path.read_bytes())) for path in stored)
+        yield from (
+            (path.parent.relative_to(folder).as_posix() + "/", from_bytes(path.read_bytes())) for path in stored
+        )
         return
     lectures = []
     for source, path in stored_transcripts(folder):
@@ -90,7 +92,17 @@ def search(folder: Path, query: str, limit: int) -> list[Hit]:
     for prefix, tables in _indexes(folder):
         scores = Index.from_tables(tables).search(query)
         for i in np.argsort(-scores, kind="stable")[: min(limit, np.count_nonzero(scores))]:
-            source, first, texts, starts = json.loads(tables["passages"][slice(*tables["offsets"][i : i + 2])].tobytes())
+            source, first, texts, starts = json.loads(
+                tables["passages"][slice(*tables["offsets"][i : i + 2])].tobytes()
+            )
             best = int(np.argmax([sum(map(len, wanted & features(text))) for text in texts]))
-            hits.append(Hit(prefix.removeprefix("./") + source, first + best, starts[best], join(texts), round(float(scores[i]), 3)))
+            hits.append(
+                Hit(
+                    prefix.removeprefix("./") + source,
+                    first + best,
+                    starts[best],
+                    join(texts),
+                    round(float(scores[i]), 3),
+                )
+            )
     return sorted(hits, key=lambda hit: -hit.score)[:limit]

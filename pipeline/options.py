@@ -7,6 +7,7 @@ from pathlib import Path
 from asr.transcript import InputError, UsageError
 
 FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
+TRANSCRIPT_FORMATS = ("json", "srt", "vtt")
 SCRIPTS = ("simplified", "traditional")
 SPEAKER_MODEL = "pyannote/speaker-diarization-community-1"
 MAX_GLOSSARY = 450  # letters, a Han character counting as four: what fits Whisper's prompt
@@ -51,12 +52,17 @@ class Recognition:
 
 
 def read_terms(path: Path) -> tuple[str, ...]:
-    """A user's list of terms: one a line, or parted by commas, semicolons or tabs. A line starting "# " is a comment."""
+    """A user's list of terms: one a line, or parted by commas, semicolons or tabs.
+
+    A line starting "# " is a comment.
+    """
     from asr.documents import read_text
 
     try:
         lines = [line for line in read_text(path).splitlines() if not re.match(r"\s*#(\s|$)", line)]
     except (OSError, InputError) as error:
         raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    terms = (re.sub(r"^[-*•]\s", "", " ".join(t.split())).strip('"') for t in re.split("[\n\t,;，；、]", "\n".join(lines)))
+    terms = (
+        re.sub(r"^[-*•]\s", "", " ".join(t.split())).strip('"') for t in re.split("[\n\t,;，；、]", "\n".join(lines))
+    )
     return tuple(dict.fromkeys(filter(None, terms)))

@@ -66,7 +66,11 @@ class Publisher:
         if "json" in formats:
             yield ".json", to_json(notes.to_json())
         if {"srt", "vtt"} & set(formats) and (cues := captions.make_cues(notes.transcript)):
-            yield from ((f".{name}", write(cues)) for name, write in (("srt", captions.srt), ("vtt", captions.vtt)) if name in formats)
+            yield from (
+                (f".{name}", write(cues))
+                for name, write in (("srt", captions.srt), ("vtt", captions.vtt))
+                if name in formats
+            )
         if "chapters" in formats and (cues := captions.chapter_cues(notes)):
             yield from ((".chapters.vtt", captions.vtt(cues)), (".chapters.txt", captions.youtube_list(cues)))
         if "html" in formats and notes.ranking:
@@ -87,7 +91,9 @@ class Publisher:
         if reel and entry.lecture.is_recording and (spans := [(s.start, s.end) for s in said if s.start is not None]):
             from pipeline.exports import clips
 
-            self._audio(entry.name + ".summary.mp3", fingerprint(entry.digest, spans), clips.reel, entry.lecture.path, spans)
+            self._audio(
+                entry.name + ".summary.mp3", fingerprint(entry.digest, spans), clips.reel, entry.lecture.path, spans
+            )
 
     def course(self, lectures: Sequence[Notes], ranking: CourseRanking) -> None:
         title = self._course.title

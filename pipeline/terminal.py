@@ -25,8 +25,15 @@ class Terminal(Progress):
 
     def __init__(self) -> None:
         console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
-        columns = bars.TextColumn("{task.description}", markup=False), bars.BarColumn(), bars.TaskProgressColumn(), bars.TimeRemainingColumn()
-        self.bar = bars.Progress(*columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600)
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(),
+        )
+        self.bar = bars.Progress(
+            *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
+        )
         self._task, self._logged = self.bar.add_task("Starting", total=None), 0
 
     def say(self, message: str) -> None:
@@ -40,10 +47,10 @@ class Terminal(Progress):
 
     def stage(self, name: str) -> None:
         self.bar.remove_task(self._task)
-        self._task, self._logged = self.bar.add_task(printable(name), total=1), 0
+        self._task, self._logged = self.bar.add_task(printable(name), total=None), 0
 
     def advance(self, share: float) -> None:
-        self.bar.update(self._task, completed=share)
+        self.bar.update(self._task, completed=share, total=1)
         task = self.bar.tasks[0]
         if self.bar.disable and self._logged < int(10 * share) < 10 and (elapsed := task.elapsed or 0) > 10:
             self._logged = int(10 * share)

@@ -25,7 +25,9 @@ def load_model(path: Path, kind: str) -> Tables:
     try:
         tables = from_bytes(path.read_bytes())
     except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
-        raise UsageError(f"--{kind} {path}: {cause(error) if isinstance(error, OSError) else 'not made by lecsum train'}") from None
+        raise UsageError(
+            f"--{kind} {path}: {cause(error) if isinstance(error, OSError) else 'not made by lecsum train'}"
+        ) from None
     if _MARKS[kind] not in tables:
         raise UsageError(f"--{kind} {path}: not a {kind} made by lecsum train")
     return tables
@@ -46,9 +48,14 @@ def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
         table = course.term_table
         labels = listed(course.text, course.candidates, table, [set(map(term_code, wanted))] * len(transcripts))
         if (found := len(set(table.gram[labels].tolist()))) < FEWEST_TERMS or labels.all():
-            raise UsageError(f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, among other words")
+            raise UsageError(
+                f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, "
+                "among other words"
+            )
         progress.say(f"Learning from {found} of the {len(wanted)} listed terms")
-        return out.parent / ledger.write(out.name, to_bytes(fit_ranker(table, log_odds(table, course.model("terms")), labels)))
+        return out.parent / ledger.write(
+            out.name, to_bytes(fit_ranker(table, log_odds(table, course.model("terms")), labels))
+        )
 
 
 def _parsed(path: Path, parse: Callable[[str], T]) -> T:
@@ -62,7 +69,9 @@ def _parsed(path: Path, parse: Callable[[str], T]) -> T:
         raise UsageError(f"{path}: {cause(error)}") from None
 
 
-def train_grammar(treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, progress: Progress) -> Path:
+def train_grammar(
+    treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, progress: Progress
+) -> Path:
     """With 50 trees or more, every tenth is held out, and the accuracy on those is reported."""
     from summarize.language.grammar import accuracy, build_tables
     from summarize.language.hypernyms import read_hypernyms
@@ -75,5 +84,8 @@ def train_grammar(treebanks: Sequence[Path], hypernyms: Path | None, out: Path, 
         progress.stage(f"Learning from {len(trees) - len(held_out)} trees")
         tables = build_tables([tree for i, tree in enumerate(trees) if not held_out or i % 10 != 9], table, language)
         if held_out:
-            progress.say(f"On {len(held_out)} held-out trees: " + ", ".join(f"{k} {v}%" for k, v in accuracy(tables, held_out).items()))
+            progress.say(
+                f"On {len(held_out)} held-out trees: "
+                + ", ".join(f"{k} {v}%" for k, v in accuracy(tables, held_out).items())
+            )
         return out.parent / ledger.write(out.name, to_bytes(tables))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from asr.speakers import Diarizer
 from asr.transcript import InputError, Transcript, UsageError, Word
 from pipeline.files import cause
 from pipeline.options import Recognition
@@ -17,7 +18,6 @@ from pipeline.worker import Workers
 
 if TYPE_CHECKING:
     from asr.listen import Listener
-    from asr.speakers import Diarizer
 
 NO_SPEECH = "no speech was found"
 OPEN_RECORDINGS = 32  # at a time, so that short ones fill batches together
@@ -59,8 +59,6 @@ class Transcriber:
         self._loaded: tuple[str, Listener, _BoundedPool] | UsageError | None = None
         self._diarizer: Diarizer | None = None
         if options.speakers:  # so that what it lacks is known before the long work
-            from asr.speakers import Diarizer
-
             self._diarizer = Diarizer(options.speaker_model, options.device, options.min_speakers, options.max_speakers)
 
     def close(self) -> None:
@@ -108,7 +106,9 @@ class Transcriber:
 
         key = transcript_key(task.digest, model, self._options)
         with self._store.journal(key) as journal:
-            passages = [Passage(list(map(Word.from_json, e["words"])), e["language"], e["seconds"]) for e in journal.entries]
+            passages = [
+                Passage(list(map(Word.from_json, e["words"])), e["language"], e["seconds"]) for e in journal.entries
+            ]
             done_until = journal.entries[-1]["until"] if journal.entries else -1.0
             waiting: deque[Heard] = deque()
             endings: list[Ending] = []

@@ -16,7 +16,7 @@ from pipeline.files import cause
 
 PATIENCE = 300.0  # seconds without a sign of life before a child counts as hung
 _AHEAD = 24  # results that a child makes before they are asked for
-_ONE_THREAD = {name: "1" for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")}
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 class Workers:

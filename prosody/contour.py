@@ -41,7 +41,14 @@ def track(samples: np.ndarray) -> Contour:
     low = librosa.resample(frames.ravel(), orig_sr=SAMPLE_RATE, target_sr=rate, res_type="soxr_lq")
     padded = np.pad(low, (_FRAME - hop) // 2)
     pitch = librosa.yin(
-        padded, fmin=LOWEST, fmax=HIGHEST, sr=rate, frame_length=_FRAME, hop_length=hop, trough_threshold=0.2, center=False
+        padded,
+        fmin=LOWEST,
+        fmax=HIGHEST,
+        sr=rate,
+        frame_length=_FRAME,
+        hop_length=hop,
+        trough_threshold=0.2,
+        center=False,
     )
     voiced = (_periodicity(padded, rate / pitch) > VOICED) & (energy > np.quantile(energy, 0.95) - 35)
     if voiced.any():

@@ -12,18 +12,18 @@ from asr.transcript import SAMPLE_RATE, Prosody, Sentence, Word
 from prosody.contour import HOP, Contour
 
 HOP_SECONDS = HOP / SAMPLE_RATE
-PAUSE_HOPS = 10  # a quiet stretch this long is a pause, not the closure of a consonant
+PAUSE = 0.17  # seconds; a quiet stretch this long is a pause, not the closure of a consonant
 _SYLLABLE = re.compile(r"[aeiouyà-ü]+(?<![^aeiouyl]e\b)|[\d\u3040-\u9fff\uac00-\ud7af]")
 
 
-def trim(loud: np.ndarray) -> tuple[int, int]:
+def trim(loud: np.ndarray, clock: np.ndarray) -> tuple[int, int]:
     """The part of a word's hops that is speech: of the stretches between pauses, the one with most sound."""
     hops = np.flatnonzero(loud)
     if not len(hops):
         return 0, len(loud)
-    longest = max(np.split(hops, np.flatnonzero(np.diff(hops) > PAUSE_HOPS) + 1), key=len)
+    longest = max(np.split(hops, np.flatnonzero(np.diff(clock[hops]) > PAUSE) + 1), key=len)
     start, end = int(longest[0]), int(longest[-1]) + 1
-    return start if start > 3 else 0, end if len(loud) - end > 3 else len(loud)
+    return start if clock[start] - clock[0] > 0.05 else 0, end if clock[-1] - clock[end - 1] > 0.05 else len(loud)
 
 
 def measure(words: Sequence[Word], contour: Contour, clock: np.ndarray) -> list[Word]:
@@ -39,14 +39,14 @@ def measure(words: Sequence[Word], contour: Contour, clock: np.ndarray) -> list[
         assert word.start is not None and word.end is not None
         first = min(int(clock.searchsorted(word.start - HOP_SECONDS / 2)), len(clock) - 1)
         last = max(int(clock.searchsorted(word.end - HOP_SECONDS / 2)), first + 1)
-        a, b = trim(loud[first:last])
+        a, b = trim(loud[first:last], clock[first:last])
         start = word.start if a == 0 else float(clock[first + a])
         end = word.end if first + b == last else float(clock[first + b - 1]) + HOP_SECONDS
         pitch = [p for p in semitones[first + a : first + b].tolist() if not math.isnan(p)]
         energy = contour.energy[first + a : first + b].tolist()
         syllables = max(1, len(_SYLLABLE.findall(word.text.lower())))
         pace = math.log(max(b - a, 2) * HOP_SECONDS / syllables**0.7)
-        said = Prosody(*(_spread(pitch) if len(pitch) > 1 else (None, None, None)), *_spread(energy), pace)
+        said = Prosody._make((*(_spread(pitch) if len(pitch) > 1 else (None, None, None)), *_spread(energy), pace))
         measured.append(Word(word.text, round(start, 3), round(max(start, end), 3), word.confidence, said))
     return measured
 
@@ -56,7 +56,10 @@ def _spread(values: list[float]) -> tuple[float, float, float]:
 
 
 def normalize(sentences: Sequence[Sentence]) -> list[Sentence]:
-    """Express prosody in standard deviations about each speaker's mean. Doing so again, for finer speakers, is sound."""
+    """Express prosody in standard deviations about each speaker's mean.
+
+    Doing so again, for finer speakers, is sound.
+    """
     rows: dict[str | None, list[Prosody]] = defaultdict(list)
     for sentence in sentences:
         rows[sentence.speaker] += [word.prosody for word in sentence.words if word.prosody]

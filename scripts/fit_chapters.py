@@ -29,7 +29,9 @@ def main() -> None:
 
     def fit(held_out: int | None) -> Tables:
         weights = labelled.share_out([fold != held_out for fold in folds], list(SETS.values()))
-        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=24, cue_width=4, steps=2500, cue_decay=1.5)
+        return train(
+            features, np.concatenate(targets)[:, None], weights, cues, hidden=24, cue_width=4, steps=2500, cue_decay=1.5
+        )
 
     if not args.cross_validate:
         return labelled.ship("chapters", fit(None))
@@ -37,10 +39,14 @@ def main() -> None:
     for fold in range(labelled.FOLDS):
         model = fit(fold)
         for name, course in courses.items():
-            starts = find_chapters(course.text, course.places, model)
-            for first, document, own in zip(course.text.lecture_offsets, documents[name], labelled.folds(documents[name])):
+            found = find_chapters(course.text, course.places, model)
+            for first, document, own in zip(
+                course.text.lecture_offsets, documents[name], labelled.folds(documents[name])
+            ):
                 if own == fold:
-                    scores[name].append(pk(document["boundaries"], (starts - first).tolist(), len(document["sentences"])))
+                    scores[name].append(
+                        pk(document["boundaries"], (found - first).tolist(), len(document["sentences"]))
+                    )
     print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})
 
 

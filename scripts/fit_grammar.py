@@ -35,7 +35,9 @@ def read_wordnet(folder: Path) -> tuple[dict[str, str], dict[str, str]]:
 
 
 def chinese_hypernyms(path: Path, classes: dict[str, str]) -> dict[str, str]:
-    """Builds of WordNet 3.0 differ by a few bytes in their offsets; a class is a long run of them, so take the nearest."""
+    """Builds of WordNet 3.0 differ by a few bytes in their offsets; a class is a long run of them, so take the
+    nearest.
+    """
     from bisect import bisect
 
     offsets = {letter: sorted(key for key in classes if key.endswith(letter)) for letter in PARTS}
@@ -53,7 +55,9 @@ def main(treebanks: Path, wordnet: Path) -> None:
     for language, hypernyms in (("zh", chinese), ("en", english)):
         parts: dict[bool, list[Tree]] = {False: [], True: []}
         for path in sorted(treebanks.glob(f"ud-{language}-*/*.conllu.gz")):
-            parts[path.name.startswith(HELD_OUT[language])] += read_treebank(gzip.decompress(path.read_bytes()).decode())
+            parts[path.name.startswith(HELD_OUT[language])] += read_treebank(
+                gzip.decompress(path.read_bytes()).decode()
+            )
         used = wordfreq.get_frequency_dict(language)
         tables = build_tables(parts[False], {k: v for k, v in hypernyms.items() if k[:-2] in used}, language)
         (SHIPPED / f"{language}.npz").write_bytes(to_bytes(tables))

@@ -49,7 +49,17 @@ def main() -> None:
 
     def fit(held_out: int | None) -> Tables:
         weights = (np.array(folds) != held_out) * np.exp(-features["length"] / 2)
-        return train(features, np.concatenate(targets)[:, None], weights, cues, hidden=64, cue_width=4, steps=400, decay=2.0, cue_decay=30.0)
+        return train(
+            features,
+            np.concatenate(targets)[:, None],
+            weights,
+            cues,
+            hidden=64,
+            cue_width=4,
+            steps=400,
+            decay=2.0,
+            cue_decay=30.0,
+        )
 
     if not args.cross_validate:
         return labelled.ship("keeping", fit(None))
@@ -58,14 +68,21 @@ def main() -> None:
         rows: dict[str, list[tuple[float, float, int, int]]] = {name: [] for name in SETS}
         for name, compressor, number, document, own_fold in documents:
             compressor.model = models[own_fold]
-            for line, sentence in zip(compressor.compress(number, range(len(document["sentences"])), KEEP, preset), document["sentences"]):
+            for line, sentence in zip(
+                compressor.compress(number, range(len(document["sentences"])), KEEP, preset), document["sentences"]
+            ):
                 found, wanted = pieces(line.text), list(map(pieces, sentence["compressions"]))
-                f = np.mean([Overlap.of((Counter(found) & Counter(own)).total(), len(found), len(own)).f for own in wanted])
+                f = np.mean(
+                    [Overlap.of((Counter(found) & Counter(own)).total(), len(found), len(own)).f for own in wanted]
+                )
                 accuracy = np.mean([word_accuracy(own, found) for own in wanted])
                 rows[name].append((float(f), float(accuracy), len(found), len(pieces(sentence["text"]))))
         for name, own in rows.items():
             f, accuracy, kept, total = np.mean(own, 0)
-            print(f"{preset} on {name}: F1 {100 * f:.1f}, word accuracy {100 * accuracy:.1f}, length {100 * kept / total:.1f}")
+            print(
+                f"{preset} on {name}: F1 {100 * f:.1f}, word accuracy {100 * accuracy:.1f}, length "
+                f"{100 * kept / total:.1f}"
+            )
 
 
 if __name__ == "__main__":

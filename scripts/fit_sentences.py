@@ -52,13 +52,19 @@ def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator
         words, inside = [units(sentence.text) for sentence in transcript.sentences], judged(document)
         chosen = sorted(Length().cut(transcript.sentences, order))
         said = [word for i in chosen for word in words[i]]
-        recalls = [rouge([units(abstract)], said, "2").recall for abstract in document.get("abstractive", []) if abstract]
+        recalls = [
+            rouge([units(abstract)], said, "2").recall for abstract in document.get("abstractive", []) if abstract
+        ]
         counts = hit([i for i in chosen if inside[i]], list(map(set, document["extractive"])), list(map(len, words)))
         yield *counts, float(np.mean(recalls)) if recalls else np.nan
 
 
 def report(method: str, results: dict[str, np.ndarray]) -> None:
-    cells = [f"{name} {100 * r[:, 0].sum() / r[:, 1].sum():.1f} / {100 * np.nansum(r[:, 2]) / max(1, np.isfinite(r[:, 2]).sum()):.1f}" for name, r in results.items()]
+    cells = [
+        f"{name} {100 * r[:, 0].sum() / r[:, 1].sum():.1f} / "
+        f"{100 * np.nansum(r[:, 2]) / max(1, np.isfinite(r[:, 2]).sum()):.1f}"
+        for name, r in results.items()
+    ]
     print(f"{method:20}", *cells, sep="   ", flush=True)
 
 
@@ -71,11 +77,16 @@ def main() -> None:
     cues = join_cues([own for _, own in described.values()], [len(c.text.sizes) for c in courses.values()])
     wanted = np.concatenate([above_average(document) for name in SETS for document in documents[name]])
     folds = {name: labelled.folds(documents[name]) for name in SETS}
-    words = {name: np.concatenate(list(map(judged, documents[name]))) * courses[name].text.sizes.clip(max=60) for name in SETS}
+    words = {
+        name: np.concatenate(list(map(judged, documents[name]))) * courses[name].text.sizes.clip(max=60)
+        for name in SETS
+    }
 
     def fit(held_out: int | None, without: str = "nothing") -> Tables:
         kept: Features = {name: values for name, values in features.items() if without not in name}
-        weights = labelled.share_out([words[n] * (folds[n][courses[n].text.lecture] != held_out) for n in SETS], list(SETS.values()))
+        weights = labelled.share_out(
+            [words[n] * (folds[n][courses[n].text.lecture] != held_out) for n in SETS], list(SETS.values())
+        )
         return linear.train(kept, kinds(features), cues, wanted, weights, 0.02, 1e6 if without == "cues" else 7e-4)
 
     if not args.cross_validate:
@@ -87,9 +98,15 @@ def main() -> None:
             model = fit(fold, without)
             for name, course in courses.items():
                 scores[name] += weigh(course, model, *described[name]) * (folds[name][course.text.lecture] == fold)
-        report(method, {n: np.array(list(judge(c, documents[n], without_repeats(c, scores[n])))) for n, c in courses.items()})
+        report(
+            method,
+            {n: np.array(list(judge(c, documents[n], without_repeats(c, scores[n])))) for n, c in courses.items()},
+        )
     for method in METHODS[1:]:
-        report(method, {n: np.array(list(judge(c, documents[n], score_sentences(c, method)[1]))) for n, c in courses.items()})
+        report(
+            method,
+            {n: np.array(list(judge(c, documents[n], score_sentences(c, method)[1]))) for n, c in courses.items()},
+        )
 
 
 if __name__ == "__main__":

@@ -38,13 +38,20 @@ def main() -> None:
         for part in (picks, *small):
             own = [documents[i] for i in part]
             weight = 0.7 if part is picks else 0.3 * len(part) / sum(map(len, small))
-            courses.append((name if part is picks else "", own, folds[part], share * weight, Analysis(labelled.transcripts(own))))
+            courses.append(
+                (name if part is picks else "", own, folds[part], share * weight, Analysis(labelled.transcripts(own)))
+            )
     features = join_features([course.term_table.features for *_, course in courses])
     features = {name: values for name, values in features.items() if name not in PRIORS}
-    targets = np.concatenate([listed(c.text, c.candidates, c.term_table, list(map(codes, own))) for _, own, *_, c in courses])
+    targets = np.concatenate(
+        [listed(c.text, c.candidates, c.term_table, list(map(codes, own))) for _, own, *_, c in courses]
+    )
 
     def fit(held_out: int | None) -> Tables:
-        kept = [(folds[c.term_table.lecture] != held_out) * np.exp(c.term_table.features["tf"] / 2) for _, _, folds, _, c in courses]
+        kept = [
+            (folds[c.term_table.lecture] != held_out) * np.exp(c.term_table.features["tf"] / 2)
+            for _, _, folds, _, c in courses
+        ]
         weights = np.concatenate([own * share / max(own.sum(), 1) for own, (*_, share, _) in zip(kept, courses)])
         return train(features, targets[:, None], weights, hidden=48, steps=2500, decay=0.3)
 
@@ -57,7 +64,7 @@ def main() -> None:
             if name:
                 course.use("terms", model)
                 glossary = Glossary(course)
-                for i in np.flatnonzero(folds == fold):
+                for i in np.flatnonzero(folds == fold).tolist():
                     found = {term_code(term.term) for term in glossary.lecture_terms(i)[:10]}
                     scores[name].append(Overlap.of(len(found & codes(own[i])), len(found), len(codes(own[i]))).f)
     print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})

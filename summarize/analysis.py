@@ -22,7 +22,9 @@ class Analysis:
         self.text = Text(transcripts, self.method.grammars)
 
     def use(self, name: str, model: Tables) -> None:
-        """Put a model in the place of the shipped "terms" or "sentences", to score one that was fitted on other data."""
+        """Put a model in the place of the shipped "terms" or "sentences", to score one that was fitted on other
+        data.
+        """
         self._models[name] = model
         for stage in ("term_scores", "keyness"):
             vars(self).pop(stage, None)

@@ -14,7 +14,9 @@ _CELLS = 1 << 22
 def lexrank(analysis: Analysis) -> np.ndarray:
     """Erkan and Radev 2004: PageRank over the sentences of a lecture whose TF-IDF vectors are alike."""
     text, terms, scores = analysis.text, analysis.terms, [np.zeros(0)]
-    counts = csr_array((np.ones(len(terms.term)), (terms.sentence, terms.term)), (len(text.sentences), max(1, terms.count)))
+    counts = csr_array(
+        (np.ones(len(terms.term)), (terms.sentence, terms.term)), (len(text.sentences), max(1, terms.count))
+    )
     for first, end in pairwise(np.unique(text.lecture_offsets)):
         size, vectors = end - first, counts[first:end]
         vectors = vectors * np.log((size + 1) / ((vectors > 0).sum(0) + 0.5))

@@ -22,7 +22,11 @@ SHORTEST, LONGEST = 150, 6000  # words in a chapter, unless the count is given
 REACH = 0.25  # the share of an average chapter within which the evidence for a boundary is pooled
 THRESHOLD = 0.3  # the pooled chance that starts a chapter
 PASSAGE = 80  # content words
-URNS = ((150.0, 0.25, 2.0), (600.0, 0.5, 4.0), (2500.0, 1.0, 5.0))  # prior counts, weight of the evidence, cost of a cut
+URNS = (
+    (150.0, 0.25, 2.0),
+    (600.0, 0.5, 4.0),
+    (2500.0, 1.0, 5.0),
+)  # prior counts, weight of the evidence, cost of a cut
 
 
 @dataclass(frozen=True)
@@ -72,7 +76,11 @@ def boundary_chances(
 def pooled(values: np.ndarray, position: np.ndarray, reach: float) -> np.ndarray:
     """For each place, the values around it, with weights that fall to nothing at `reach` words."""
     mass, moment = (np.concatenate([[0], np.cumsum(x)]) for x in (values, values * position))
-    low, here, high = position.searchsorted(position - reach), np.arange(len(values)), position.searchsorted(position + reach)
+    low, here, high = (
+        position.searchsorted(position - reach),
+        np.arange(len(values)),
+        position.searchsorted(position + reach),
+    )
     before = (mass[here] - mass[low]) * (reach - position) + moment[here] - moment[low]
     after = (mass[high] - mass[here]) * (reach + position) - moment[high] + moment[here]
     return (before + after) / reach
@@ -103,7 +111,10 @@ def _block_meanings(text: Text, block: np.ndarray) -> np.ndarray:
 def _drift(meanings: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray:
     """How much of the variation within `reach` words of each place lies between its two sides."""
     sums, here = np.cumsum(np.pad(meanings, ((1, 0), (0, 0))), 0), np.arange(len(meanings))
-    low, high = position.searchsorted(position[:-1] - reach), position.searchsorted(position[:-1] + reach).clip(max=len(here))
+    low, high = (
+        position.searchsorted(position[:-1] - reach),
+        position.searchsorted(position[:-1] + reach).clip(max=len(here)),
+    )
     a, b = (position[here] - position[low] + 1)[:, None], (position[high] - position[here] + 1)[:, None]
     gap = (sums[here] - sums[low]) / a - (sums[high] - sums[here]) / b
     return np.log((gap**2 * a * b / (a + b)).sum(1) / ((meanings**2).sum() / (position[-1] + 1) + 1e-9) + 0.3)
@@ -111,12 +122,18 @@ def _drift(meanings: np.ndarray, position: np.ndarray, reach: int) -> np.ndarray
 
 def _lecture_features(words: np.ndarray, at: np.ndarray, position: np.ndarray, vectors: Features) -> Features:
     starts, here = at.searchsorted(np.arange(len(position))), position[:-1]
-    features = {"from_start": np.log1p(np.minimum(here, 3000)), "to_end": np.log1p(np.minimum(position[-1] - here, 3000))}
+    features = {
+        "from_start": np.log1p(np.minimum(here, 3000)),
+        "to_end": np.log1p(np.minimum(position[-1] - here, 3000)),
+    }
     features["lecture_size"] = np.full(len(here), np.log1p(min(position[-1], 15000)))
     for number, urn in enumerate(URNS):
         chances = boundary_chances(words, starts, position, *urn)
         chances[0] = 0
-        features |= {f"urn{number}": np.log(chances + 1e-4), f"urn{number}_near": np.log(pooled(chances, here, 150) + 1e-3)}
+        features |= {
+            f"urn{number}": np.log(chances + 1e-4),
+            f"urn{number}_near": np.log(pooled(chances, here, 150) + 1e-3),
+        }
     curves = {("flow", r): np.log(np.maximum(_continuity(words, at, position, r), 0) + 0.5) for r in (40, 200, 1000)}
     curves |= {(name, r): _drift(values, position, r) for name, values in vectors.items() for r in (120, 350, 900)}
     for (name, reach), curve in curves.items():
@@ -143,20 +160,27 @@ def find_places(text: Text, every_sentence: bool = False) -> Places:
         parts.append(_lecture_features(words, at[own] - low, position[low : high + 1] - position[low], vectors))
     features = join_features(parts)
 
-    features |= {"dialogue": turns.dialogue[sentence], "new_turn": turns.starts[sentence], "pause": turns.pause[sentence]}
+    features |= {
+        "dialogue": turns.dialogue[sentence],
+        "new_turn": turns.starts[sentence],
+        "pause": turns.pause[sentence],
+    }
     features |= {"turn_size": turns.size[sentence], "share": turns.share[sentence], "chinese": text.chinese[sentence]}
     features["longest_pause"] = np.maximum.reduceat(turns.pause, sentence)
     for name, values in (("fillers", text.per_sentence(text.is_filler)), ("sentences", 1), ("silence", turns.pause)):
         rate = np.log1p(np.bincount(block, values * turns.dialogue))
         features |= {name: rate, f"{name}_before": np.roll(rate, 1)}
-        features[f"{name}_earlier"] = sum(np.roll(rate, n) for n in (2, 3, 4))
-        features[f"{name}_later"] = sum(np.roll(rate, -n) for n in (1, 2, 3))
+        features[f"{name}_earlier"] = np.sum([np.roll(rate, n) for n in (2, 3, 4)], 0)
+        features[f"{name}_later"] = np.sum([np.roll(rate, -n) for n in (1, 2, 3)], 0)
 
     common = np.flatnonzero(text.is_word & (text.zipf[text.form] >= 4.3) & (turns.dialogue[text.sentence] > 0))
     word, row = hashes(text.folded)[text.form[common]], block[text.sentence[common]]
     early = np.arange(len(row)) - row.searchsorted(row) < 12
     late = (row.searchsorted(row, "right") - np.arange(len(row)) <= 4) & (row + 1 < len(sentence))
-    rows, buckets = np.concatenate([row[early], row[late] + 1]), np.concatenate([bucket(0, word[early]), bucket(1, word[late])])
+    rows, buckets = (
+        np.concatenate([row[early], row[late] + 1]),
+        np.concatenate([bucket(0, word[early]), bucket(1, word[late])]),
+    )
     order = np.argsort(rows, kind="stable")
     return Places(sentence, features, Cues(rows[order], buckets[order]))
 
@@ -185,7 +209,10 @@ def choose(chances: np.ndarray, position: np.ndarray, total: int, count: int | N
 
 def find_chapters(text: Text, places: Places, model: Tables, count: int | None = None) -> np.ndarray:
     """The first sentence of every chapter of the course."""
-    chances, before = sigmoid(predict(model, places.features, places.cues)[:, 0]), np.concatenate([[0], np.cumsum(text.sizes)])
+    chances, before = (
+        sigmoid(predict(model, places.features, places.cues)[:, 0]),
+        np.concatenate([[0], np.cumsum(text.sizes)]),
+    )
     firsts = []
     for start, end in pairwise(np.unique(text.lecture_offsets)):
         own = slice(*places.sentence.searchsorted([start, end]))

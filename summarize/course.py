@@ -24,7 +24,9 @@ def _focused(analysis: Analysis, scores: np.ndarray, topic: str) -> np.ndarray:
     text = analysis.text
     near = relevance([sentence.text for sentence in text.sentences], topic)
     start = np.convolve(near**2, [0.05, 0.1, 1, 0.25, 0.1])[2:-2]
-    visits = walked(analysis, sentence_graph(analysis, np.unique(text.lecture_offsets)[:-1]), start, text.lecture, FOCUS_ALPHA)
+    visits = walked(
+        analysis, sentence_graph(analysis, np.unique(text.lecture_offsets)[:-1]), start, text.lecture, FOCUS_ALPHA
+    )
     mentioned = np.bincount(text.lecture, near)[text.lecture] > 0
     return np.where(mentioned, np.sqrt(scores) * (visits + 0.02), scores)
 
@@ -63,5 +65,7 @@ def rank(analysis: Analysis) -> CourseRanking:
 def rank_course(transcripts: Sequence[Transcript], method: Method | None = None) -> CourseRanking:
     """Chapters, key terms and the order of sentences for each lecture. `Length.cut` then makes a summary."""
     if not has_words(transcripts):
-        return CourseRanking([Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts])
+        return CourseRanking(
+            [Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts]
+        )
     return rank(Analysis(transcripts, method))

@@ -45,7 +45,9 @@ class Glossary:
         said = times[~np.isnan(times)].round(2).tolist()
         return KeyTerm(spelling or self._spelling(uses), float(f"{score:.3g}"), local.tolist(), said)
 
-    def _distinct(self, grams: np.ndarray, scores: np.ndarray, first: int, end: int) -> Iterator[tuple[np.ndarray, float]]:
+    def _distinct(
+        self, grams: np.ndarray, scores: np.ndarray, first: int, end: int
+    ) -> Iterator[tuple[np.ndarray, float]]:
         """The best grams' uses and scores, without those that are mostly parts of better ones."""
         offset = self._text.offsets[first]
         taken = np.zeros(self._text.offsets[end] - offset, bool)
@@ -58,7 +60,9 @@ class Glossary:
 
     def lecture_terms(self, lecture: int) -> list[KeyTerm]:
         rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
-        best = self._distinct(self._table.gram[rows], self._analysis.term_scores[rows], *self._text.lecture_offsets[lecture : lecture + 2])
+        best = self._distinct(
+            self._table.gram[rows], self._analysis.term_scores[rows], *self._text.lecture_offsets[lecture : lecture + 2]
+        )
         return [self._key_term(*term) for term in islice(best, LECTURE_TERMS)]
 
     def chapters(self, lecture: int) -> list[Chapter]:
@@ -67,7 +71,9 @@ class Glossary:
         opening, closing = text.lecture_offsets[lecture : lecture + 2]
         firsts, chapters = starts[slice(*starts.searchsorted([opening, closing]))].tolist(), list[Chapter]()
         for first, end in zip(firsts, [*firsts[1:], closing]):
-            rows, count = np.unique(self._table.row[self._by_place[self._place_starts[first] : self._place_starts[end]]], return_counts=True)
+            rows, count = np.unique(
+                self._table.row[self._by_place[self._place_starts[first] : self._place_starts[end]]], return_counts=True
+            )
             share = count / np.exp(self._table.features["tf"][rows])
             scores = self._analysis.term_scores[rows] ** 0.7 * share * count / (count + 1.5)
             best = list(islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS))
@@ -78,7 +84,9 @@ class Glossary:
                 if len(names) < 3 and not own & words:
                     words |= own
                     names.append(term.term)
-            title = ("、" if text.chinese[first:end].mean() > 0.5 else ", ").join(names) or text.sentences[first].text[:40]
+            title = ("、" if text.chinese[first:end].mean() > 0.5 else ", ").join(names) or text.sentences[first].text[
+                :40
+            ]
             title = title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
             chapters.append(Chapter(int(first - opening), title, terms))
         return chapters
@@ -101,7 +109,9 @@ class Glossary:
             spelling, lectures, where = self._spelling(uses), text.lecture[self._sentence[uses]], self._explained(uses)
             each = [(at, self._key_term(uses[lectures == at], score, spelling)) for at in np.unique(lectures).tolist()]
             lecture = int(text.lecture[where])
-            terms.append(CourseTerm(spelling, each[0][1].score, (lecture, int(where - text.lecture_offsets[lecture])), each))
+            terms.append(
+                CourseTerm(spelling, each[0][1].score, (lecture, int(where - text.lecture_offsets[lecture])), each)
+            )
         return terms
 
     def topics(self) -> list[Topic]:
@@ -112,12 +122,21 @@ class Glossary:
         model = self._analysis.topics
         given = model.topic_of_term.cpu().numpy()
         shares = np.zeros((lectures, given.shape[1]))
-        np.add.at(shares, text.lecture[self._analysis.chapter_starts], (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy())
+        np.add.at(
+            shares,
+            text.lecture[self._analysis.chapter_starts],
+            (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy(),
+        )
         shares /= shares.sum(1, keepdims=True) + 1e-9
-        merit, example = np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2), np.unique(terms.term, return_index=True)[1]
+        merit, example = (
+            np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2),
+            np.unique(terms.term, return_index=True)[1],
+        )
         largest, topics = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS], []
         for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
             best = example[np.argsort(-(merit * given[:, topic] ** 2).round(6), kind="stable")[:3]]
-            names = (text.surface(first, first + length - 1) for first, length in zip(terms.token[best], terms.length[best]))
+            names = (
+                text.surface(first, first + length - 1) for first, length in zip(terms.token[best], terms.length[best])
+            )
             topics.append(Topic(", ".join(names), shares[:, topic].round(3).tolist()))
         return topics

@@ -46,7 +46,10 @@ def measure(analysis: Analysis) -> Parts:
     words, counts = text.per_sentence(text.is_word), topics.by_chapter
     is_key = np.bincount(terms.term, analysis.keyness[terms.token] >= KEY_TERM, counts.shape[1]) > 0
     key_topics = plsa.key_topics(counts, topics.tensor(is_key), topics.topic_of_term)
-    measures = plsa.lte_measure(counts.n, topics.entropy[counts.term]), plsa.key_measure(counts, topics.significance, key_topics)
+    measures = (
+        plsa.lte_measure(counts.n, topics.entropy[counts.term]),
+        plsa.key_measure(counts, topics.significance, key_topics),
+    )
     lte, key = (np.bincount(terms.sentence, m[topics.entry].cpu().numpy(), len(words)) for m in measures)
     lengths = words.astype(int)
     chances = text.trigrams.probability(trigram_keys(text.trigrams.ids[text.form[text.is_word]], lengths))
@@ -60,7 +63,10 @@ def measure(analysis: Analysis) -> Parts:
 def importance(statistical: np.ndarray, parts: Parts, lambdas: tuple[float, ...] = LAMBDAS) -> np.ndarray:
     """Equation 1: I(S, d) = (1/n) Σ_i [λ1 s(t_i, d) + λ2 l(t_i) + λ3 c(t_i) + λ4 g(t_i)] + λ5 b(S)."""
     sums = statistical, parts.linguistic, parts.confidence, parts.ngram
-    return sum(weight * part for weight, part in zip(lambdas, sums)) / np.maximum(parts.words, 1) + lambdas[4] * parts.structure
+    return (
+        sum(weight * part for weight, part in zip(lambdas, sums)) / np.maximum(parts.words, 1)
+        + lambdas[4] * parts.structure
+    )
 
 
 def sentence_graph(analysis: Analysis, starts: np.ndarray) -> torch.Tensor:
@@ -70,7 +76,9 @@ def sentence_graph(analysis: Analysis, starts: np.ndarray) -> torch.Tensor:
     return walk.graph(sources, topics.by_sentence.matrix() @ topics.significance, [*starts.tolist(), len(sources)])
 
 
-def walked(analysis: Analysis, graph: torch.Tensor, scores: np.ndarray, document: np.ndarray, alpha: float = walk.ALPHA) -> np.ndarray:
+def walked(
+    analysis: Analysis, graph: torch.Tensor, scores: np.ndarray, document: np.ndarray, alpha: float = walk.ALPHA
+) -> np.ndarray:
     """Equations 12 to 14: v, times its document's length so that 1 is average."""
     start = walk.start_scores(analysis.topics.tensor(scores.astype(float)), analysis.topics.tensor(document))
     return walk.walk(graph, start, alpha).cpu().numpy() * np.bincount(document)[document]

@@ -3,6 +3,7 @@
 Asking it needs only numpy, so that a search starts at once.
 """
 
+import itertools
 import re
 import unicodedata
 import zlib
@@ -49,13 +50,15 @@ def sound(unit: str) -> str:
 def word_features(said: Sequence[str]) -> list[str]:
     """Words and their pairs; in Chinese, characters and theirs, so no word is missed for being cut another way."""
     stems = list(map(stem, said))
-    return stems + list(map(" ".join, zip(stems, stems[1:])))
+    return stems + list(map(" ".join, itertools.pairwise(stems)))
 
 
 def sound_features(said: Sequence[str]) -> list[str]:
     """Sounds alone and run together, so that "eigen vector" meets "eigenvector". Very short ones match too much."""
     sounds = list(map(sound, said))
-    return [s for s in sounds if s.isupper() and len(s) > 2] + [s for s in map("".join, zip(sounds, sounds[1:])) if len(s) > 3]
+    return [s for s in sounds if s.isupper() and len(s) > 2] + [
+        s for s in map("".join, itertools.pairwise(sounds)) if len(s) > 3
+    ]
 
 
 def plain_units(text: str) -> list[str]:
@@ -129,7 +132,9 @@ class Space:
             vectors[i] = weights @ self.vectors[documents]
         return vectors
 
-    def _query(self, features: Sequence[str], confidence: Mapping[str, float] | None = None) -> tuple[np.ndarray, np.ndarray]:
+    def _query(
+        self, features: Sequence[str], confidence: Mapping[str, float] | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         counts = Counter(features)
         rows, sure = self.find(counts), np.array([(confidence or {}).get(feature, 1.0) for feature in counts])
         return rows, term_weight(sure, np.array(list(counts.values())), self.idf(rows))
@@ -170,7 +175,9 @@ class Index:
         return cls(*(Space.of(list(map(features, said)), dimensions) for features in (word_features, sound_features)))
 
     def _both(self, ask: Callable[[Space, list[str]], np.ndarray], said: Sequence[str]) -> np.ndarray:
-        return WORD_SHARE * ask(self.words, word_features(said)) + (1 - WORD_SHARE) * ask(self.sounds, sound_features(said))
+        return WORD_SHARE * ask(self.words, word_features(said)) + (1 - WORD_SHARE) * ask(
+            self.sounds, sound_features(said)
+        )
 
     def similarity(self, said: Sequence[str], confidence: Mapping[str, float] | None = None) -> np.ndarray:
         """Equation 6: R(q, d) for every document. `confidence` is by word; a sound takes its word's."""

@@ -13,7 +13,9 @@ from summarize.tables import Tables, pack_strings, unpack_strings
 from summarize.text import TAG, Text, ranges, tag_set
 from summarize.topics import TopicModel
 
-NAMING = frozenset("called call calls named termed known define defined defines 叫做 叫作 叫 称为 称之为 所谓 定义".split())
+NAMING = frozenset(
+    "called call calls named termed known define defined defines 叫做 叫作 叫 称为 称之为 所谓 定义".split()
+)
 # Log odds for each unit of a feature. These are reasoned priors, not fitted: no audio with term labels was at hand.
 # Speakers stress a term by saying it higher, over a wider range, louder and slower; a doubted word is often wrong.
 PRIORS = {
@@ -55,20 +57,29 @@ def _prosodic(text: Text, tokens: np.ndarray, token_row: np.ndarray, rows: int) 
         centred = values[known] - (values[known].mean() if known.any() else 0)
         return np.bincount(token_row[known], centred, rows) / (np.bincount(token_row[known], minlength=rows) + 1)
 
-    features = {}
+    features: Features = {}
     for name, (low, middle, high) in (("pitch", said.T[:3]), ("energy", said.T[3:6])):
-        features |= {f"{name}_{k}": mean(x) for k, x in (("min", low), ("mean", middle), ("max", high), ("range", high - low))}
+        features |= {
+            f"{name}_{k}": mean(x) for k, x in (("min", low), ("mean", middle), ("max", high), ("range", high - low))
+        }
     centred = said[:, 6] - np.nanmean(said[:, 6])
     low, high = np.full((2, rows), np.nan)
     np.fmin.at(low, token_row, centred)
     np.fmax.at(high, token_row, centred)
     low, high = np.nan_to_num(low), np.nan_to_num(high)
-    return features | {"duration_min": low, "duration_mean": mean(said[:, 6]), "duration_max": high, "duration_range": high - low}
+    return features | {
+        "duration_min": low,
+        "duration_mean": mean(said[:, 6]),
+        "duration_max": high,
+        "duration_range": high - low,
+    }
 
 
 def describe(text: Text, candidates: Candidates, terms: Terms, topics: TopicModel, chapter_of: np.ndarray) -> TermTable:
     grams, first = max(1, len(candidates.length)), candidates.first
-    keys, example, row, count = np.unique(text.lecture[text.sentence[first]] * grams + candidates.gram, True, True, True)
+    keys, example, row, count = np.unique(
+        text.lecture[text.sentence[first]] * grams + candidates.gram, True, True, True
+    )
     lecture, gram = np.divmod(keys, grams)
     length, last = candidates.length[gram], first + candidates.length[candidates.gram] - 1
     tokens = ranges(first, candidates.length[candidates.gram])
@@ -85,9 +96,11 @@ def describe(text: Text, candidates: Candidates, terms: Terms, topics: TopicMode
     _, same, uses = np.unique(token_lecture * len(text.lemmas) + lemma, return_inverse=True, return_counts=True)
     word_uses, lectures = uses[same], len(text.lecture_offsets) - 1
     keyness = np.log10(word_uses / np.bincount(token_lecture)[token_lecture]) + 9 - zipf
-    chapters = np.bincount(np.unique(row * (chapter_of[-1] + 1) + chapter_of[text.sentence[first]]) // (chapter_of[-1] + 1))
+    chapters = np.bincount(
+        np.unique(row * (chapter_of[-1] + 1) + chapter_of[text.sentence[first]]) // (chapter_of[-1] + 1)
+    )
     opening = text.offsets[text.lecture_offsets[lecture]]
-    named, whole = _named(text, candidates), candidates.whole.all(1)
+    named, whole = _named(text, candidates), candidates.whole[:, 0] & candidates.whole[:, 1]
     focus, weight = np.zeros((2, len(zipf)))
     covered, term = ranges(terms.token, terms.length), np.repeat(terms.term, terms.length)
     focus[covered] = (topics.entropy / np.log(topics.significance.shape[1])).cpu().numpy()[term]
@@ -145,7 +158,10 @@ def log_odds(table: TermTable, model: Tables, ranker: Tables | None = None) -> n
     scores = predict(model, table.features)[:, 0] + stack(table.features, PRIORS) @ np.array(list(PRIORS.values()))
     if ranker is None:
         return scores
-    return stack(table.features | {"default": scores}, unpack_strings(ranker["features"])) @ ranker["weights"] + ranker["offset"]
+    return (
+        stack(table.features | {"default": scores}, unpack_strings(ranker["features"])) @ ranker["weights"]
+        + ranker["offset"]
+    )
 
 
 def term_code(term: str) -> int:

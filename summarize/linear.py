@@ -17,7 +17,13 @@ def predict(model: Tables, features: Features, kinds: Sequence[np.ndarray], cues
 
 
 def train(
-    features: Features, kinds: Sequence[np.ndarray], cues: Cues, targets: np.ndarray, weights: np.ndarray, penalty: float, cue_penalty: float
+    features: Features,
+    kinds: Sequence[np.ndarray],
+    cues: Cues,
+    targets: np.ndarray,
+    weights: np.ndarray,
+    penalty: float,
+    cue_penalty: float,
 ) -> Tables:
     """Ridge regression on the features, and then on the cues for what those leave unexplained."""
     from sklearn.linear_model import Ridge
@@ -31,4 +37,7 @@ def train(
     dense = Ridge(penalty, fit_intercept=False, solver="cholesky").fit(x, targets[used], weights[used])
     sparse = Ridge(cue_penalty, fit_intercept=False, solver="sparse_cg", max_iter=40)
     sparse.fit(cues.matrix(len(used))[used], targets[used] - dense.predict(x), weights[used])
-    return model | {"weights": dense.coef_.reshape(len(kinds) + 1, -1), "cues": sparse.coef_.round(4).astype(np.float16)}  # type: ignore[return-value]
+    return model | {
+        "weights": dense.coef_.reshape(len(kinds) + 1, -1),
+        "cues": sparse.coef_.round(4).astype(np.float16),
+    }  # type: ignore[return-value]

@@ -22,7 +22,9 @@ class Cues:
 
     def matrix(self, rows: int) -> csr_array:
         """[rows, buckets], each bag scaled to about unit length."""
-        return csr_array((np.bincount(self.row)[self.row] ** -0.5, (self.row, self.bucket)), (rows, BUCKETS), np.float32)
+        return csr_array(
+            (np.bincount(self.row)[self.row] ** -0.5, (self.row, self.bucket)), (rows, BUCKETS), np.float32
+        )
 
 
 def join_features(parts: Sequence[Features]) -> Features:
@@ -59,7 +61,10 @@ def predict(model: Tables, features: Features, cues: Cues | None = None) -> np.n
     if cues is not None and "cues" in model:
         x = np.hstack([x, cues.matrix(len(x)) @ model["cues"].astype(np.float32)])
     parts = np.array_split(x, len(x) // 4096 + 1)
-    return np.concatenate([np.maximum(part @ model["hidden"] + model["bias"], 0) @ model["out"] for part in parts]) + model["offset"]
+    return (
+        np.concatenate([np.maximum(part @ model["hidden"] + model["bias"], 0) @ model["out"] for part in parts])
+        + model["offset"]
+    )
 
 
 def sigmoid(x: np.ndarray) -> np.ndarray:
@@ -93,7 +98,10 @@ def train(
         torch.manual_seed(0)
         first, second = torch.nn.Linear(x.shape[1] + width, hidden), torch.nn.Linear(hidden, y.shape[1])
         vectors = torch.zeros(BUCKETS, width, requires_grad=True)
-        groups = [{"params": [*first.parameters(), *second.parameters()]}, {"params": [vectors], "weight_decay": cue_decay}]
+        groups: list[dict[str, object]] = [
+            {"params": [*first.parameters(), *second.parameters()]},
+            {"params": [vectors], "weight_decay": cue_decay},
+        ]
         optimizer = torch.optim.AdamW(groups, weight_decay=decay, eps=1e-5, fused=True)
         schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 8e-3, total_steps=steps, pct_start=0.1)
         starts = cues.row.searchsorted(np.arange(len(x) + 1)) if cues else np.zeros(0, int)
@@ -101,11 +109,17 @@ def train(
             inputs = x[rows]
             if cues:
                 sizes = starts[rows + 1] - starts[rows]
-                share = functional.dropout(torch.from_numpy(np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)).float(), 0.3)
+                share = functional.dropout(
+                    torch.from_numpy(np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)).float(), 0.3
+                )
                 items, offsets = torch.from_numpy(cues.bucket[ranges(starts[rows], sizes)]), np.cumsum(sizes) - sizes
-                bags = functional.embedding_bag(items, vectors, torch.from_numpy(offsets), mode="sum", per_sample_weights=share)
+                bags = functional.embedding_bag(
+                    items, vectors, torch.from_numpy(offsets), mode="sum", per_sample_weights=share
+                )
                 inputs = torch.cat([inputs, bags], 1)
-            loss = functional.binary_cross_entropy_with_logits(second(functional.dropout(first(inputs).relu(), 0.2)), y[rows])
+            loss = functional.binary_cross_entropy_with_logits(
+                second(functional.dropout(first(inputs).relu(), 0.2)), y[rows]
+            )
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

@@ -56,7 +56,9 @@ class Length:
             if not 0 < value < math.inf or (name == "ratio" and value > 1):
                 raise UsageError(f"--{name} {value}: give a number above 0" + ", up to 1" * (name == "ratio"))
 
-    def cut(self, sentences: Sequence[Sentence], order: Sequence[int], counts: Sequence[int] | None = None) -> list[int]:
+    def cut(
+        self, sentences: Sequence[Sentence], order: Sequence[int], counts: Sequence[int] | None = None
+    ) -> list[int]:
         """The best sentences that come nearest the length, best first. One that would overshoot is passed over."""
         sizes: Sequence[float] = counts or [count_words(sentence.text) for sentence in sentences]
         if self.minutes:
@@ -75,7 +77,9 @@ class Length:
 
 
 def _seconds(sentence: Sentence, words: float) -> Seconds:
-    return 60 * words / WORDS_A_MINUTE if sentence.start is None or sentence.end is None else sentence.end - sentence.start
+    return (
+        60 * words / WORDS_A_MINUTE if sentence.start is None or sentence.end is None else sentence.end - sentence.start
+    )
 
 
 @dataclass(frozen=True)
@@ -103,7 +107,10 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Line:
-    """A sentence of the summary. A compressed one has the spans of the sentence's text that it keeps, and their words."""
+    """A sentence of the summary.
+
+    A compressed one has the spans of the sentence's text that it keeps, and their words.
+    """
 
     sentence: int
     text: str
@@ -140,7 +147,9 @@ class CourseRanking:
 
         def lecture(item: Json) -> Ranking:
             chapters = [Chapter(**c | {"key_terms": terms(c["key_terms"])}) for c in item["chapters"]]
-            return Ranking(**item | {"chapters": chapters, "key_terms": terms(item["key_terms"])})
+            return Ranking(chapters, terms(item["key_terms"]), item["order"], item["importance"])
 
-        course = [CourseTerm(**t | {"uses": [(at, KeyTerm(**use)) for at, use in t["uses"]]}) for t in data["key_terms"]]
+        course = [
+            CourseTerm(**t | {"uses": [(at, KeyTerm(**use)) for at, use in t["uses"]]}) for t in data["key_terms"]
+        ]
         return cls(list(map(lecture, data["lectures"])), course, [Topic(**topic) for topic in data["topics"]])

@@ -19,7 +19,9 @@ def by_chapter(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     order = np.lexsort((-scores.round(9), chapter))
     before = np.cumsum(sizes[order]) - sizes[order]
     keys = np.empty(len(order))
-    keys[order] = (before - before[analysis.chapter_starts][chapter] + sizes[order] / 2) / np.bincount(chapter, sizes).clip(1)[chapter]
+    keys[order] = (before - before[analysis.chapter_starts][chapter] + sizes[order] / 2) / np.bincount(
+        chapter, sizes
+    ).clip(1)[chapter]
     return keys
 
 
@@ -29,7 +31,10 @@ def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     token = np.flatnonzero(text.is_word & ~text.is_filler)
     lemma, sentence = text.lemma_of[text.form[token]], text.sentence[token]
     within = sentence[1:] == sentence[:-1]
-    pairs, starts = (lemma[:-1] * len(text.lemmas) + lemma[1:])[within].tolist(), sentence[1:][within].searchsorted(np.arange(len(scores) + 1))
+    pairs, starts = (
+        (lemma[:-1] * len(text.lemmas) + lemma[1:])[within].tolist(),
+        sentence[1:][within].searchsorted(np.arange(len(scores) + 1)),
+    )
     base, sizes, chapter = scores.round(5).tolist(), text.sizes.tolist(), analysis.chapter_of.tolist()
     keys = 2 - scores.round(5) / (1 + scores.max())
     for first, end in pairwise(text.lecture_offsets.tolist()):

@@ -42,7 +42,10 @@ def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np
 
 def _fits_chinese_term(word: str) -> int:
     """2 if a term can end in this word, 1 if it can only hold it, otherwise 0."""
-    kind = dictionary_tags().get(word, "n" if len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个" else "")
+    kind = dictionary_tags().get(
+        word,
+        "n" if len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个" else "",
+    )
     if kind[:1] == "n" or kind in ("vn", "an", "j", "g") or (kind in ("v", "l") and len(word) > 1):
         return 2
     return int(kind in ("a", "b", "k") or (kind == "ad" and len(word) > 1))
@@ -56,12 +59,17 @@ def find_candidates(text: Text) -> Candidates:
     last = text.is_content & (noun | verb & gerund)
     inner = last | text.is_content & (~verb | participle)
     if text.is_han.any():  # Chinese verbs serve as nouns unchanged, so the dictionary says more here than the tagger
-        fits = np.array(list(map(_fits_chinese_term, text.folded)))[text.form] * (text.zipf[text.form] < 6) * ~text.among(VAGUE)
+        fits = (
+            np.array(list(map(_fits_chinese_term, text.folded)))[text.form]
+            * (text.zipf[text.form] < 6)
+            * ~text.among(VAGUE)
+        )
         last, inner = np.where(text.is_han, fits == 2, last), np.where(text.is_han, fits > 0, inner)
     solid = np.append(text.is_content & (noun | (text.tags == TAG["ADJ"])), False)
     joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
     lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]
-    lemma_before = np.where(np.roll(joined, 1), np.roll(lemma, 1), -1)
+    lemma_before = np.roll(np.where(joined & (text.tags != TAG["DET"]), lemma, -1), 1)  # an article is a boundary too
+    untagged = np.array([text.tables(language) is None for language in text.languages])[text.sentence]
 
     parts, grams = [], 0
     first = np.flatnonzero(inner)
@@ -69,8 +77,11 @@ def find_candidates(text: Text) -> Candidates:
     for length in range(1, LONGEST + 1):
         end = first + length - 1
         prefix = np.unique(prefix * len(text.lemmas) + lemma[end], return_inverse=True)[1]
-        at, to = first[last[end]], end[last[end]]
-        _, example, gram, count = np.unique(prefix[last[end]], True, True, True)
+        kept = last[end] & ~(
+            untagged[end] & (np.bincount(prefix)[prefix] == 1) & (length > 1)
+        )  # only repeats show a phrase
+        at, to = first[kept], end[kept]
+        _, example, gram, count = np.unique(prefix[kept], True, True, True)
         sides = [branching_entropy(gram, beside, len(count)) for beside in (lemma_before[at], lemma_after[to])]
         whole = np.stack([~(solid[at - 1] & joined[at - 1]), ~(solid[to + 1] & joined[to])], 1)
         cohesion = count / np.minimum(uses[lemma[at[example]]], uses[lemma[to[example]]])

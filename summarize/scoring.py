@@ -15,9 +15,12 @@ from summarize.text import TAG, Text
 CUE_ZIPF = 4.0  # only words this common are cues, so that the weights don't learn the training set's subjects
 LOGISTICS = re.compile(
     r"\b(homework|problem sets?|assignments?|midterms?|final exam|exams?|quiz(zes)?|office hours?|due (on|by|next|date)"
-    r"|deadlines?|syllabus|piazza|grading|attendance|microphone|projector|can (you|everyone|everybody) (all )?(hear|see)"
-    r"|(take|have|after) (a|the|our) (short |little |quick )?break|any (other |more )?questions|see you (next|on|tomorrow)"
-    r"|thank you|subscribe)\b|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家",
+    r"|deadlines?|syllabus|piazza|grading|attendance|microphone|projector|can (you|everyone|everybody) (all "
+    r")?(hear|see)"
+    r"|(take|have|after) (a|the|our) (short |little |quick )?break|any (other |more )?questions|see you "
+    r"(next|on|tomorrow)"
+    r"|thank you|subscribe)\b"
+    r"|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家",
     re.IGNORECASE,
 )
 # Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
@@ -38,7 +41,9 @@ def _term_features(analysis: Analysis) -> Features:
     sentence, lemma = text.sentence[token], text.lemma_of[text.form[token]]
     lecture, position = text.lecture[sentence], np.cumsum(text.size[text.form])[token]
     _, word, count = np.unique(lecture * len(text.lemmas) + lemma, return_inverse=True, return_counts=True)
-    _, local, local_count = np.unique(analysis.chapter_of[sentence] * len(text.lemmas) + lemma, return_inverse=True, return_counts=True)
+    _, local, local_count = np.unique(
+        analysis.chapter_of[sentence] * len(text.lemmas) + lemma, return_inverse=True, return_counts=True
+    )
     order = np.argsort(word, kind="stable")
     same = np.diff(word[order]) == 0
     since, until = np.full((2, len(token)), np.inf)
@@ -97,7 +102,10 @@ def describe(analysis: Analysis) -> tuple[Features, Cues]:
 
     def relative(values: np.ndarray) -> np.ndarray:
         """Against the lecture's typical word."""
-        return values - (np.bincount(text.lecture, values * words) / np.bincount(text.lecture, words).clip(1))[text.lecture]
+        return (
+            values
+            - (np.bincount(text.lecture, values * words) / np.bincount(text.lecture, words).clip(1))[text.lecture]
+        )
 
     features = {"words": np.log(words), "words_relative": relative(np.log(words)), "structure": parts.structure}
     features |= {"linguistic": parts.linguistic / words, "ngram": relative(parts.ngram / words)}
@@ -119,14 +127,28 @@ def describe(analysis: Analysis) -> tuple[Features, Cues]:
     before = np.cumsum(text.sizes) - text.sizes
     for name, group in (("lecture", text.lecture), ("chapter", analysis.chapter_of)):
         done, size = before - before[group.searchsorted(group)], np.bincount(group, text.sizes)[group]
-        features |= {f"{name}_done": np.log(done + 20), f"{name}_left": np.log(size - done + 20), f"{name}_share": done / (size + 1)}
+        features |= {
+            f"{name}_done": np.log(done + 20),
+            f"{name}_left": np.log(size - done + 20),
+            f"{name}_share": done / (size + 1),
+        }
     features["lecture_size"] = np.log(np.bincount(text.lecture, text.sizes)[text.lecture].clip(1000, 20000))
-    for span, (low, high) in {"prior": (-1, -1), "next": (1, 1), "past": (-6, -2), "future": (2, 6), "region": (-25, 25)}.items():
+    for span, (low, high) in {
+        "prior": (-1, -1),
+        "next": (1, 1),
+        "past": (-6, -2),
+        "future": (2, 6),
+        "region": (-25, 25),
+    }.items():
         nearby = _around(words, low, high)
         features[f"words_{span}"] = relative(np.log1p(nearby))
         for name in ("weight", "keyness", "new_here", "once"):
             features[f"{name}_{span}"] = relative(np.log1p(10 * _around(sums[name], low, high).clip(0) / (nearby + 5)))
-    features |= {"chinese": text.chinese, "next_turn": np.roll(turns.starts, -1), "next_pause": np.roll(turns.pause, -1)}
+    features |= {
+        "chinese": text.chinese,
+        "next_turn": np.roll(turns.starts, -1),
+        "next_pause": np.roll(turns.pause, -1),
+    }
     return features | {f"turn_{name}": values for name, values in vars(turns).items() if name != "voice"}, _cues(text)
 
 
@@ -150,7 +172,9 @@ def kinds(features: Features) -> list[np.ndarray]:
 def weigh(analysis: Analysis, model: Tables, features: Features, cues: Cues) -> np.ndarray:
     """For each sentence, about the chance that a person would pick it."""
     fragment = (analysis.text.sizes < np.where(analysis.text.chinese, 8, 5)) | (features["structure"] < 0.5)
-    chances = np.logaddexp(0, 20 * (AVERAGE + linear.predict(model, features, kinds(features), cues))) / 20  # kept above 0
+    chances = (
+        np.logaddexp(0, 20 * (AVERAGE + linear.predict(model, features, kinds(features), cues))) / 20
+    )  # kept above 0
     return chances * priors(analysis) * FRAGMENT_FACTOR**fragment
 
 

@@ -52,7 +52,9 @@ class Text:
         self.lemma_of = np.array([numbers.setdefault(lexicon.lemma(*pair), len(numbers)) for pair in pairs], int)
         self.lemmas = list(numbers)
         self.zipf = np.array([lexicon.zipf(*pair) for pair in pairs])
-        self.size = np.array([0 if form[0] in "'’" or form.lower() == "n't" else count_words(form) for form in self.forms], int)
+        self.size = np.array(
+            [0 if form[0] in "'’" or form.lower() == "n't" else count_words(form) for form in self.forms], int
+        )
         self.is_word = np.array([is_word(form) for form in self.forms], bool)[self.form]
         self.is_filler = self.among(lexicon.FILLERS)
         self.sizes = np.array([count_words(sentence.text) for sentence in self.sentences], int)
@@ -128,7 +130,9 @@ class Text:
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        telling = (self.zipf[self.form] < np.where(self.is_han, 6.0, 5.85)) & (self.is_han | (self.end - self.begin > 1))
+        telling = (self.zipf[self.form] < np.where(self.is_han, 6.0, 5.85)) & (
+            self.is_han | (self.end - self.begin > 1)
+        )
         return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(lexicon.VAGUE)
 
     @cached_property
@@ -137,7 +141,9 @@ class Text:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """When each token is said: its word's start, or else its place in its sentence's span; NaN if neither is known."""
+        """When each token is said: its word's start, or else its place in its sentence's span; NaN if neither is
+        known.
+        """
         start, end, size = np.array([(s.start, s.end, len(s.text)) for s in self.sentences], float)[self.sentence].T
         return np.where(np.isnan(self.heard[:, 0]), start + (end - start) * self.begin / size, self.heard[:, 0])
 
@@ -148,7 +154,9 @@ class Text:
         for number, sentence in enumerate(self.sentences):
             if sentence.words:
                 own = slice(self.offsets[number], self.offsets[number + 1])
-                places = np.searchsorted(locate(sentence.text, (w.text for w in sentence.words)), self.begin[own], "right")
+                places = np.searchsorted(
+                    locate(sentence.text, (w.text for w in sentence.words)), self.begin[own], "right"
+                )
                 rich = any(word.prosody for word in sentence.words)
                 rows = [(*w[1:4], *(w.prosody or (None,) * 7)) if rich else w[1:4] for w in sentence.words]
                 table[own, : len(rows[0])] = np.array(rows, float)[np.maximum(places - 1, 0)]

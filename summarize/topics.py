@@ -36,12 +36,16 @@ class TopicModel:
 
 def model_topics(terms: Terms, chapter_of: np.ndarray, device: torch.device) -> TopicModel:
     """`chapter_of` gives each sentence's chapter."""
-    term, sentence, chapter = (torch.from_numpy(x).to(device) for x in (terms.term, terms.sentence, chapter_of[terms.sentence]))
+    term, sentence, chapter = (
+        torch.from_numpy(x).to(device) for x in (terms.term, terms.sentence, chapter_of[terms.sentence])
+    )
     width = max(1, terms.count)
     documents = by_chapter = plsa.Counts.of(chapter, term, (int(chapter_of[-1]) + 1, width))
     if by_chapter.shape[0] < FEWEST_DOCUMENTS:
         passages = max(1, round(len(term) / PASSAGE))
-        documents = plsa.Counts.of(torch.arange(len(term), device=device) * passages // max(1, len(term)), term, (passages, width))
+        documents = plsa.Counts.of(
+            torch.arange(len(term), device=device) * passages // max(1, len(term)), term, (passages, width)
+        )
     topics = plsa.fit(documents, max(2, min(MOST_TOPICS, documents.shape[0] // 2, len(term) // 150)))
     topic_of_term = plsa.topic_given_term(topics)
     return TopicModel(

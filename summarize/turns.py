@@ -26,7 +26,9 @@ class Turns:
 
 def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.ndarray) -> Turns:
     voices: dict[tuple[int, str | None], int] = {}
-    voice = np.array([voices.setdefault((at, s.speaker), len(voices)) for at, s in zip(lecture.tolist(), sentences)], int)
+    voice = np.array(
+        [voices.setdefault((at, s.speaker), len(voices)) for at, s in zip(lecture.tolist(), sentences)], int
+    )
     share = np.bincount(voice, sizes)[voice] / np.maximum(np.bincount(lecture, sizes)[lecture], 1)
     top = np.zeros(lecture[-1] + 1)
     np.maximum.at(top, lecture, share)

@@ -36,7 +36,9 @@ def graph(sources: Tensor, targets: Tensor, bounds: Sequence[int], neighbours: i
             weights *= 1 - 1e-11 * torch.arange(end - first, device=weights.device, dtype=weights.dtype)
             weights[rows - low, rows - first] = -1
             top, to = weights.topk(keep)
-            edges.append((to.flatten() + first, rows.repeat_interleave(keep), normalized(top.clamp(min=0), 1).flatten()))
+            edges.append(
+                (to.flatten() + first, rows.repeat_interleave(keep), normalized(top.clamp(min=0), 1).flatten())
+            )
     to, source, weight = map(torch.cat, zip(*edges))
     order = torch.argsort(to, stable=True)
     return sparse_rows(to[order], source[order], weight[order], (len(sources), len(sources)))

@@ -54,7 +54,11 @@ def write_media(path, *tracks, codec=None, layout=None, rate=SAMPLE_RATE, delay=
             for at in range(0, track.shape[1], 1024):
                 frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(track[:, at : at + 1024]), "fltp", name)
                 late = delay + (gap[1] if gap and at >= gap[0] * SAMPLE_RATE else 0)
-                frame.sample_rate, frame.time_base, frame.pts = SAMPLE_RATE, Fraction(1, SAMPLE_RATE), at + int(late * SAMPLE_RATE)
+                frame.sample_rate, frame.time_base, frame.pts = (
+                    SAMPLE_RATE,
+                    Fraction(1, SAMPLE_RATE),
+                    at + int(late * SAMPLE_RATE),
+                )
                 file.mux(stream.encode(frame))
             file.mux(stream.encode(None))
     return path
@@ -86,5 +90,7 @@ def lectures():
 
 
 def srt(lines, seconds=4):
-    stamps = [f"{t // 3600:02}:{t // 60 % 60:02}:{t % 60:02},000" for t in range(0, seconds * (len(lines) + 1), seconds)]
+    stamps = [
+        f"{t // 3600:02}:{t // 60 % 60:02}:{t % 60:02},000" for t in range(0, seconds * (len(lines) + 1), seconds)
+    ]
     return "".join(f"{i + 1}\n{stamps[i]} --> {stamps[i + 1]}\n{line}\n\n" for i, line in enumerate(lines))

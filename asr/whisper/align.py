@@ -8,7 +8,21 @@ from whisper.audio import TOKENS_PER_SECOND
 from whisper.timing import dtw_cpu
 
 _dtw = numba.njit(cache=True, nogil=True)(dtw_cpu.py_func)  # the original compiles anew in every process
-_MEDIAN_NETWORK = ((0, 5), (0, 3), (1, 6), (2, 4), (0, 1), (3, 5), (2, 6), (2, 3), (3, 6), (4, 5), (1, 4), (1, 3), (3, 4))
+_MEDIAN_NETWORK = (
+    (0, 5),
+    (0, 3),
+    (1, 6),
+    (2, 4),
+    (0, 1),
+    (3, 5),
+    (2, 6),
+    (2, 3),
+    (3, 6),
+    (4, 5),
+    (1, 4),
+    (1, 3),
+    (3, 4),
+)
 
 
 def median_of_seven(x: Tensor) -> Tensor:

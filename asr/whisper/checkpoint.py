@@ -110,7 +110,9 @@ def open_checkpoint(model: str, say: Callable[[str], None] = lambda message: Non
     folder = locate(model, say)
     with reading(model):
         config, generation = folder / "config.json", folder / "generation_config.json"
-        shape = _shape(json.loads(config.read_bytes()), json.loads(generation.read_bytes()) if generation.exists() else {})
+        shape = _shape(
+            json.loads(config.read_bytes()), json.loads(generation.read_bytes()) if generation.exists() else {}
+        )
         if not (files := _weight_files(folder)):
             raise ValueError("it has no model.safetensors or pytorch_model.bin")
 

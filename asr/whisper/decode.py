@@ -47,7 +47,11 @@ def tokenizer_for(shape: Shape) -> Tokenizer:
 def loops(tokens: Sequence[int]) -> bool:
     for period in range(1, len(tokens) // 4 + 1):
         span = max(LOOP_TOKENS, 4 * period)
-        if span <= len(tokens) and tokens[-1] == tokens[-1 - period] and tokens[period - span :] == tokens[-span:-period]:
+        if (
+            span <= len(tokens)
+            and tokens[-1] == tokens[-1 - period]
+            and tokens[period - span :] == tokens[-span:-period]
+        ):
             return True
     return False
 
@@ -200,5 +204,7 @@ class Decoder:
 
     def _attention(self, window: int, prefix: list[int], length: int, samples: int) -> Tensor:
         first, frames = prefix.index(self._tokenizer.sot), max(1, samples // (2 * HOP_LENGTH))
-        attention = attention_map(self._queries[window, first : len(prefix) + length], self.model.keys[window, :, :frames])
+        attention = attention_map(
+            self._queries[window, first : len(prefix) + length], self.model.keys[window, :, :frames]
+        )
         return attention[len(prefix) - 1 - first :]

@@ -2,7 +2,6 @@
 
 import math
 
-
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -95,7 +94,10 @@ class Model:
                 kept += 1
 
     def decode(self, tokens: Tensor, positions: Tensor, span: int) -> tuple[Tensor, Tensor]:
-        """Feed [rows, time] tokens. Gives the final states, and the alignment heads' queries [rows, time, heads, 64]."""
+        """Feed [rows, time] tokens.
+
+        Gives the final states, and the alignment heads' queries [rows, time, heads, 64].
+        """
         ops, layers = self.ops, self._layers
         x = layers["plain"]["tokens"][tokens] + layers["plain"]["positions"][positions]
         queries = []

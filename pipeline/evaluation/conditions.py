@@ -51,7 +51,9 @@ class Setting:
         key = fingerprint(self.ledger.digest(lecture.path), kind, amount, self.design.seed)
         if not (target := self.ledger.work / "degraded" / f"{key}.wav").exists():
             try:
-                list(self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16)))
+                list(
+                    self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16))
+                )
             except InputError as error:
                 raise InputError(f"{lecture.path}: could not be degraded: {error}") from None
         return Lecture(lecture.source, target.absolute())
@@ -60,7 +62,11 @@ class Setting:
 def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
     transcripts = []
     for source in sources:
-        paths = (folder / f"{stem}{suffix}" for stem in (source, PurePosixPath(source).with_suffix("")) for suffix in DOCUMENTS)
+        paths = (
+            folder / f"{stem}{suffix}"
+            for stem in (source, PurePosixPath(source).with_suffix(""))
+            for suffix in DOCUMENTS
+        )
         if (path := next(filter(Path.is_file, paths), None)) is None:
             raise UsageError(f"--transcripts {name}: {folder} has no transcript of {source}")
         try:
@@ -79,12 +85,18 @@ def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condit
     yield Condition("clean", "clean", None, lambda: list(clean))
 
     models: Sequence[str | None] = design.models or [None] * (audio and (design.needs_audio or nothing_asked))
-    degradations = {f"noise {snr:g} dB": ("snr", snr) for snr in design.snrs} | {f"reverb {t:g} s": ("reverb", t) for t in design.reverbs}
+    degradations = {f"noise {snr:g} dB": ("snr", snr) for snr in design.snrs} | {
+        f"reverb {t:g} s": ("reverb", t) for t in design.reverbs
+    }
     degradations |= {"telephone": ("telephone", 0.0)} if design.telephone else {}
-    heard = [(model, "", None) for model in models] + [(models[0], f", {name}", how) for name, how in degradations.items()]
+    heard = [(model, "", None) for model in models] + [
+        (models[0], f", {name}", how) for name, how in degradations.items()
+    ]
     for model, label, how in heard:
         identity = model and model_identity(model), how, design.seed, setting.recognition.language
-        yield Condition(f"{model or 'default model'}{label}", "recognized", identity, partial(setting.recognize, model, how))
+        yield Condition(
+            f"{model or 'default model'}{label}", "recognized", identity, partial(setting.recognize, model, how)
+        )
 
     def simulated(rate: float) -> list[Transcript]:
         return [corrupt(transcript, rate, design.seed, source) for transcript, source in zip(clean, sources)]
@@ -93,4 +105,6 @@ def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condit
         yield Condition(f"simulated {100 * rate:g}%", "simulated", design.seed, partial(simulated, rate))
     for name, folder in design.transcripts.items():
         given = _given(Path(folder), sources, name)
-        yield Condition(name, "given", fingerprint([transcript.to_json() for transcript in given]), partial(list, given))
+        yield Condition(
+            name, "given", fingerprint([transcript.to_json() for transcript in given]), partial(list, given)
+        )

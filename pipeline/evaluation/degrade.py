@@ -34,7 +34,9 @@ def degraded(path: Path, kind: str, amount: float, seed: int) -> Iterator[np.nda
         joined = torch.cat([past, block])
         if kind == "snr":
             spectrum = np.fft.rfft(draw.standard_normal(len(joined)))
-            noise = torch.from_numpy(np.fft.irfft(spectrum / np.sqrt(np.fft.rfftfreq(len(joined)).clip(0.005)), len(joined))).float()
+            noise = torch.from_numpy(
+                np.fft.irfft(spectrum / np.sqrt(np.fft.rfftfreq(len(joined)).clip(0.005)), len(joined))
+            ).float()
             joined = joined + 1e-7  # `add_noise` measures against this block, which may be silent
             local = amount + 10 * torch.log10(joined.square().mean() * count / (energy + 1e-12))
             result = functional.add_noise(joined, noise, local.float())
@@ -43,7 +45,9 @@ def degraded(path: Path, kind: str, amount: float, seed: int) -> Iterator[np.nda
         else:
             narrow = functional.resample(joined, SAMPLE_RATE, 8000, lowpass_filter_width=32, rolloff=0.85)
             coded = functional.mu_law_encoding(functional.highpass_biquad(narrow, 8000, 300), 256)
-            result = functional.resample(functional.mu_law_decoding(coded, 256), 8000, SAMPLE_RATE, lowpass_filter_width=32)
+            result = functional.resample(
+                functional.mu_law_decoding(coded, 256), 8000, SAMPLE_RATE, lowpass_filter_width=32
+            )
         yield result[len(past) : len(joined)].numpy()
         past = torch.cat([past, block])[-len(past) :]
 

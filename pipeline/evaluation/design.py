@@ -14,8 +14,9 @@ DEFAULT_ERRORS = (0.1, 0.25, 0.4)
 
 @dataclass(frozen=True)
 class Design:
-    """Conditions x methods x ratios. With no condition given, recordings get the default model and text `DEFAULT_ERRORS`.
+    """Conditions x methods x ratios.
 
+    With no condition given, recordings get the default model and text `DEFAULT_ERRORS`.
     Each degradation is heard by the first model. `transcripts` names folders of another recognizer's output.
     """
 

@@ -37,14 +37,16 @@ def numbered(*sequences: Iterable[Hashable]) -> list[list[int]]:
 
 def edits(reference: Sequence[str], heard: Sequence[str]) -> list[tuple[str, int, int]]:
     """The fewest ("replace", "delete" or "insert", place in the reference, place in what was heard)."""
-    return Levenshtein.editops(*numbered(reference, heard), score_hint=len(reference) // 8).as_list()
+    changes = Levenshtein.editops(*numbered(reference, heard), score_hint=len(reference) // 8)
+    return [(change.tag, change.src_pos, change.dest_pos) for change in changes]
 
 
 def alignment(reference: Sequence[str], heard: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
     """For each word heard, its place in the reference, and whether it is right."""
     place, right = np.zeros(len(heard), int), np.zeros(len(heard), bool)
-    for kind, a, _, b, end in Levenshtein.opcodes(*numbered(reference, heard), score_hint=len(reference) // 8):
-        place[b:end], right[b:end] = a + np.arange(end - b) * (kind != "insert"), kind == "equal"
+    for run in Levenshtein.opcodes(*numbered(reference, heard), score_hint=len(reference) // 8):
+        own = slice(run.dest_start, run.dest_end)
+        place[own], right[own] = run.src_start + np.arange(len(place[own])) * (run.tag != "insert"), run.tag == "equal"
     return place.clip(max=max(0, len(reference) - 1)), right
 
 
@@ -59,7 +61,12 @@ def error_rates(reference: Sequence[str], heard: Sequence[str], terms: Iterable[
     letters = "".join(reference)
     missed, stems = {a for kind, a, _ in changes if kind != "insert"}, list(map(stem, reference))
     wanted = {tuple(map(stem, plain_units(term))) for term in terms}
-    uses = [range(i, i + n) for n in {len(t) for t in wanted if t} for i in range(len(stems)) if tuple(stems[i : i + n]) in wanted]
+    uses = [
+        range(i, i + n)
+        for n in {len(t) for t in wanted if t}
+        for i in range(len(stems) - n + 1)
+        if tuple(stems[i : i + n]) in wanted
+    ]
     return {
         "mixed": Errors(len(changes), len(reference)),
         "mandarin": Errors(chinese, han),
@@ -79,7 +86,9 @@ def rouge(references: Sequence[Sequence[str]], summary: Sequence[str], kind: str
         shared = sum(LCSseq.similarity(*numbered(reference, summary)) for reference in references)
         return Overlap.of(shared, len(references) * len(summary), sum(map(len, references)))
     found, wanted = ngrams(summary, int(kind)), [ngrams(reference, int(kind)) for reference in references]
-    return Overlap.of(sum((found & w).total() for w in wanted), len(wanted) * found.total(), sum(w.total() for w in wanted))
+    return Overlap.of(
+        sum((found & w).total() for w in wanted), len(wanted) * found.total(), sum(w.total() for w in wanted)
+    )
 
 
 def hit(chosen: Iterable[int], picked: Sequence[Collection[int]], sizes: Sequence[int]) -> tuple[int, int]:
@@ -108,16 +117,22 @@ def word_accuracy(reference: Sequence[str], found: Sequence[str]) -> float:
 def retrieval_precision(rankings: Sequence[Sequence[bool]], returned: int = 10) -> tuple[float, float]:
     """Equation 11 of Hsieh et al.: mAP and rAP. Each ranking says which of a query's results are relevant."""
     ranks = [np.flatnonzero(ranking[:returned]) + 1 for ranking in rankings]
-    precisions = [np.mean(np.arange(1, len(own) + 1) / own) if len(own) else 0.0 for own in ranks]
+    precisions = [float(np.mean(np.arange(1, len(own) + 1) / own)) if len(own) else 0.0 for own in ranks]
     return float(np.mean(precisions)), float(np.mean([len(own) / returned for own in ranks]))
 
 
 def auc(confidence: np.ndarray, right: np.ndarray) -> float | None:
     """The chance that a right word has more confidence than a wrong one."""
     good, bad = confidence[right], np.sort(confidence[~right])
-    return float((bad.searchsorted(good) + bad.searchsorted(good, "right")).mean() / 2 / len(bad)) if len(good) and len(bad) else None
+    return (
+        float((bad.searchsorted(good) + bad.searchsorted(good, "right")).mean() / 2 / len(bad))
+        if len(good) and len(bad)
+        else None
+    )
 
 
 def calibration_error(confidence: np.ndarray, right: np.ndarray, bins: int = 10) -> float:
     """Expected calibration error: the gap between confidence and accuracy in bins of equal width, weighted by size."""
-    return float(np.abs(np.bincount((confidence * bins).astype(int).clip(max=bins - 1), confidence - right)).sum() / len(right))
+    return float(
+        np.abs(np.bincount((confidence * bins).astype(int).clip(max=bins - 1), confidence - right)).sum() / len(right)
+    )

@@ -31,7 +31,9 @@ class Reference:
     def summaries(self) -> list[list[str]]:
         """What ROUGE compares with: people's abstracts, or else the sentences that they picked."""
         words = self.sentence_words
-        return list(map(plain_units, self.abstracts)) or [[w for i in sorted(own) for w in words[i]] for own in self.extractive]
+        return list(map(plain_units, self.abstracts)) or [
+            [w for i in sorted(own) for w in words[i]] for own in self.extractive
+        ]
 
 
 def _labels(data: Json, count: int) -> Json:
@@ -48,12 +50,18 @@ def _labels(data: Json, count: int) -> Json:
 
     picks, spans = data.get("extractive") or [], data.get("labelled_spans")
     return {
-        "extractive": [numbers("extractive", own) for own in (picks if picks and isinstance(picks[0], list) else [picks]) if own],
+        "extractive": [
+            numbers("extractive", own) for own in (picks if picks and isinstance(picks[0], list) else [picks]) if own
+        ],
         "judged": [i for span in spans for i in range(*numbers("labelled_spans", span, count))] if spans else None,
         "abstracts": texts("abstractive", data.get("abstractive")),
         "key_terms": texts("keyterms", data.get("keyterms")),
         "boundaries": numbers("boundaries", data["boundaries"], count) if data.get("boundaries") else None,
-        "compressions": {i: texts("compressions", s["compressions"]) for i, s in enumerate(data.get("sentences", [])) if s.get("compressions")},
+        "compressions": {
+            i: texts("compressions", s["compressions"])
+            for i, s in enumerate(data.get("sentences", []))
+            if s.get("compressions")
+        },
     }
 
 

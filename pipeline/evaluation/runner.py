@@ -37,7 +37,9 @@ def _references(course: Course, folder: Path | None) -> list[Reference]:
     """Every document needs a clean transcript: its reference's, or the text that it is, or that lies beside it."""
     found, problems = [], []
     for lecture in course.lectures:
-        reference = (find_reference(folder, lecture.source) if folder else find_reference(lecture.path.parent, lecture.path.name)) or Reference()
+        reference = (
+            find_reference(folder, lecture.source) if folder else find_reference(lecture.path.parent, lecture.path.name)
+        ) or Reference()
         try:
             own = None if lecture.is_recording else read_document(lecture.path)
         except (InputError, OSError) as error:
@@ -55,16 +57,24 @@ def _references(course: Course, folder: Path | None) -> list[Reference]:
     return found
 
 
-def _variants(transcripts: Sequence[Transcript], methods: Sequence[str]) -> Iterator[tuple[str, Sequence[Transcript], Sequence[str]]]:
+def _variants(
+    transcripts: Sequence[Transcript], methods: Sequence[str]
+) -> Iterator[tuple[str, Sequence[Transcript], Sequence[str]]]:
     """The methods on the transcripts, then the default without each of the two things that only speech gives."""
     yield "", transcripts, methods
     for field in ("confidence", "prosody") if "default" in methods else ():
-        if any(getattr(word, field) is not None for t in transcripts for sentence in t.sentences for word in sentence.words):
+        if any(
+            getattr(word, field) is not None for t in transcripts for sentence in t.sentences for word in sentence.words
+        ):
             yield f" without {field}", [withhold(transcript, field) for transcript in transcripts], ["default"]
 
 
 def _measure(
-    transcripts: Sequence[Transcript], references: Sequence[Reference], design: Design, device: str | None, clean: Json | None
+    transcripts: Sequence[Transcript],
+    references: Sequence[Reference],
+    design: Design,
+    device: str | None,
+    clean: Json | None,
 ) -> Iterator[Json]:
     """`clean` has the clean condition's rows, by document, method and ratio; None if this is that condition."""
     comparisons = list(map(Comparison, transcripts, references))
@@ -72,34 +82,74 @@ def _measure(
     for suffix, variant, methods in _variants(transcripts, design.methods):
         analysis = Analysis(variant, Method(device=device)) if has_words(variant) else None
         glossary = analysis and Glossary(analysis)
-        terms = [[term.term for term in glossary.lecture_terms(i)[:TOP_TERMS]] if glossary else [] for i in range(len(variant))]
+        terms = [
+            [term.term for term in glossary.lecture_terms(i)[:TOP_TERMS]] if glossary else []
+            for i in range(len(variant))
+        ]
         for method in methods:
-            orders = summary_orders(analysis, score_sentences(analysis, method)[1]) if analysis else [[] for _ in variant]
+            orders = (
+                summary_orders(analysis, score_sentences(analysis, method)[1]) if analysis else [[] for _ in variant]
+            )
             for number, (comparison, reference, order) in enumerate(zip(comparisons, references, orders)):
                 for ratio in design.ratios:
-                    chosen = sorted(Length(ratio).cut(comparison.transcript.sentences, order, list(map(len, comparison.sentences))))
-                    row = {"document": number, "method": method + suffix, "ratio": ratio, "chosen": chosen, "terms": terms[number]}
+                    chosen = sorted(
+                        Length(ratio).cut(comparison.transcript.sentences, order, list(map(len, comparison.sentences)))
+                    )
+                    row: Json = {
+                        "document": number,
+                        "method": method + suffix,
+                        "ratio": ratio,
+                        "chosen": chosen,
+                        "terms": terms[number],
+                    }
                     base = clean[f"{number} {method} {ratio}"] if clean else row
-                    picks, judged = (reference.extractive, reference.judged) if reference.extractive else ([base["chosen"]], None)
+                    picks, judged = (
+                        (reference.extractive, reference.judged) if reference.extractive else ([base["chosen"]], None)
+                    )
                     good, total = comparison.hit(chosen, picks, judged)
-                    wanted = summaries[number] or [[word for i in base["chosen"] for word in comparison.true_sentences[i]]]
-                    read, true = [word for i in chosen for word in comparison.sentences[i]], comparison.true_text(chosen)
-                    row |= {"error_rate": comparison.error_rate, "hit": good / total if total else None, "judged_words": total}
+                    wanted = summaries[number] or [
+                        [word for i in base["chosen"] for word in comparison.true_sentences[i]]
+                    ]
+                    read, true = (
+                        [word for i in chosen for word in comparison.sentences[i]],
+                        comparison.true_text(chosen),
+                    )
+                    row |= {
+                        "error_rate": comparison.error_rate,
+                        "hit": good / total if total else None,
+                        "judged_words": total,
+                    }
                     row |= {f"rouge{kind}": metrics.rouge(wanted, read, kind).f for kind in ROUGES}
-                    row |= {"rouge2_true_words": metrics.rouge(wanted, true, "2").f, "terms_kept": metrics.term_overlap(base["terms"], row["terms"]).recall}
-                    row |= {"terms_f": metrics.term_overlap(reference.key_terms, row["terms"]).f if reference.key_terms else None}
+                    row |= {
+                        "rouge2_true_words": metrics.rouge(wanted, true, "2").f,
+                        "terms_kept": metrics.term_overlap(base["terms"], row["terms"]).recall,
+                    }
+                    row |= {
+                        "terms_f": metrics.term_overlap(reference.key_terms, row["terms"]).f
+                        if reference.key_terms
+                        else None
+                    }
                     row["hit_against"] = "people" if reference.extractive else "clean summary"
                     yield row | {"rouge_against": "people" if summaries[number] else "clean summary"}
 
 
-def _check(condition: Condition, transcripts: Sequence[Transcript], references: Sequence[Reference], sources: Sequence[str]) -> None:
+def _check(
+    condition: Condition, transcripts: Sequence[Transcript], references: Sequence[Reference], sources: Sequence[str]
+) -> None:
     for transcript, reference, source in zip(transcripts, references, sources):
         if Comparison(transcript, reference).error_rate > MISMATCH and has_words([transcript]):
-            raise UsageError(f"{source}: its reference and its transcript by {condition.name} have next to no words in common")
+            raise UsageError(
+                f"{source}: its reference and its transcript by {condition.name} have next to no words in common"
+            )
 
 
-def study(inputs: Sequence[Path], out: Path, folder: Path | None, design: Design, recognition: Recognition, progress: Progress) -> Path:
-    with open_library(inputs, out, False, recognition, progress) as (ledger, _, courses), closing(Workers(1)) as workers:
+def study(
+    inputs: Sequence[Path], out: Path, folder: Path | None, design: Design, recognition: Recognition, progress: Progress
+) -> Path:
+    with (
+        open_library(inputs, out, False, recognition, progress) as (ledger, _, courses),
+        closing(Workers(1)) as workers,
+    ):
         lectures = [replace(x, source=f"{c.folder}/{x.source}".lstrip("/")) for c in courses for x in c.lectures]
         course = Course(courses[0].title, "", [x for x in lectures if not _SIDE_FILE.search(x.source)])
         references, sources = _references(course, folder), [lecture.source for lecture in course.lectures]
@@ -107,7 +157,14 @@ def study(inputs: Sequence[Path], out: Path, folder: Path | None, design: Design
         planned = list(conditions(setting, [reference.transcript for reference in references if reference.transcript]))
         for condition in (c for c in planned if c.kind == "given"):
             _check(condition, condition.make(), references, sources)
-        common = fingerprint(program(), [ledger.digest(x.path) for x in course.lectures], sources, repr(references), design.methods, design.ratios)
+        common = fingerprint(
+            program(),
+            [ledger.digest(x.path) for x in course.lectures],
+            sources,
+            repr(references),
+            design.methods,
+            design.ratios,
+        )
         rows, clean = list[Json](), None
         for number, condition in enumerate(planned, 1):
             path, own = ledger.work / "study" / f"{fingerprint(common, condition.name, condition.identity)}.json", None
@@ -123,7 +180,16 @@ def study(inputs: Sequence[Path], out: Path, folder: Path | None, design: Design
                 write_atomically(path, to_json(own))
             clean = clean or {f"{row['document']} {row['method']} {row['ratio']}": row for row in own}
             about = {"condition": condition.name, "kind": condition.kind}
-            rows += [about | {k: v for k, v in row.items() if k not in ("chosen", "terms")} | {"document": sources[row["document"]]} for row in own]
-        settings = asdict(design) | {"transcripts": list(design.transcripts), "language": recognition.language, "documents": len(sources)}
+            rows += [
+                about
+                | {k: v for k, v in row.items() if k not in ("chosen", "terms")}
+                | {"document": sources[row["document"]]}
+                for row in own
+            ]
+        settings = asdict(design) | {
+            "transcripts": list(design.transcripts),
+            "language": recognition.language,
+            "documents": len(sources),
+        }
         versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
         return out / report.write(ledger, rows, settings, versions)

@@ -25,8 +25,13 @@ class Comparison:
 
     def __init__(self, transcript: Transcript, reference: Reference) -> None:
         self.transcript, self.reference = transcript, reference
-        self.sentences, self.true_sentences = [plain_units(s.text) for s in transcript.sentences], reference.sentence_words
-        self.words, self.true_words = ([word for words in own for word in words] for own in (self.sentences, self.true_sentences))
+        self.sentences, self.true_sentences = (
+            [plain_units(s.text) for s in transcript.sentences],
+            reference.sentence_words,
+        )
+        self.words, self.true_words = (
+            [word for words in own for word in words] for own in (self.sentences, self.true_sentences)
+        )
         self._starts = np.cumsum([0, *map(len, self.sentences)])
         self._true_sentence = np.repeat(np.arange(len(self.true_sentences)), list(map(len, self.true_sentences)))
 
@@ -50,7 +55,9 @@ class Comparison:
     def true_text(self, chosen: Sequence[int]) -> list[str]:
         return [self.true_words[i] for i in self._places(chosen)]
 
-    def hit(self, chosen: Sequence[int], picks: Sequence[Sequence[int]], judged: Sequence[int] | None) -> tuple[int, int]:
+    def hit(
+        self, chosen: Sequence[int], picks: Sequence[Sequence[int]], judged: Sequence[int] | None
+    ) -> tuple[int, int]:
         owners = self._true_sentence[self._places(chosen)]
         owners = owners if judged is None else owners[np.isin(owners, judged)]
         return sum(int(np.isin(owners, own).sum()) for own in picks), len(owners) * len(picks)
@@ -63,25 +70,36 @@ class Comparison:
         pairs = []
         for sentence, units, at in zip(self.transcript.sentences, self.sentences, self._starts):
             sizes = [len(plain_units(word.text)) for word in sentence.words]
-            for word, size, end in zip(sentence.words, sizes, at + np.cumsum(sizes)) if sum(sizes) == len(units) else ():
+            for word, size, end in (
+                zip(sentence.words, sizes, at + np.cumsum(sizes)) if sum(sizes) == len(units) else ()
+            ):
                 if word.confidence is not None and size:
                     pairs.append((word.confidence, self.aligned[1][end - size : end].all()))
         table = np.array(pairs, float).reshape(-1, 2)
         return table[:, 0], table[:, 1] > 0
 
 
-def rouge_figures(references: Sequence[Sequence[str]], summary: Sequence[str], prefix: str = "rouge") -> dict[str, float]:
-    return {f"{prefix}{kind}_{name}": value for kind in ROUGES for name, value in metrics.rouge(references, summary, kind)._asdict().items()}
+def rouge_figures(
+    references: Sequence[Sequence[str]], summary: Sequence[str], prefix: str = "rouge"
+) -> dict[str, float]:
+    return {
+        f"{prefix}{kind}_{name}": value
+        for kind in ROUGES
+        for name, value in metrics.rouge(references, summary, kind)._asdict().items()
+    }
 
 
 def _summary_figures(notes: Notes, comparison: Comparison) -> dict[str, float]:
     assert notes.ranking
-    reference, figures = comparison.reference, {}
+    reference, figures = comparison.reference, dict[str, float]()
     if summaries := reference.summaries:
         figures |= rouge_figures(summaries, [word for line in notes.summary for word in plain_units(line.text)])
     if reference.key_terms:
         found = [term.term for term in notes.ranking.key_terms[: max(TOP_TERMS, len(reference.key_terms))]]
-        figures |= {f"key_terms_{name}": value for name, value in metrics.term_overlap(reference.key_terms, found)._asdict().items()}
+        figures |= {
+            f"key_terms_{name}": value
+            for name, value in metrics.term_overlap(reference.key_terms, found)._asdict().items()
+        }
     if not comparison.words or not comparison.true_words:
         return figures
     good, judged = comparison.hit([line.sentence for line in notes.summary], reference.extractive, reference.judged)
@@ -89,9 +107,15 @@ def _summary_figures(notes: Notes, comparison: Comparison) -> dict[str, float]:
     if reference.boundaries:
         starts = [comparison.true_sentence(chapter.first_sentence) for chapter in notes.ranking.chapters]
         figures["chapters_pk"] = metrics.pk(reference.boundaries, starts, len(comparison.true_sentences))
-    wanted = [(line, text) for line in notes.summary for text in reference.compressions.get(comparison.true_sentence(line.sentence), ())]
+    wanted = [
+        (line, text)
+        for line in notes.summary
+        for text in reference.compressions.get(comparison.true_sentence(line.sentence), ())
+    ]
     if wanted:
-        figures["word_accuracy"] = float(np.mean([metrics.word_accuracy(plain_units(text), plain_units(line.text)) for line, text in wanted]))
+        figures["word_accuracy"] = float(
+            np.mean([metrics.word_accuracy(plain_units(text), plain_units(line.text)) for line, text in wanted])
+        )
     return figures
 
 
@@ -106,12 +130,15 @@ def retrieval_figures(lectures: Sequence[tuple[Notes, Reference]]) -> dict[str, 
         for _, sentences in notes.chapters:
             full.append(" ".join(notes.transcript.sentences[i].text for i in sentences))
             short.append(" ".join(line.text for line in notes.summary if line.sentence in sentences))
-            true.append(f" {' '.join(map(stem, comparison.true_text(sentences) if comparison.true_words else plain_units(full[-1])))} ")
-        for rank, term in enumerate(reference.key_terms or [t.term for t in (notes.ranking.key_terms if notes.ranking else ())]):
+            said = comparison.true_text(sentences) if comparison.true_words else plain_units(full[-1])
+            true.append(f" {' '.join(map(stem, said))} ")
+        for rank, term in enumerate(
+            reference.key_terms or [t.term for t in (notes.ranking.key_terms if notes.ranking else ())]
+        ):
             terms[term] += max(1, TOP_TERMS - rank)
     if not terms or len(full) < 2:
         return {}
-    figures, queries = {}, sorted(terms, key=lambda term: -terms[term])[:QUERIES]
+    figures, queries = dict[str, float](), sorted(terms, key=lambda term: -terms[term])[:QUERIES]
     for name, index in (("transcript", Index.of(full)), ("summary", Index.of(short))):
         rankings = []
         for query, scores in ((query, index.search(query)) for query in queries):
@@ -125,12 +152,17 @@ def _transcript_figures(comparisons: Sequence[Comparison]) -> dict[str, float]:
     """Pooled over words. The word error rate is the mixed one; for text without Han characters they are the same."""
     if not comparisons:
         return {}
-    totals = {name: metrics.Errors(*map(sum, zip(*(c.errors[name] for c in comparisons)))) for name in comparisons[0].errors}
+    totals = {
+        name: metrics.Errors(*map(sum, zip(*(c.errors[name] for c in comparisons)))) for name in comparisons[0].errors
+    }
     figures = {f"{name}_error_rate": total.rate for name, total in totals.items()}
     figures["word_error_rate"] = None if totals["mandarin"].total else figures["mixed_error_rate"]
     confidence, right = map(np.concatenate, zip(*(comparison.confidences() for comparison in comparisons)))
     if len(right):
-        figures |= {"confidence_auc": metrics.auc(confidence, right), "calibration_error": metrics.calibration_error(confidence, right)}
+        figures |= {
+            "confidence_auc": metrics.auc(confidence, right),
+            "calibration_error": metrics.calibration_error(confidence, right),
+        }
     return {name: value for name, value in figures.items() if value is not None}
 
 
@@ -145,12 +177,20 @@ def evaluate(folder: Path, references: Path) -> Json:
         except InputError as error:
             raise UsageError(f"{path}: {error}") from None
     if not lectures:
-        raise UsageError(f"{references} has no reference for {missing[0]} or any other lecture" if missing else f"{folder}: no notes there")
+        raise UsageError(
+            f"{references} has no reference for {missing[0]} or any other lecture"
+            if missing
+            else f"{folder}: no notes there"
+        )
     comparisons = {source: Comparison(notes.transcript, reference) for source, (notes, reference) in lectures.items()}
     heard = {source: comparison for source, comparison in comparisons.items() if comparison.true_words}
-    summaries = {source: _summary_figures(notes, comparisons[source]) for source, (notes, _) in lectures.items() if notes.ranking}
+    summaries = {
+        source: _summary_figures(notes, comparisons[source]) for source, (notes, _) in lectures.items() if notes.ranking
+    }
     names = dict.fromkeys(name for figures in summaries.values() for name in figures)
-    means = {name: float(np.mean([figures[name] for figures in summaries.values() if name in figures])) for name in names}
+    means = {
+        name: float(np.mean([figures[name] for figures in summaries.values() if name in figures])) for name in names
+    }
     return {
         "overall": _transcript_figures(list(heard.values())) | means | retrieval_figures(list(lectures.values())),
         "lectures": {s: _transcript_figures([heard[s]] if s in heard else []) | summaries.get(s, {}) for s in lectures},

@@ -5,6 +5,7 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, lru_cache
+from typing import Any
 
 import numpy as np
 from rapidfuzz import process
@@ -69,7 +70,10 @@ def _fates(words: list[str], language: str, rate: float, draw: np.random.Generat
 
 def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
     """The same sentences with about `rate` errors a word. `name` gives each document a draw of its own."""
-    language, draw = transcript.language or "en", np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)])
+    language, draw = (
+        transcript.language or "en",
+        np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)]),
+    )
     spans = [unit_spans(sentence.text) for sentence in transcript.sentences]
     words = [fold(sentence.text[a:b]) for sentence, own in zip(transcript.sentences, spans) for a, b in own]
     if not words:
@@ -87,7 +91,13 @@ def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> T
                 said = other.capitalize() if said.istitle() else other
             elif fates[i]:
                 said = "" if fates[i] == "delete" else join([said, words[others[i]]])
-            doubted = len(sentence.text[a:b]) + (said[b - a : b - a + 1] == " ") if fates[i] == "insert" else 0 if fates[i] else len(said)
+            doubted = (
+                len(sentence.text[a:b]) + (said[b - a : b - a + 1] == " ")
+                if fates[i] == "insert"
+                else 0
+                if fates[i]
+                else len(said)
+            )
             sure += [1.0] * (a - at) + [right[i]] * doubted + [wrong[i]] * (len(said) - doubted)
             text, at = text + sentence.text[at:a] + said, b
         text += sentence.text[at:]
@@ -98,5 +108,6 @@ def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> T
 
 def withhold(transcript: Transcript, field: str) -> Transcript:
     """The transcript without its words' "confidence" or "prosody"."""
-    sentences = (replace(s, words=tuple(word._replace(**{field: None}) for word in s.words)) for s in transcript.sentences)
+    blank: dict[str, Any] = {field: None}
+    sentences = (replace(s, words=tuple(word._replace(**blank) for word in s.words)) for s in transcript.sentences)
     return replace(transcript, sentences=tuple(sentences))

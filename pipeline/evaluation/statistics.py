@@ -11,7 +11,14 @@ from asr.transcript import Json
 DRAWS = 2000
 METRICS = ("hit", "rouge1", "rouge2", "rouge3", "rougeL", "rouge2_true_words", "terms_kept", "terms_f", "error_rate")
 PAIRS = (
-    *(("lte-rw", "lte"), ("key", "lte"), ("key-rw", "lte"), ("key-rw", "key"), ("default", "key-rw"), ("default", "longest")),
+    *(
+        ("lte-rw", "lte"),
+        ("key", "lte"),
+        ("key-rw", "lte"),
+        ("key-rw", "key"),
+        ("default", "key-rw"),
+        ("default", "longest"),
+    ),
     *(("default", "default without confidence"), ("default", "default without prosody")),
 )
 
@@ -24,7 +31,10 @@ class Estimate(NamedTuple):
 
 def bootstrap(values: np.ndarray, weights: np.ndarray, seed: int) -> Estimate:
     counts = np.random.default_rng(seed).multinomial(len(values), np.full(len(values), 1 / len(values)), DRAWS)
-    return Estimate(float(np.average(values, weights=weights)), *np.quantile(counts @ (values * weights) / (counts @ weights), [0.025, 0.975]).tolist())
+    return Estimate(
+        float(np.average(values, weights=weights)),
+        *np.quantile(counts @ (values * weights) / (counts @ weights), [0.025, 0.975]).tolist(),
+    )
 
 
 def paired_test(differences: np.ndarray, seed: int) -> float:
@@ -38,13 +48,20 @@ def _cells(rows: Sequence[Json]) -> dict[tuple[str, str, float, str], dict[str, 
     cells: dict[tuple[str, str, float, str], dict[str, tuple[float, float]]] = defaultdict(dict)
     for row in rows:
         for metric in (metric for metric in METRICS if row[metric] is not None):
-            cells[row["condition"], row["method"], row["ratio"], metric][row["document"]] = row[metric], row["judged_words"] if metric == "hit" else 1
+            cells[row["condition"], row["method"], row["ratio"], metric][row["document"]] = (
+                row[metric],
+                row["judged_words"] if metric == "hit" else 1,
+            )
     return cells
 
 
 def summarize_rows(rows: Sequence[Json], seed: int) -> list[Json]:
     names = "condition", "method", "ratio", "metric"
-    return [dict(zip(names, key)) | bootstrap(*np.array(list(cell.values()), float).T, seed=seed)._asdict() for key, cell in _cells(rows).items()]
+    return [
+        dict(zip(names, key)) | bootstrap(table[:, 0], table[:, 1], seed)._asdict()
+        for key, cell in _cells(rows).items()
+        for table in [np.array(list(cell.values()), float)]
+    ]
 
 
 def compare_methods(rows: Sequence[Json], seed: int) -> list[Json]:
@@ -53,6 +70,16 @@ def compare_methods(rows: Sequence[Json], seed: int) -> list[Json]:
         for baseline in (b for a, b in PAIRS if a == method and metric in ("hit", "rouge1", "rouge2")):
             other = cells.get((condition, baseline, ratio, metric), {})
             if len(differences := np.array([cell[name][0] - other[name][0] for name in cell if name in other])):
-                about = {"condition": condition, "method": method, "baseline": baseline, "ratio": ratio, "metric": metric}
-                tests.append(about | bootstrap(differences, np.ones(len(differences)), seed)._asdict() | {"p": paired_test(differences, seed)})
+                about = {
+                    "condition": condition,
+                    "method": method,
+                    "baseline": baseline,
+                    "ratio": ratio,
+                    "metric": metric,
+                }
+                tests.append(
+                    about
+                    | bootstrap(differences, np.ones(len(differences)), seed)._asdict()
+                    | {"p": paired_test(differences, seed)}
+                )
     return tests

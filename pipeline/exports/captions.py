@@ -38,13 +38,20 @@ def timed_words(sentence: Sentence) -> Sequence[Word]:
     if spelled and all(word.start is not None for word in sentence.words):
         return sentence.words
     pace = (sentence.end - sentence.start) / max(1, len(sentence.text))
-    return [Word(sentence.text[a:b], sentence.start + pace * a, sentence.start + pace * b) for a, b in word_spans(sentence.text)]
+    return [
+        Word(sentence.text[a:b], sentence.start + pace * a, sentence.start + pace * b)
+        for a, b in word_spans(sentence.text)
+    ]
 
 
 def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
     """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines."""
     words = timed_words(sentence)
-    texts, starts, ends = [w.text.strip() for w in words], [w.start or 0.0 for w in words], [w.end or 0.0 for w in words]
+    texts, starts, ends = (
+        [w.text.strip() for w in words],
+        [w.start or 0.0 for w in words],
+        [w.end or 0.0 for w in words],
+    )
     lefts, rights = list[int](), list[int]()  # each word's columns, were the sentence one line
     for i, text in enumerate(texts):
         lefts.append(rights[-1] + len(separator(texts[i - 1], text)) if i else 0)
@@ -60,7 +67,10 @@ def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
             end += 1
         if end < len(words) and starts[end] - ends[end - 1] <= _PAUSE:
             even = (rights[-1] - left) / math.ceil((rights[-1] - left) / max(1, rights[end - 1] - left))
-            end = min(range(first + 1, end + 1), key=lambda i: abs(rights[i - 1] - left - even) - 20 * texts[i - 1].endswith(_BREAK))
+            end = min(
+                range(first + 1, end + 1),
+                key=lambda i: abs(rights[i - 1] - left - even) - 20 * texts[i - 1].endswith(_BREAK),
+            )
         lines = [texts[first:end]]
         if rights[end - 1] - left > COLUMNS and end > first + 1:
             longer = {i: max(rights[i - 1] - left, rights[end - 1] - lefts[i]) for i in range(first + 1, end)}
@@ -81,25 +91,39 @@ def make_cues(transcript: Transcript) -> list[Cue]:
 
 
 def _timing(cue: Cue, mark: str) -> str:
-    a, b = (f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}" for ms in (max(0, round(1000 * t)) for t in cue[:2]))
+    a, b = (
+        f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
+        for ms in (max(0, round(1000 * t)) for t in cue[:2])
+    )
     return f"{a} --> {b}"
 
 
 def srt(cues: Sequence[Cue]) -> str:
     """SRT has no escapes. A word joiner, which has no width, keeps "<b", "{\\" and "-->" from being read as syntax."""
-    texts = (re.sub(r"(?<=<)(?=[/\w])|(?<=\{)(?=\\)|(?<=--)(?=>)|(?<=\\)(?=[Nnh])|(?<=&)(?=#?\w+;)", "\u2060", cue.text) for cue in cues)
-    return "".join(f"{number}\n{_timing(cue, ',')}\n{text}\n\n" for number, (cue, text) in enumerate(zip(cues, texts), 1))
+    texts = (
+        re.sub(r"(?<=<)(?=[/\w])|(?<=\{)(?=\\)|(?<=--)(?=>)|(?<=\\)(?=[Nnh])|(?<=&)(?=#?\w+;)", "\u2060", cue.text)
+        for cue in cues
+    )
+    return "".join(
+        f"{number}\n{_timing(cue, ',')}\n{text}\n\n" for number, (cue, text) in enumerate(zip(cues, texts), 1)
+    )
 
 
 def vtt(cues: Sequence[Cue]) -> str:
     def voice(cue: Cue) -> str:
         return f"<v {html.escape(' '.join(cue.speaker.split()), quote=False)}>" if cue.speaker else ""
 
-    return "WEBVTT\n\n" + "".join(f"{_timing(cue, '.')}\n{voice(cue)}{html.escape(cue.text, quote=False)}\n\n" for cue in cues)
+    return "WEBVTT\n\n" + "".join(
+        f"{_timing(cue, '.')}\n{voice(cue)}{html.escape(cue.text, quote=False)}\n\n" for cue in cues
+    )
 
 
 def chapter_cues(notes: Notes) -> list[Cue]:
-    timed = [(start, " ".join(c.title.split())) for c, _ in notes.chapters if (start := notes.start(c.first_sentence)) is not None]
+    timed = [
+        (start, " ".join(c.title.split()))
+        for c, _ in notes.chapters
+        if (start := notes.start(c.first_sentence)) is not None
+    ]
     starts = [0.0, *(start for start, _ in timed[1:]), notes.duration or 0.0]
     return [Cue(start, max(end, start + 0.01), title) for start, end, (_, title) in zip(starts, starts[1:], timed)]
 

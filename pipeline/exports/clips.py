@@ -54,7 +54,9 @@ def inspect(path: Path, times: Sequence[Seconds]) -> Iterator[Media | None]:
     """Whether browsers can play the file's speech, and for a video a still at each time."""
     with open_speech(path) as recording, open_media(path) as file:
         kind = file.format.name.split(",")[0]
-        videos = [s for s in file.streams.video if s.codec_context and not s.disposition & av.stream.Disposition.attached_pic]
+        videos = [
+            s for s in file.streams.video if s.codec_context and not s.disposition & av.stream.Disposition.attached_pic
+        ]
         sound, stills = file.streams.audio[0], []
         playable = recording.stream_index == sound.index and sound.codec.canonical_name in _AUDIO.get(kind, ())
         playable &= path.suffix.lower() not in (".mkv", ".mka", ".3gp", ".3g2") and sound.channels <= 2
@@ -69,7 +71,9 @@ def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
     """At a constant bit rate, so that browsers seek exactly."""
     buffer = io.BytesIO()
     with av.open(buffer, "w", "mp3") as file:
-        stream = file.add_stream("libmp3lame", SAMPLE_RATE, {"compression_level": "7"}, layout="mono", bit_rate=bit_rate)
+        stream = file.add_stream(
+            "libmp3lame", SAMPLE_RATE, {"compression_level": "7"}, layout="mono", bit_rate=bit_rate
+        )
         for samples in pieces:
             if len(samples):
                 frame = av.AudioFrame.from_ndarray(samples.clip(-1, 1)[None], "fltp", "mono")
@@ -98,13 +102,20 @@ def audio_copy(path: Path) -> Iterator[bytes | None]:
 
 def _quietest(samples: np.ndarray) -> int:
     hop = SAMPLE_RATE // 100
-    return hop * int(np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).sum(1).argmin()) if len(samples) >= hop else 0
+    return (
+        hop * int(np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).sum(1).argmin())
+        if len(samples) >= hop
+        else 0
+    )
 
 
 def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[np.ndarray]:
     """Each span, widened to the quietest moment on either side and faded there. Spans that nearly touch are one."""
     merged: list[list[int]] = []
-    leeway, fade = int(LEEWAY * SAMPLE_RATE), np.sin(np.linspace(0, np.pi / 2, int(FADE * SAMPLE_RATE), dtype=np.float32)) ** 2
+    leeway, fade = (
+        int(LEEWAY * SAMPLE_RATE),
+        np.sin(np.linspace(0, np.pi / 2, int(FADE * SAMPLE_RATE), dtype=np.float32)) ** 2,
+    )
     for start, end in sorted((max(0, round(a * SAMPLE_RATE)), round(b * SAMPLE_RATE)) for a, b in spans):
         if merged and start - merged[-1][1] < 3 * leeway:
             merged[-1][1] = max(end, merged[-1][1])

@@ -26,7 +26,9 @@ class Notes:
 
     @property
     def duration(self) -> Seconds | None:
-        return self.transcript.duration or max((s.end for s in self.transcript.sentences if s.end is not None), default=None)
+        return self.transcript.duration or max(
+            (s.end for s in self.transcript.sentences if s.end is not None), default=None
+        )
 
     @property
     def chapters(self) -> list[tuple[Chapter, range]]:
@@ -43,10 +45,19 @@ class Notes:
         if self.ranking is None:
             return data
         chapters = [
-            {"first_sentence": c.first_sentence, "title": c.title, "start": self.start(c.first_sentence), "key_terms": _terms(c.key_terms)}
+            {
+                "first_sentence": c.first_sentence,
+                "title": c.title,
+                "start": self.start(c.first_sentence),
+                "key_terms": _terms(c.key_terms),
+            }
             for c in self.ranking.chapters
         ]
-        return data | {"chapters": chapters, "key_terms": _terms(self.ranking.key_terms), "summary": list(map(self._line, self.summary))}
+        return data | {
+            "chapters": chapters,
+            "key_terms": _terms(self.ranking.key_terms),
+            "summary": list(map(self._line, self.summary)),
+        }
 
     @classmethod
     def read(cls, path: Path) -> "Notes":
@@ -58,10 +69,16 @@ class Notes:
                 return cls(data.get("source", path.stem), transcript)
 
             def terms(owner: Json) -> list[KeyTerm]:
-                return [KeyTerm(t["term"], t.get("score", 0), t.get("sentences", ()), t.get("times", ())) for t in owner.get("key_terms", ())]
+                return [
+                    KeyTerm(t["term"], t.get("score", 0), t.get("sentences", ()), t.get("times", ()))
+                    for t in owner.get("key_terms", ())
+                ]
 
             chapters = [Chapter(c["first_sentence"], c.get("title", ""), terms(c)) for c in data.get("chapters", ())]
-            lines = [Line(x["sentence"], x["text"], x.get("kept"), [Word.from_json(w) for w in x.get("words", ())]) for x in data["summary"]]
+            lines = [
+                Line(x["sentence"], x["text"], x.get("kept"), [Word.from_json(w) for w in x.get("words", ())])
+                for x in data["summary"]
+            ]
             if not all(0 <= line.sentence < len(transcript.sentences) for line in lines):
                 raise ValueError("its summary names a sentence that it lacks")
         except (ValueError, KeyError, TypeError, AttributeError) as error:
@@ -86,13 +103,23 @@ def course_json(title: str, lectures: Sequence[Notes], ranking: CourseRanking) -
             "term": term.term,
             "score": term.score,
             "explained": {"lecture": lectures[at].source, "sentence": sentence, "start": lectures[at].start(sentence)},
-            "uses": [{"lecture": lectures[n].source, "sentences": use.sentences, "times": use.times} for n, use in term.uses],
+            "uses": [
+                {"lecture": lectures[n].source, "sentences": use.sentences, "times": use.times} for n, use in term.uses
+            ],
         }
         for term in ranking.key_terms
         for at, sentence in [term.explained]
     ]
-    listed = [{"source": n.source, "duration": n.duration, "chapters": [c.title for c, _ in n.chapters]} for n in lectures]
-    return {"format": FORMAT, "title": title, "lectures": listed, "key_terms": terms, "topics": [vars(t) for t in ranking.topics]}
+    listed = [
+        {"source": n.source, "duration": n.duration, "chapters": [c.title for c, _ in n.chapters]} for n in lectures
+    ]
+    return {
+        "format": FORMAT,
+        "title": title,
+        "lectures": listed,
+        "key_terms": terms,
+        "topics": [vars(t) for t in ranking.topics],
+    }
 
 
 def clock(seconds: Seconds) -> str:

@@ -11,7 +11,9 @@ from summarize.notes import CourseRanking
 
 TERMS_SHOWN = 12
 # Also Obsidian's #tags, ==highlights==, %%comments%% and ^block-ids, both sites' $maths$, and bare links.
-_SYNTAX = re.compile(r"[\\`*_\[\]#|~$^]|=(?==)|%(?=%)|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|:(?=//|\w+:)|(?<=www)\.|(?<=\w)@")
+_SYNTAX = re.compile(
+    r"[\\`*_\[\]#|~$^]|=(?==)|%(?=%)|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|:(?=//|\w+:)|(?<=www)\.|(?<=\w)@"
+)
 
 
 def escape(text: str) -> str:
@@ -31,14 +33,23 @@ def _moment(start: Seconds | None, page: str | None) -> str:
 def lecture(notes: Notes, name: str, media: str | None) -> str:
     """Times link to the lecture's page, or without one to the recording."""
     page = link(name, notes.files[".html"]) if ".html" in notes.files else media
-    lines = [f"# {escape(notes.title)}", *(f"> {escape(warning.capitalize())}." for warning in notes.transcript.warnings)]
+    lines = [
+        f"# {escape(notes.title)}",
+        *(f"> {escape(warning.capitalize())}." for warning in notes.transcript.warnings),
+    ]
     if notes.ranking is None:
-        return "\n\n".join([*lines, *(_moment(s.start, page) + escape(s.text) for s in notes.transcript.sentences)]) + "\n"
+        return (
+            "\n\n".join([*lines, *(_moment(s.start, page) + escape(s.text) for s in notes.transcript.sentences)]) + "\n"
+        )
     if notes.ranking.key_terms:
         lines.append("**Key terms:** " + ", ".join(escape(term.term) for term in notes.ranking.key_terms[:TERMS_SHOWN]))
     for chapter, sentences in notes.chapters:
         lines.append(f"## {_moment(notes.start(chapter.first_sentence), page)}{escape(chapter.title)}")
-        said = [f"- {_moment(notes.start(x.sentence), page)}{escape(x.text)}" for x in notes.summary if x.sentence in sentences]
+        said = [
+            f"- {_moment(notes.start(x.sentence), page)}{escape(x.text)}"
+            for x in notes.summary
+            if x.sentence in sentences
+        ]
         lines += ["\n".join(said)] if said else []
     return "\n\n".join(lines) + "\n"
 
@@ -52,5 +63,7 @@ def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: 
     for term in ranking.key_terms[:50]:
         notes, sentence = lectures[term.explained[0]], term.explained[1]
         page = link(name, notes.files[".html"]) if ".html" in notes.files else None
-        lines.append(f"- **{escape(term.term)}**: {escape(notes.title)} {_moment(notes.start(sentence), page)}".rstrip())
+        lines.append(
+            f"- **{escape(term.term)}**: {escape(notes.title)} {_moment(notes.start(sentence), page)}".rstrip()
+        )
     return "\n".join(lines) + "\n"

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.transcript import Sentence, Transcript
-from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards, is_spare
+from summarize.compress.guards import CONDITIONS, NEGATION, Guards, allowed_gaps, find_guards, is_spare
 from summarize.compress.keeping import describe
 from summarize.compress.render import render
 from summarize.compress.search import allot, best_subsequences
@@ -54,7 +54,11 @@ class Compressor:
     """Shortens the sentences of one course. Without a `corpus`, its titled chapters are the related articles."""
 
     def __init__(
-        self, transcripts: Sequence[Transcript], ranking: CourseRanking, corpus: Sequence[Article] = (), method: Method | None = None
+        self,
+        transcripts: Sequence[Transcript],
+        ranking: CourseRanking,
+        corpus: Sequence[Article] = (),
+        method: Method | None = None,
     ) -> None:
         # The corpus is read as one more lecture, so that the trigram model counts it too.
         lines = tuple(Sentence(line) for article in corpus for line in _LINE.split(article.text) if line.strip())
@@ -85,41 +89,63 @@ class Compressor:
     def prepare(self, lecture: int, sentences: Sequence[int]) -> list[Prepared]:
         """Parse the sentences, and scale their words' significance to run from 0 to 1."""
         text, first = self.text, int(self.text.lecture_offsets[lecture])
-        parts = [(i, part) for i in sentences for part in prepare(text, first + i, self._grammar(text.languages[first + i]))]
-        raw = [self._significance.of(part.words, text.confidence[part.tokens].tolist()) * text.is_content[part.tokens] for _, part in parts]
+        parts = [
+            (i, part) for i in sentences for part in prepare(text, first + i, self._grammar(text.languages[first + i]))
+        ]
+        raw = [
+            self._significance.of(part.words, text.confidence[part.tokens].tolist()) * text.is_content[part.tokens]
+            for _, part in parts
+        ]
         positive = [value for values in raw for value in values.tolist() if value > 0]
         top = np.quantile(positive, 0.5) if positive else 1.0
-        return [Prepared(i, part, find_guards(part, self._in_phrase(part)), (r / top).clip(max=1)) for (i, part), r in zip(parts, raw)]
+        return [
+            Prepared(i, part, find_guards(part, self._in_phrase(part)), (r / top).clip(max=1))
+            for (i, part), r in zip(parts, raw)
+        ]
 
     def describe(self, item: Prepared) -> tuple[Features, Cues]:
-        return describe(self.text, item.part, item.guards, self._uses[self.text.lemma_of[self.text.form[item.part.tokens]]])
+        return describe(
+            self.text, item.part, item.guards, self._uses[self.text.lemma_of[self.text.form[item.part.tokens]]]
+        )
 
     def keeping(self, items: Sequence[Prepared]) -> list[np.ndarray]:
         features, cues = zip(*map(self.describe, items))
         sizes = [len(item.part.words) for item in items]
-        chances = sigmoid(predict(self.model or shipped("keeping"), join_features(features), join_cues(cues, sizes))[:, 0])
+        chances = sigmoid(
+            predict(self.model or shipped("keeping"), join_features(features), join_cues(cues, sizes))[:, 0]
+        )
         return np.split(chances, np.cumsum(sizes)[:-1])
 
     def _search(self, item: Prepared, keeping: np.ndarray, weights: Weights) -> tuple[np.ndarray, np.ndarray]:
         text, part, count = self.text, item.part, len(item.part.words)
         free = np.array([part.chinese and is_spare(part, i) for i in range(count)])
         if weights.stop_words:
-            free |= [tag in _STOP_TAGS and not NEGATION.match(word) for word, tag in zip(part.words, part.tags)]
+            free |= np.isin(part.tags, _STOP_TAGS) & [
+                head >= 0 and not NEGATION.match(w) and w not in CONDITIONS for w, head in zip(part.words, part.heads)
+            ]
         free &= ~item.guards.tied | part.chinese & ~self._in_phrase(part)
         free &= ~free.all()
         allowed, sizes = allowed_gaps(part, item.guards, free), text.size[text.form[part.tokens]]
         if part.chinese:  # the model was fitted on English; here a clause's worth lies in its terms
             keeping = 0.35 + 0.3 * keeping + 0.5 * item.significance
-        own = weights.confidence * text.confidence[part.tokens] + weights.significance * item.significance + weights.keeping * keeping
+        own = (
+            weights.confidence * text.confidence[part.tokens]
+            + weights.significance * item.significance
+            + weights.keeping * keeping
+        )
         own = np.where(free, -1.0 if weights.stop_words else 0.1, own) * sizes.clip(1)
         follows = np.pad(np.triu(allowed[:, :count]), ((0, 0), (1, 0)))
         follows[0, 0] = True
         first, second, third = np.nonzero(follows[:, :, None] & follows[None] & (np.arange(count + 1) > 0))
         ids, triple = np.append(EDGE, text.trigrams.ids[text.form[part.tokens]]), np.zeros((count + 1,) * 3, np.float32)
-        triple[first, second, third] = weights.trigram * fluency(text.trigrams.probability(pack(ids[first], ids[second], ids[third])))
+        triple[first, second, third] = weights.trigram * fluency(
+            text.trigrams.probability(pack(ids[first], ids[second], ids[third]))
+        )
         return best_subsequences(own, weights.dependency * np.pad(part.concatenation, (1, 0)), triple, allowed, sizes)
 
-    def choose(self, items: Sequence[Prepared], keeping: Sequence[np.ndarray], keep: float, budget: float, weights: Weights) -> list[np.ndarray]:
+    def choose(
+        self, items: Sequence[Prepared], keeping: Sequence[np.ndarray], keep: float, budget: float, weights: Weights
+    ) -> list[np.ndarray]:
         """For each part, which words stay."""
         merits, choices = [], []
         for item, chances in zip(items, keeping):
@@ -132,7 +158,9 @@ class Compressor:
             choices.append(kept)
         return [kept[length] for kept, length in zip(choices, allot(merits, budget))]
 
-    def compress(self, lecture: int, sentences: Sequence[int], keep: float | None, preset: str = "default") -> list[Line]:
+    def compress(
+        self, lecture: int, sentences: Sequence[int], keep: float | None, preset: str = "default"
+    ) -> list[Line]:
         """Shorten sentences of a lecture to the share `keep` of their words, or with None to what they are worth."""
         text, first = self.text, int(self.text.lecture_offsets[lecture])
         tokens: dict[int, list[int]] = {i: [] for i in sentences}
@@ -141,7 +169,9 @@ class Compressor:
             if keep is None:
                 worth = np.concatenate([item.significance for item in items]).mean() / FULL_SIGNIFICANCE
                 keep = float(np.interp(worth, (0, 1), AUTO_RANGE))
-            budget = keep * sum(text.size[text.form[text.offsets[first + i] : text.offsets[first + i + 1]]].sum() for i in sentences)
+            budget = keep * sum(
+                text.size[text.form[text.offsets[first + i] : text.offsets[first + i + 1]]].sum() for i in sentences
+            )
             for item, kept in zip(items, self.choose(items, self.keeping(items), keep, budget, PRESETS[preset])):
                 tokens[item.sentence] += item.part.tokens[kept].tolist()
                 commas.update(item.part.tokens[_comma_places(item, np.flatnonzero(kept))].tolist())
@@ -157,10 +187,20 @@ def _comma_places(item: Prepared, kept: np.ndarray) -> list[int]:
 
     for a, b in pairwise(kept.tolist()):
         left, right = lineage(a), lineage(b)
-        closed, opened = ([part.relations[i] for i in own if i not in other][-1:] for own, other in ((left, right), (right, left)))
-        apart = left[-1] != right[-1] or closed in (["advcl"], ["appos"], ["root"]) or opened in (["appos"], ["parataxis"], ["root"])
+        closed, opened = (
+            [part.relations[i] for i in own if i not in other][-1:] for own, other in ((left, right), (right, left))
+        )
+        apart = (
+            left[-1] != right[-1]
+            or closed in (["advcl"], ["appos"], ["root"])
+            or opened in (["appos"], ["parataxis"], ["root"])
+        )
         listed = opened == ["conj"] and part.relations[b] != "cc"
-        undisturbed = b == a + 1 and part.before[b].count(",") == 1 and (closed in (["advmod"], ["obl"]) or opened in (["conj"], ["acl"], ["advcl"]))
+        undisturbed = (
+            b == a + 1
+            and part.before[b].count(",") == 1
+            and (closed in (["advmod"], ["obl"]) or opened in (["conj"], ["acl"], ["advcl"]))
+        )
         if part.chinese or apart or listed or undisturbed:
             places.append(b)
     return places
@@ -168,7 +208,9 @@ def _comma_places(item: Prepared, kept: np.ndarray) -> list[int]:
 
 def _chapters(transcripts: Sequence[Transcript], ranking: CourseRanking) -> list[Article]:
     return [
-        Article(chapter.title, " ".join(sentence.text for sentence in transcript.sentences[chapter.first_sentence : end]))
+        Article(
+            chapter.title, " ".join(sentence.text for sentence in transcript.sentences[chapter.first_sentence : end])
+        )
         for transcript, lecture in zip(transcripts, ranking.lectures)
         for chapter, end in zip(lecture.chapters, [*(c.first_sentence for c in lecture.chapters[1:]), None])
     ]

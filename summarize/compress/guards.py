@@ -4,31 +4,35 @@ Whole subtrees are deleted, and in a projective tree each lies within one gap be
 is a rule about one gap, and the search for equation 1 stays exact.
 """
 
+import itertools
 import re
 from dataclasses import dataclass
 
 import numpy as np
 
-from summarize.compress.sentence import COMMAS, Part
+from summarize.compress.sentence import CLAUSE_ENDS, COMMAS, Part
 
 NEGATION = re.compile(
     r"(?:no|not|n't|never|none|nobody|nothing|nowhere|neither|nor|cannot|without|hardly|barely|scarcely|rarely|seldom"
     r"|few|only|almost|nearly|unless|except|less|least|non-.*)$|(?!非常|不过|不管|不论|无论|不但|不仅|未来|不然).?[不没无未别非]"
 )
 _NEEDED = frozenset("nsubj csubj obj iobj cop aux expl fixed case mark xcomp ccomp det cc nummod clf goeswith".split())
-_CLAUSES = frozenset("root conj parataxis advcl acl ccomp csubj".split())
-_CONDITIONS = frozenset("if unless until whether than".split())
-_PAIRING = frozenset("between both either neither".split())
+_CLAUSES = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
+CONDITIONS = frozenset("if unless until whether than 如果 假如 要是 除非 比".split())
+_PAIRING = frozenset(["between", "both", "either", "neither"])
 _REPORTING = frozenset("think guess mean believe suppose say says said added adds told explained know".split())
 _ZH_SPARE = frozenset(
-    "那 那么 那个 其实 就是 呢 啦 嘛 吧 然后 而且 非常 真的 当然 基本上 到底 究竟 实际上 事实上 刚才 今天 现在 这边 接下来 "
-    "所谓 所以 总之 另外 同时 已经 一下 完全 特别 直接 稍微 比如说 举例来说 老实说 说实话 反正 的确 确实 也就是说".split()
+    """那 那么 那个 其实 就是 呢 啦 嘛 吧 然后 而且 非常 真的 当然 基本上 到底 究竟 实际上 事实上 刚才 今天
+    现在 这边 接下来 所谓 所以 总之 另外 同时 已经 一下 完全 特别 直接 稍微 比如说 举例来说 老实说 说实话
+    反正 的确 确实 也就是说""".split()
 )
 _ZH_LEADS_ON = re.compile(
     r"^(?:那|所以|但是?|而)?.{0,3}(?:如果|假设|假如|要是|因为|由于|虽然|尽管|只要|只有|除了|为了|不管|无论|就算|即使|不但|不仅|既然|当(?!然)|不是|根据|对于|通过|透过)"
     r"|(?:的话|的时候|以后|之后|之前|以前|说|是|叫做?|的|把|在|跟|和|与|用|让|会|要|有|个|来|去|觉得|认为|发现|知道|可以|里面|中|上|时|呢)$"
 )
-_ZH_FOLLOWS_ON = re.compile(r"^(?:就(?!是)|才|也|都|还|又|再|却|会|能|要|是|的|来|去|把|被|让|给|跟|和|与|或|及|以及|而是|叫|变成|得到|可以|做|有)")
+_ZH_FOLLOWS_ON = re.compile(
+    r"^(?:就(?!是)|才|也|都|还|又|再|却|会|能|要|是|的|来|去|把|被|让|给|跟|和|与|或|及|以及|而是|叫|变成|得到|可以|做|有)"
+)
 
 
 @dataclass(frozen=True)
@@ -68,14 +72,16 @@ def _english_optional(part: Part, heads: list[int]) -> np.ndarray:
         if heads[i] >= 0 and part.heads[heads[i]] == i:  # "she said", now beneath what she said
             optional[i] = True
         elif relation in ("cc", "mark", "det"):
-            optional[i] = (relation == "cc" and i == 0) or word in ("all", "both") and part.tags[min(i + 1, len(heads) - 1)] in ("DET", "PRON")
+            optional[i] = (relation == "cc" and i == 0) or (
+                word in ("all", "both") and part.tags[min(i + 1, len(heads) - 1)] in ("DET", "PRON")
+            )
             optional[i] |= word == "that" and relation == "mark" and part.relations[part.heads[i]] == "ccomp"
         elif relation == "conj" and heads[i] >= 0:
             listed = [s for s in sisters if part.relations[s] == "conj"]
             optional[i] = not {part.words[s] for s in sisters} & _PAIRING and (len(listed) == 1 or i != listed[-1])
-        elif below & _CONDITIONS or (relation == "compound" and part.tags[i] in ("ADP", "ADV", "PART")):
+        elif below & CONDITIONS or (relation == "compound" and part.tags[i] in ("ADP", "ADV", "PART")):
             optional[i] = heads[i] < 0
-        elif relation == "nmod" and (part.tags[i] == "PRON" and not below or "'s" in below):
+        elif relation == "nmod" and ((part.tags[i] == "PRON" and not below) or "'s" in below):
             optional[i] = False  # a possessive stands for the article
         elif word in ("how", "where", "when", "why", "what", "which", "too", "more", "most", "as"):
             optional[i] = heads[i] < 0
@@ -85,8 +91,8 @@ def _english_optional(part: Part, heads: list[int]) -> np.ndarray:
 def _chinese_rules(part: Part, tied: np.ndarray) -> np.ndarray:
     """The parser errs too often here to be trusted with more than whole clauses, plain adjectives and spare words."""
     optional = np.array([head < 0 for head in part.heads])
-    starts = [0, *(i for i in range(1, len(part.words)) if set(part.before[i]) & set(",;?!。")), len(part.words)]
-    for a, b in zip(starts, starts[1:]):
+    starts = [0, *(i for i in range(1, len(part.words)) if set(part.before[i]) & CLAUSE_ENDS), len(part.words)]
+    for a, b in itertools.pairwise(starts):
         clause = "".join(part.words[a:b])
         asides = all(word in _ZH_SPARE for word in part.words[a:b])
         complete = any(tag in ("VERB", "AUX", "ADJ") for tag in part.tags[a:b]) and len(clause) > 4
@@ -114,12 +120,20 @@ def is_number(word: str, tag: str) -> bool:
 
 def is_spare(part: Part, i: int) -> bool:
     """A Chinese word that adds nothing where it stands."""
-    word, following, previous = part.words[i], "".join(part.words[i + 1 : i + 2]), "".join(part.words[max(0, i - 1) : i])
+    word, following, previous = (
+        part.words[i],
+        "".join(part.words[i + 1 : i + 2]),
+        "".join(part.words[max(0, i - 1) : i]),
+    )
     opens = i == 0 or bool(part.before[i]) or is_spare(part, i - 1)
-    if word not in _ZH_SPARE or following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以"):
+    if word not in _ZH_SPARE or (following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以")):
         return False
     if word in ("那", "那么", "那个", "所以", "然后", "而且", "就是", "现在", "今天", "这边", "另外", "同时", "刚才"):
-        return opens and (word not in ("那", "那么", "那个", "另外") or part.tags[min(i + 1, len(part.tags) - 1)] in ("PRON", "ADV", "ADP", "SCONJ") or following in _ZH_SPARE)
+        return opens and (
+            word not in ("那", "那么", "那个", "另外")
+            or part.tags[min(i + 1, len(part.tags) - 1)] in ("PRON", "ADV", "ADP", "SCONJ")
+            or following in _ZH_SPARE
+        )
     return not NEGATION.match(previous) and not (word in ("完全", "特别", "直接") and previous in ("很", "更", "最"))
 
 
@@ -128,7 +142,9 @@ def find_guards(part: Part, in_phrase: np.ndarray) -> Guards:
     tied = in_phrase.copy()
     for i, word in enumerate(part.words[1:], 1):
         symbols = set(part.before[i]) - COMMAS - set("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
-        counted = is_number(part.words[i - 1], part.tags[i - 1]) and not part.before[i] and part.tags[i] in ("NOUN", "NUM")
+        counted = (
+            is_number(part.words[i - 1], part.tags[i - 1]) and not part.before[i] and part.tags[i] in ("NOUN", "NUM")
+        )
         tied[i] |= bool(symbols) or counted or word[0] == "'" or word == "n't"
     if part.chinese:
         return Guards(part.heads, _chinese_rules(part, tied), tied)
@@ -144,22 +160,31 @@ def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
     """[a, b]: whether words a to b - 1 may all be deleted between two kept ones. `free` words may go on their own."""
     count = len(part.words)
     low, high = np.arange(count), np.arange(count)  # the span that must go if a word goes
+
+    def bind(word: int, *others: int) -> None:
+        low[word], high[word] = min(low[word], *others), max(high[word], *others)
+
     for child, head in enumerate(guards.heads):
-        for word, other in ((head, child), (child, head))[: 0 if head < 0 else 1 if guards.optional[child] else 2]:
-            if not free[word] and not (free[other] and other == child):
-                low[word], high[word] = min(low[word], other), max(high[word], other)
-    clauses = np.cumsum([bool(set(marks) & set(",;?!。")) for marks in part.before[:-1]])
+        while head >= 0 and free[head]:
+            head = guards.heads[head]
+        if head >= 0:
+            bind(head, child)
+        if head >= 0 and not guards.optional[child] and not free[child]:
+            bind(child, head)
+    clauses = np.cumsum([bool(set(marks) & CLAUSE_ENDS) for marks in part.before[:-1]])
     for i, word in enumerate(part.words):
-        bound = np.flatnonzero(~free & (clauses == clauses[i]))
         if part.chinese and not free[i]:
-            low[i], high[i] = bound[0], bound[-1]
+            bind(i, *np.flatnonzero(clauses == clauses[i]))
         elif NEGATION.match(word) and word != "only":  # whatever the parse, it goes only with what it denies
-            denied = (j for j in range(i + 1, count) if clauses[j] == clauses[i] and part.tags[j] in ("VERB", "ADJ", "NOUN"))
-            high[i] = max(high[i], next(denied, i))
-    for i in np.flatnonzero(guards.tied):
+            denied = (
+                j for j in range(i + 1, count) if clauses[j] == clauses[i] and part.tags[j] in ("VERB", "ADJ", "NOUN")
+            )
+            bind(i, next(denied, i))
+    for i in np.flatnonzero(guards.tied).tolist():
         before, after = (j for j in range(i - 1, -1, -1) if not free[j]), (j for j in range(i, count) if not free[j])
         if (a := next(before, None)) is not None and (b := next(after, None)) is not None:
-            low[b], high[a] = min(low[b], a), max(high[a], b)
+            bind(a, b)
+            bind(b, a)
     allowed = np.eye(count + 1, dtype=bool)
     vowel = np.array([word[0] in "aeiou" for word in part.words] + [False])
     for a in range(count):
@@ -167,5 +192,6 @@ def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
         allowed[a, a + 1 :] = (np.minimum.accumulate(low[a:]) >= a) & (np.maximum.accumulate(high[a:]) < ends)
         if a and part.words[a - 1] in ("a", "an"):  # we delete, and never rewrite "a" as "an"
             allowed[a, a + 1 :] &= vowel[ends] == (part.words[a - 1] == "an")
-    allowed[0, count] = False
+    needed = np.flatnonzero(~free)
+    allowed[: needed[0] + 1, needed[-1] + 1 :] = False
     return allowed

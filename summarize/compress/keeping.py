@@ -7,17 +7,21 @@ from summarize.compress.sentence import Part
 from summarize.network import Cues, Features, bucket, hashes
 from summarize.text import Text
 
-_RELATIONS = "nsubj obj obl nmod amod advmod advcl acl appos conj cc compound flat parataxis discourse ccomp xcomp root".split()
+_RELATIONS = (
+    "nsubj obj obl nmod amod advmod advcl acl appos conj cc compound flat parataxis discourse ccomp xcomp root".split()
+)
 
 
 def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[Features, Cues]:
-    """Each word, the smallest deletable subtree that holds it, and the largest. `uses` counts its lemma in the course."""
+    """Each word, the smallest deletable subtree that holds it, and the largest.
+
+    `uses` counts its lemma in the course.
+    """
     count, heads, places = len(part.words), np.array(guards.heads), np.arange(len(part.words))
     above = np.eye(count, dtype=bool)  # [word, ancestor]
-    for word in places:
-        ancestor = heads[word]
+    for place, ancestor in enumerate(guards.heads):
         while ancestor >= 0:
-            above[word, ancestor], ancestor = True, heads[ancestor]
+            above[place, ancestor], ancestor = True, heads[ancestor]
     size, depth, zipf = above.sum(0), above.sum(1), text.zipf[text.form[part.tokens]]
     first, last = above.argmax(0), count - 1 - above[::-1].argmax(0)
     root = (above * size).argmax(1)
@@ -26,7 +30,9 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
     outer = np.where(spare.any(1), np.where(spare, size, -1).argmax(1), root)
     marks = np.array([bool(set(before) & set(",;:-—(")) for before in part.before])
     nesting = np.cumsum([sum(map(b.count, "([")) - sum(map(b.count, ")]")) for b in part.before[:-1]])
-    quotes = np.cumsum([b.count('"') + b.count("``") + b.count("''") + b.count("“") + b.count("”") for b in part.before[:-1]])
+    quotes = np.cumsum(
+        [b.count('"') + b.count("``") + b.count("''") + b.count("“") + b.count("”") for b in part.before[:-1]]
+    )
     relations = np.array([relation if head >= 0 else "root" for relation, head in zip(part.relations, heads)])
     rarity, segment = (6.5 - zipf).clip(0), np.cumsum(marks[:-1])
     features: Features = {
@@ -51,16 +57,33 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
     for name, node in (("own", places), ("inner", inner), ("outer", outer)):
         features |= {f"{name}_{relation}": relations[node] == relation for relation in _RELATIONS}
         features |= {f"{name}_size": np.log(size[node]), f"{name}_rarity": (rarity @ above / size)[node]}
-        features |= {f"{name}_opens": first[node] == 0, f"{name}_closes": last[node] == count - 1, f"{name}_left": node < heads[node]}
+        features |= {
+            f"{name}_opens": first[node] == 0,
+            f"{name}_closes": last[node] == count - 1,
+            f"{name}_left": node < heads[node],
+        }
         features |= {f"{name}_comma_before": marks[first[node]], f"{name}_comma_after": marks[last[node] + 1]}
         features[f"{name}_distance"] = np.log1p(np.abs(node - heads[node]) * (heads[node] >= 0))
     word = hashes(w if z >= 4.3 else tag for w, z, tag in zip(part.words, zipf, part.tags))
     relation, tag = hashes(relations), hashes(part.tags)
     buckets = np.stack(
         [
-            *(bucket(0, word), bucket(1, word, relation), bucket(2, relation, tag, tag[heads]), bucket(3, word[heads], relation)),
-            *(bucket(4, relation[inner], word[first[inner]]), bucket(5, relation[outer], word[first[outer]]), bucket(6, word[inner])),
-            *(bucket(7, word, np.roll(word, 1)), bucket(7, np.roll(word, -1), word), bucket(8, relation[inner], tag[heads[inner]])),
+            *(
+                bucket(0, word),
+                bucket(1, word, relation),
+                bucket(2, relation, tag, tag[heads]),
+                bucket(3, word[heads], relation),
+            ),
+            *(
+                bucket(4, relation[inner], word[first[inner]]),
+                bucket(5, relation[outer], word[first[outer]]),
+                bucket(6, word[inner]),
+            ),
+            *(
+                bucket(7, word, np.roll(word, 1)),
+                bucket(7, np.roll(word, -1), word),
+                bucket(8, relation[inner], tag[heads[inner]]),
+            ),
         ],
         1,
     )

@@ -10,7 +10,18 @@ from asr.transcript import Word
 from summarize.notes import Line
 from summarize.text import Text
 
-_BRACKETS = {")": "(", "]": "[", "”": "“", "）": "（", "」": "「", "』": "『", "》": "《", "】": "【", '"': '"', "''": "``"}
+_BRACKETS = {
+    ")": "(",
+    "]": "[",
+    "”": "“",
+    "）": "（",
+    "」": "「",
+    "』": "『",
+    "》": "《",
+    "】": "【",
+    '"': '"',
+    "''": "``",
+}
 _BRACKET = re.compile("|".join(map(re.escape, {*_BRACKETS, *_BRACKETS.values()})))
 _PREFIX = re.compile(rf"""(?:(?:``\s*|(?<!\S)"|[{re.escape(OPENING)}]\s*)*(?:[$£€¥#@]\s*|(?<![\w-])[-−+](?=$))?)$""")
 _SUFFIX = re.compile(r"""(?:\s*(?:[)\]”）」』》】%°]|'')|["'’+*])*""")
@@ -59,7 +70,11 @@ def render(text: Text, sentence: int, number: int, tokens: np.ndarray, commas: s
     said = text.sentences[sentence]
     source = said.text
     kept = _kept_characters(text, source, tokens, commas) if len(tokens) else np.ones(len(source), bool)
-    spans = [(a, b) for a, b in np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2).tolist() if source[a:b].strip()]
+    spans = [
+        (a, b)
+        for a, b in np.flatnonzero(np.diff(kept, prepend=False, append=False)).reshape(-1, 2).tolist()
+        if source[a:b].strip()
+    ]
     line = ""
     for a, b in spans:
         piece = source[a:b].strip()
@@ -74,7 +89,8 @@ def render(text: Text, sentence: int, number: int, tokens: np.ndarray, commas: s
 
 def _asks(line: str) -> bool:
     """A sentence that only ended in ", right?" is no question once that is gone."""
-    english = r"(?i)\b(what|why|how|who|where|which|when)\b|(^\W*|, |\b(so|and|but) )(is|are|do|does|did|can|could|will|would|should|has|have|was|were)\b"
+    english = r"(?i)\b(what|why|how|who|where|which|when)\b|(^\W*|, |\b(so|and|but) )"
+    english += r"(is|are|do|does|did|can|could|will|would|should|has|have|was|were)\b"
     return bool(re.search(english + "|吗|呢|什么|什麼|怎[么麼]|哪|[谁誰]|多少|(.)[不没沒]\\5", line))
 
 

@@ -25,8 +25,9 @@ def best_subsequences(
         for prior in range(max(1, last)):
             if last and not allowed[prior, last - 1]:
                 continue
-            for length in np.flatnonzero(best[prior, last] > -np.inf):
-                score = best[prior, last, length]
+            for length, score in enumerate(best[prior, last]):
+                if score == -np.inf:
+                    continue
                 if allowed[last, count] and score > scores[length]:
                     scores[length], ends[length, 0], ends[length, 1] = score, prior, last
                 for word in range(last + 1, count + 1):

@@ -12,7 +12,18 @@ from summarize.text import Text
 
 LONGEST = 70  # words searched together; a longer sentence is taken in parts
 COMMAS = frozenset(",;:、—")
-_ASIDES = (("you", "know"), ("i", "mean"), ("you", "see"), ("like",), ("well",), ("right",), ("all", "right"), ("好",), ("对",))
+CLAUSE_ENDS = frozenset(",;?!。")
+_ASIDES = (
+    ("you", "know"),
+    ("i", "mean"),
+    ("you", "see"),
+    ("like",),
+    ("well",),
+    ("right",),
+    ("all", "right"),
+    ("好",),
+    ("对",),
+)
 _TAGS_ON = ("对不对", "对吧", "是吧", "好不好", "你知道吗")
 _DOUBLED = frozenset("had that very many much far long more really so no bye ha".split())  # said twice on purpose
 _JOINERS = frozenset("and but so because which then when if or 那 所以 然后 但是 因为 如果 而且".split())
@@ -39,7 +50,9 @@ def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: 
     """Fillers, asides such as ", you know,", words broken off, and the first saying of a repeat or a restart."""
     drop, parted = fillers.copy(), [True, *(bool(set(marks) & {*COMMAS, "-", "."}) for marks in before[1:-1]), True]
     for i, word in enumerate(words):
-        if word in ("okay", "ok", "alright") and not (parted[i] or parted[i + 1]) or (i and words[i - 1] in ("is", "'s")):
+        if (word in ("okay", "ok", "alright") and not (parted[i] or parted[i + 1])) or (
+            i and words[i - 1] in ("is", "'s")
+        ):
             drop[i] &= word not in ("okay", "ok", "alright")  # "that is okay"
         for aside in _ASIDES:
             if tuple(words[i : i + len(aside)]) == aside and parted[i] and parted[i + len(aside)]:
@@ -70,8 +83,13 @@ def _pieces(words: list[str], before: list[str], start: int, end: int) -> Iterat
     yield start, end
 
 
-def _parse(grammar: Grammar | None, words: list[str], tags: list[int], before: list[str]) -> tuple[np.ndarray, list[str], np.ndarray]:
-    """With its punctuation, which the parser reads and the result leaves out. Without a grammar, all words hang together."""
+def _parse(
+    grammar: Grammar | None, words: list[str], tags: list[int], before: list[str]
+) -> tuple[np.ndarray, list[str], np.ndarray]:
+    """With its punctuation, which the parser reads and the result leaves out.
+
+    Without a grammar, all words hang together.
+    """
     if grammar is None:
         return np.array([-1] + [0] * (len(words) - 1)), ["fixed"] * len(words), np.zeros((len(words), len(words)))
     marked: list[tuple[str, int]] = []
@@ -105,11 +123,15 @@ def prepare(text: Text, sentence: int, grammar: Grammar | None) -> Iterator[Part
     (words, before), tags, chinese = read(spoken), text.tags[spoken].tolist(), bool(text.chinese[sentence])
     for start, end in _pieces(words, before, 0, len(words)):
         # Chinese strings whole clauses together with commas, and its parser is surer of one at a time.
-        cuts = [i for i in range(start + 1, end) if (chinese or not grammar) and set(before[i]) & set(",;?!。")]
+        cuts = [i for i in range(start + 1, end) if (chinese or not grammar) and set(before[i]) & CLAUSE_ENDS]
         heads, relations, links = list[int](), list[str](), np.zeros((end - start, end - start))
         for a, b in pairwise([start, *cuts, end]):
-            own, names, links[a - start : b - start, a - start : b - start] = _parse(grammar, words[a:b], tags[a:b], before[a : b + 1])
+            own, names, links[a - start : b - start, a - start : b - start] = _parse(
+                grammar, words[a:b], tags[a:b], before[a : b + 1]
+            )
             heads += np.where(own < 0, -1, own + a - start).tolist()
             relations += names
         names = [TAGS[tag] for tag in tags[start:end]]
-        yield Part(spoken[start:end], words[start:end], names, before[start : end + 1], heads, relations, links, chinese)
+        yield Part(
+            spoken[start:end], words[start:end], names, before[start : end + 1], heads, relations, links, chinese
+        )

@@ -41,7 +41,9 @@ class Significance:
             uses = Counter(map(stem, plain_units(f"{title} {text}")))
             words = dict.fromkeys(title[a:b] for a, b in token_spans(title) if plain_units(title[a:b]))
             best = sorted(words, key=lambda w: -min(uses[stem(unit)] for unit in plain_units(w)) * self._word(w)[1])
-            self._titles[number] = np.array([self._word(word)[0] for word in best[: math.ceil(TITLE_SHARE * len(best))]])
+            self._titles[number] = np.array(
+                [self._word(word)[0] for word in best[: math.ceil(TITLE_SHARE * len(best))]]
+            )
         return self._titles[number]
 
     def related(self, words: Sequence[str], confidences: Sequence[float]) -> int | None:

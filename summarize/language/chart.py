@@ -36,7 +36,8 @@ def _features(s: Array, head: int, child: int, out: Array) -> int:
         (ht, he, ct, 0), (ht, ct, ce, 0), (ht, hn, cp, ct), (hp, ht, cp, ct), (ht, hn, ct, cn), (hp, ht, ct, cn),
         (ht, ct, cp, 0), (ht, ct, cn, 0), (ht, ct, hp, 0), (ht, ct, hn, 0), (ht, ct, _at(s, child - 1, HYPERNYM), 0),
         (ht, ct, _at(s, head - 1, HYPERNYM), 0), (ht, ct, _at(s, child + 1, HYPERNYM), 0),
-        (ht, ct, _at(s, head + 1, HYPERNYM), 0), (ht, ct, cp, _at(s, child - 2, TAG)), (ht, ct, hp, _at(s, head - 2, TAG)),
+        (ht, ct, _at(s, head + 1, HYPERNYM), 0), (ht, ct, cp, _at(s, child - 2, TAG)),
+        (ht, ct, hp, _at(s, head - 2, TAG)),
         (hw, ct, _at(s, child - 1, WORD), 0), (ht, ct, _at(s, child - 2, HYPERNYM), cp),
     )  # fmt: skip
     count = 0
@@ -100,15 +101,15 @@ def correct_heads(s: Array, right: Array, found: Array, step: int, weights: Arra
     """A perceptron's update. `weights` holds the weights, and their sum weighted by step, for averaging."""
     keys = np.empty(_MOST, np.int64)
     for child in np.flatnonzero(right != found):
-        _add(keys[: _features(s, right[child], child, keys)], 0, 1.0, step, weights)
-        _add(keys[: _features(s, found[child], child, keys)], 0, -1.0, step, weights)
+        _add(keys[: _features(s, right[child], int(child), keys)], 0, 1.0, step, weights)
+        _add(keys[: _features(s, found[child], int(child), keys)], 0, -1.0, step, weights)
 
 
 @njit(cache=True)
 def correct_labels(s: Array, heads: Array, right: Array, found: Array, step: int, weights: Array) -> None:
     keys = np.empty(_MOST, np.int64)
     for child in np.flatnonzero(right != found):
-        count = _label_features(s, heads, child, keys)
+        count = _label_features(s, heads, int(child), keys)
         _add(keys[:count], right[child], 1.0, step, weights)
         _add(keys[:count], found[child], -1.0, step, weights)
 

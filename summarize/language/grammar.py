@@ -48,7 +48,9 @@ def count_relations(sentences: Sequence[np.ndarray], trees: Sequence[Tree]) -> T
         keys, heads = _pair_keys(sentence), np.array(tree.heads)
         together.update(keys[:, *np.triu_indices(len(sentence), 1)].ravel().tolist())
         children = np.flatnonzero(heads >= 0)
-        related.update(keys[:, np.minimum(children, heads[children]), np.maximum(children, heads[children])].ravel().tolist())
+        related.update(
+            keys[:, np.minimum(children, heads[children]), np.maximum(children, heads[children])].ravel().tolist()
+        )
     kept = sorted(key for key in together if key < 1024 or related[key] > 1 or together[key] > 30)
     return {"relation_counts": np.array([kept, [related[k] for k in kept], [together[k] for k in kept]], np.int64)}
 
@@ -100,7 +102,9 @@ def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], t
             arcs[heads, np.arange(len(heads))] -= 30
             found = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG]), arcs, grow, stop)
             chart.correct_heads(sentence, heads, found, step, attachments)
-            chart.correct_labels(sentence, heads, names, chart.label(sentence, heads, labels[0], len(relations)), step, labels)
+            chart.correct_labels(
+                sentence, heads, names, chart.label(sentence, heads, labels[0], len(relations)), step, labels
+            )
 
     def averaged(weights: np.ndarray) -> np.ndarray:
         quarters = np.clip(np.round(4 * (weights[0] - weights[1] / step)), -127, 127)
@@ -131,6 +135,8 @@ def accuracy(tables: Tables, trees: Sequence[Tree]) -> dict[str, float]:
         (heads, relations), plain = grammar.parse(sentence), grammar.parse(sentence, lexical=False)[0]
         for i in (i for i, name in enumerate(tree.tags) if name != "PUNCT"):
             attached = heads[i] == tree.heads[i]
-            right.update(words=1, tags=int(TAGS[tags[i]] == tree.tags[i]), uas_pcfg_alone=int(plain[i] == tree.heads[i]))
+            right.update(
+                words=1, tags=int(TAGS[tags[i]] == tree.tags[i]), uas_pcfg_alone=int(plain[i] == tree.heads[i])
+            )
             right.update(uas=int(attached), las=int(attached and relations[i] == tree.relations[i]))
     return {name: round(100 * count / right["words"], 1) for name, count in right.items() if name != "words"}

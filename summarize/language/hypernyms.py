@@ -50,5 +50,10 @@ class Hypernyms:
             if key not in self._rows:
                 word, tag = key
                 ending = word[-2:] if word.isascii() else word[-1]
-                self._rows[key] = tag, crc32(word.encode()), crc32(self.of(word, TAGS[tag]).encode()), crc32(ending.encode())
+                self._rows[key] = (
+                    tag,
+                    crc32(word.encode()),
+                    crc32(self.of(word, TAGS[tag]).encode()),
+                    crc32(ending.encode()),
+                )
         return np.array([self._rows[key] for key in zip(folded, tags)], np.int64).reshape(-1, 4)

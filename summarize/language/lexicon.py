@@ -9,15 +9,16 @@ from functools import cache
 from asr.text import HAN, jieba, to_script, token_spans
 
 FILLERS = frozenset(
-    "uh um uhm er erm ah aah eh hm hmm mm mmm mm-hmm uh-huh huh oh yeah yep okay ok 'kay alright "
-    "嗯 呃 啊 哦 喔 欸 诶 哎 唉 呀 哈 呵".split()
+    """uh um uhm er erm ah aah eh hm hmm mm mmm mm-hmm uh-huh huh oh yeah yep okay ok 'kay alright 嗯 呃 啊
+    哦 喔 欸 诶 哎 唉 呀 哈 呵""".split()
 )
 VAGUE = frozenset(  # open-class words that speech uses for no subject in particular
-    "thing things stuff something anything everything nothing somebody someone anybody everybody kind kinds sort sorts "
-    "lot lots bunch couple guy guys gonna wanna gotta cetera blah whatever particular different various certain "
-    "东西 事情 这样 这样子 那样 这边 那边 这里 那里 时候 大家 这个 那个 这些 那些 这种 什么 其实 比如说 举例来说 接下来 就是 "
-    "然后 所以 可能 觉得 知道 一下 一些 一点 有点 刚才 今天 现在 里面 什么样 怎么 怎么样 非常 真的 还是 叫做 地方 是不是 "
-    "如果说 就是说 譬如说 基本上 看起来 样子 的话 出来 起来 看到 得到 用到 做到 没有 可以 需要 应该 进行 而已 办法 例子".split()
+    """thing things stuff something anything everything nothing somebody someone anybody everybody kind kinds
+    sort sorts lot lots bunch couple guy guys gonna wanna gotta cetera blah whatever particular different
+    various certain 东西 事情 这样 这样子 那样 这边 那边 这里 那里 时候 大家 这个 那个 这些 那些 这种 什么
+    其实 比如说 举例来说 接下来 就是 然后 所以 可能 觉得 知道 一下 一些 一点 有点 刚才 今天 现在 里面
+    什么样 怎么 怎么样 非常 真的 还是 叫做 地方 是不是 如果说 就是说 譬如说 基本上 看起来 样子 的话 出来
+    起来 看到 得到 用到 做到 没有 可以 需要 应该 进行 而已 办法 例子""".split()
 )
 COMMON = 5.6  # Zipf frequency from which a word of a language without a tagger counts as a function word
 _CLITIC = re.compile(r"(?i)(?:n['’]t|['’](?:s|re|ve|ll|d|m))$")
@@ -38,7 +39,9 @@ def split(chunk: str) -> Iterator[tuple[int, int]]:
 
 def fold(token: str) -> str:
     """One spelling for a token's cases, widths and scripts."""
-    return token.lower() if token.isascii() else to_script(unicodedata.normalize("NFKC", token).lower().replace("’", "'"))
+    return (
+        token.lower() if token.isascii() else to_script(unicodedata.normalize("NFKC", token).lower().replace("’", "'"))
+    )
 
 
 def lemma(folded: str, language: str) -> str:

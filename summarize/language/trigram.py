@@ -59,13 +59,17 @@ class _Level(NamedTuple):
     def refine(self, keys: np.ndarray, lower: np.ndarray) -> np.ndarray:
         at = np.minimum(self.contexts.searchsorted(keys >> _BITS), len(self.contexts) - 1)
         own = np.maximum(_find(self.keys, self.counts, keys) - DISCOUNT, 0)
-        return np.where(self.contexts[at] == keys >> _BITS, (own + DISCOUNT * self.kinds[at] * lower) / self.totals[at], lower)
+        return np.where(
+            self.contexts[at] == keys >> _BITS, (own + DISCOUNT * self.kinds[at] * lower) / self.totals[at], lower
+        )
 
 
 class Trigrams:
     """Counts from a text, given as indexes into `forms`, on top of the backgrounds' counts."""
 
-    def __init__(self, backgrounds: Iterable[Tables], forms: Sequence[str], words: np.ndarray, lengths: np.ndarray) -> None:
+    def __init__(
+        self, backgrounds: Iterable[Tables], forms: Sequence[str], words: np.ndarray, lengths: np.ndarray
+    ) -> None:
         vocabulary = {"": EDGE}
 
         def number(strings: Sequence[str]) -> np.ndarray:

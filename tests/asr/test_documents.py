@@ -33,10 +33,16 @@ def test_captions_become_sentences_however_they_were_saved(read, encoding, newli
     assert (transcript.sentences[0].start, transcript.sentences[-1].end, transcript.language) == (0, 12, "en")
 
 
-@pytest.mark.parametrize(("encoding", "script"), [("gbk", "simplified"), ("big5", "traditional"), ("utf-16", "traditional")])
+@pytest.mark.parametrize(
+    ("encoding", "script"), [("gbk", "simplified"), ("big5", "traditional"), ("utf-16", "traditional")]
+)
 def test_chinese_captions_keep_their_script_and_gain_punctuation(read, encoding, script):
     text = MANDARIN if script == "traditional" else to_script(MANDARIN)
-    transcript = read("a.srt", srt(text.replace(" loss function", "loss_function").replace(" learning rate", "LR").split(), 2), encoding)
+    transcript = read(
+        "a.srt",
+        srt(text.replace(" loss function", "loss_function").replace(" learning rate", "LR").split(), 2),
+        encoding,
+    )
     assert transcript.language == "zh"
     assert transcript.sentences[0].text.startswith(text[:10] + "，")
     assert all(s.text.endswith("。") and 10 < count_words(s.text) < 75 for s in transcript.sentences)
@@ -45,15 +51,28 @@ def test_chinese_captions_keep_their_script_and_gain_punctuation(read, encoding,
 def test_voices_markup_and_notes(read):
     transcript = read(
         "a.vtt",
-        "WEBVTT\n\nNOTE unseen\n\nfirst\n00:01.000 --> 00:03.000 line:0\n<v.loud Ann Lee><b>Swap</b> if a<b and c>d.</v>\n\n"
+        "WEBVTT\n\nNOTE unseen\n\nfirst\n00:01.000 --> 00:03.000 line:0\n<v.loud Ann Lee><b>Swap</b> if a<b and "
+        "c>d.</v>\n\n"
         "NOTE also unseen\n\n00:03.000 --> 00:05.000\n<v Bo>{\\an8}Is R&amp;D &lt; 5? [APPLAUSE]\n",
     )
-    assert [(s.speaker, s.text) for s in transcript.sentences] == [("Ann Lee", "Swap if a<b and c>d."), ("Bo", "Is R&D < 5?")]
+    assert [(s.speaker, s.text) for s in transcript.sentences] == [
+        ("Ann Lee", "Swap if a<b and c>d."),
+        ("Bo", "Is R&D < 5?"),
+    ]
 
 
 def test_speaker_labels_and_a_cue_that_is_a_number(read):
     transcript = read("a.srt", srt(["PROFESSOR: The answer is", "42", "exactly.", "AUDIENCE: Why?"]))
-    assert [(s.speaker, s.text) for s in transcript.sentences] == [("Professor", "The answer is 42 exactly."), ("Audience", "Why?")]
+    assert [(s.speaker, s.text) for s in transcript.sentences] == [
+        ("Professor", "The answer is 42 exactly."),
+        ("Audience", "Why?"),
+    ]
+
+
+def test_names_before_a_colon_are_speakers_only_when_they_recur(read):
+    assert texts(read("a.srt", srt(["HTML: a language.", "It has tags."]))) == ["HTML: a language.", "It has tags."]
+    meeting = read("b.srt", srt(["Ann Lee: Hello.", "Bo: Hi.", "Ann Lee: Shall we?"]))
+    assert [s.speaker for s in meeting.sentences] == ["Ann Lee", "Bo", "Ann Lee"]
 
 
 def test_rolling_captions_say_each_line_once_but_real_repeats_stay(read):
@@ -68,7 +87,8 @@ def test_bilingual_captions_give_whole_sentences_in_each_language(read):
 
 
 def test_substation_and_wrapped_plain_text(read):
-    ass = "[Script Info]\nScriptType: v4.00+\n[V4+ Styles]\n[Events]\nDialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,{\\i1}Hi\\Nthere.\n"
+    ass = "[Script Info]\nScriptType: v4.00+\n[V4+ Styles]\n[Events]\n"
+    ass += "Dialogue: 0,0:00:01.00,0:00:02.00,Default,,0,0,0,,{\\i1}Hi\\Nthere.\n"
     assert texts(read("a.ass", ass)) == ["Hi there."]
     assert texts(read("a.txt", "Heaps\n\n" + "\n".join(LINES))) == ["Heaps", *TEXTS]
 
@@ -97,16 +117,25 @@ def test_bad_json_names_its_fault(read, content, cause):
 
 def test_pauses_make_sentences_where_there_is_no_punctuation():
     said = ["the first thing to know about a heap is that it keeps the smallest key on top"] * 5
-    words = [Word(w, 10 * n + i / 2, 10 * n + i / 2 + 0.5) for n, line in enumerate(said) for i, w in enumerate(line.split())]
+    words = [
+        Word(w, 10 * n + i / 2, 10 * n + i / 2 + 0.5) for n, line in enumerate(said) for i, w in enumerate(line.split())
+    ]
     assert [s.text for s in make_sentences(words)] == [line.capitalize() + "." for line in said]
 
 
-@pytest.mark.parametrize("text", ["我們用GPT-4來做「深度思考」，對吧？", "It's 3.14 (roughly), isn't it?", "これはペンです。"])
+@pytest.mark.parametrize(
+    "text", ["我們用GPT-4來做「深度思考」，對吧？", "It's 3.14 (roughly), isn't it?", "これはペンです。"]
+)
 def test_words_join_back_to_their_text(text):
     assert join(text[a:b] for a, b in word_spans(text)) == text
 
 
 def test_counting_and_languages():
     assert count_words("我们用 GPT 做 it's") == 6
-    samples = {"de": "Das ist ein Baum, und er hat viele Blätter.", "ja": "これはペンです。", "zh": "我们用 learning rate 来控制", "en": TEXTS[0]}
+    samples = {
+        "de": "Das ist ein Baum, und er hat viele Blätter.",
+        "ja": "これはペンです。",
+        "zh": "我们用 learning rate 来控制",
+        "en": TEXTS[0],
+    }
     assert {code: guess_language(text) for code, text in samples.items()} == {code: code for code in samples}

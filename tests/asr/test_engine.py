@@ -1,5 +1,6 @@
 """The engine, held against openai-whisper on the same weights."""
 
+import itertools
 import json
 import re
 from dataclasses import replace
@@ -69,12 +70,12 @@ def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, refere
     mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples))
     theirs = whisper.decode(reference, mel, whisper.DecodingOptions(without_timestamps=True, fp16=False))
     assert (ours.tokens, ours.language) == (theirs.tokens, theirs.language)
-    assert ours.languages["en"] == pytest.approx(theirs.language_probs["en"], abs=1e-3)
+    assert ours.languages["en"] == pytest.approx(whisper.detect_language(reference, mel)[1]["en"], abs=1e-3)
     assert ours.no_speech == pytest.approx(theirs.no_speech_prob, abs=1e-3)
     words = find_alignment(reference, tokenizer_for(weights.shape), theirs.tokens, mel, len(samples) // 160)
     firsts = np.cumsum([0, *(len(word.tokens) for word in words)])
     assert ours.edges[firsts[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
-    chances = [ours.probabilities[a:b].mean() for a, b in zip(firsts, firsts[1:])]
+    chances = [ours.probabilities[a:b].mean() for a, b in itertools.pairwise(firsts)]
     assert chances[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=0.02)
 
 

@@ -46,7 +46,9 @@ def test_linear_layers_with_outlier_channels(rows, before):
 def test_sixteen_bit_sums_hold_when_the_vectors_are_parallel(width, sign):
     def run(ops):
         x = (torch.arange(64) < width).float()
-        return ops.linear(x.repeat(1, 6, 1), {"weight": ops.prepare(sign * x.repeat(64, 1), torch.float32), "bias": torch.zeros(64)})
+        return ops.linear(
+            x.repeat(1, 6, 1), {"weight": ops.prepare(sign * x.repeat(64, 1), torch.float32), "bias": torch.zeros(64)}
+        )
 
     assert gap(*both(run)) < 0.03
 
@@ -113,7 +115,9 @@ else:
 
 def vnni(tmp_path, *args, **settings):
     environment = os.environ | settings | {"NUMBA_CACHE_DIR": str(tmp_path)}
-    return subprocess.run([sys.executable, "-c", VNNI, *args], env=environment, cwd=ROOT, text=True, stdout=subprocess.PIPE, check=True).stdout
+    return subprocess.run(
+        [sys.executable, "-c", VNNI, *args], env=environment, cwd=ROOT, text=True, stdout=subprocess.PIPE, check=True
+    ).stdout
 
 
 def test_the_vnni_tiles_give_avx2s_numbers_with_their_one_instruction_emulated(tmp_path):
@@ -122,7 +126,9 @@ def test_the_vnni_tiles_give_avx2s_numbers_with_their_one_instruction_emulated(t
     assert from_exact < 1.5  # the outputs' deviation is 14
 
 
-@pytest.mark.parametrize(("processor", "isa", "register"), [("znver4", "Avx512Vnni", "zmm"), ("alderlake", "AvxVnni", "ymm")])
+@pytest.mark.parametrize(
+    ("processor", "isa", "register"), [("znver4", "Avx512Vnni", "zmm"), ("alderlake", "AvxVnni", "ymm")]
+)
 def test_the_vnni_tiles_compile_to_that_instruction(tmp_path, processor, isa, register):
     assembly = vnni(tmp_path, "assembly", isa, NUMBA_CPU_NAME=processor, NUMBA_CPU_FEATURES="")
     assert sum("vpdpbusd" in line and register in line for line in assembly.splitlines()) >= 12

@@ -1,5 +1,6 @@
 """Decoding again, and settling languages. A scripted engine supplies the faults, which no clean clip provokes."""
 
+import itertools
 from concurrent.futures import Future, ThreadPoolExecutor
 
 import numpy as np
@@ -15,10 +16,9 @@ from asr.whisper.decode import Decoded
 from asr.words import timed_words
 
 TOKENIZER = get_tokenizer(True)
-WORDS = (
-    "one morning when the baker opened his shop he found that a fox had eaten every loaf and left behind nothing "
-    "but crumbs upon the floor so he set out across fields to ask advice from an old miller who lived beside our river"
-).split()
+WORDS = """one morning when the baker opened his shop he found that a fox had eaten every loaf and left
+    behind nothing but crumbs upon the floor so he set out across fields to ask advice from an old
+    miller who lived beside our river""".split()
 
 
 def decoded(text, seconds, language="en", chance=0.9, looped=False, reach=1.0, sure=0.99):
@@ -31,7 +31,9 @@ def decoded(text, seconds, language="en", chance=0.9, looped=False, reach=1.0, s
 def window(start=0.0, seconds=20.0):
     """Its samples hold their own times, so that the scripted engine knows what it is asked."""
     clock = start + FRAME_SECONDS * np.arange(round(seconds / FRAME_SECONDS))
-    return Window(np.repeat(clock + 1, FRAME).astype(np.float32), clock, np.where(clock % 2 < 0.1, 0.0, 1.0))
+    return Window(
+        np.repeat(clock + 1, FRAME).astype(np.float32), clock, 1.0 * ~((clock % 2 < 0.1) | (abs(clock - 34) < 0.2))
+    )
 
 
 class Scripted:
@@ -53,7 +55,9 @@ def spoken(start, end):
 
 FAULTS = {
     "loop": lambda seconds: decoded(" and so on" * 20, seconds, looped=True),
-    "low score": lambda seconds: decoded(" some wild guess at what might have been said in all this time", seconds, chance=0.2),
+    "low score": lambda seconds: decoded(
+        " some wild guess at what might have been said in all this time", seconds, chance=0.2
+    ),
     "speech without words": lambda seconds: decoded(spoken(0, 8), seconds, reach=0.4),
 }
 
@@ -113,4 +117,4 @@ def test_english_inside_mandarin_is_one_word_and_the_script_is_one():
     result = decoded("我們用Transformer來訓練模型,對嗎?", 8, "zh")
     words = timed_words(result, window(100), TOKENIZER)
     assert [word.text for word in words] == ["我们", "用", "Transformer", "来", "训练", "模型，", "对", "吗？"]
-    assert all(100 <= a.start < a.end <= b.end <= 108 and 0.5 < a.confidence <= 1 for a, b in zip(words, words[1:]))
+    assert all(100 <= a.start < a.end <= b.end <= 108 and 0.5 < a.confidence <= 1 for a, b in itertools.pairwise(words))

@@ -14,7 +14,11 @@ def windows(path):
 
 def test_windows_are_full_cut_in_pauses_and_lose_no_speech():
     samples = speech()
-    found = [w for w in find_windows(Block(at / SAMPLE_RATE, samples[at : at + 77777]) for at in range(0, len(samples), 77777)) if len(w)]
+    found = [
+        w
+        for w in find_windows(Block(at / SAMPLE_RATE, samples[at : at + 77777]) for at in range(0, len(samples), 77777))
+        if len(w)
+    ]
     assert all(22 < window.seconds <= 30 for window in found[:-1])
     assert all(np.abs(window.samples[:160]).max() < 0.05 for window in found)
     assert sum(np.square(window.samples).sum() for window in found) > 0.999 * np.square(samples).sum()
@@ -22,7 +26,13 @@ def test_windows_are_full_cut_in_pauses_and_lose_no_speech():
 
 
 def test_a_long_pause_is_left_out_and_times_step_over_it():
-    [window] = [w for w in find_windows([Block(0, np.concatenate([speech(0, 9), np.zeros(60 * SAMPLE_RATE, "f"), speech(9, 15)]))]) if len(w)]
+    [window] = [
+        w
+        for w in find_windows(
+            [Block(0, np.concatenate([speech(0, 9), np.zeros(60 * SAMPLE_RATE, "f"), speech(9, 15)]))]
+        )
+        if len(w)
+    ]
     assert window.seconds < 15
     assert window.on_clock(np.array([window.seconds]))[0] == pytest.approx(75, abs=0.5)
 
@@ -61,5 +71,8 @@ def test_files_without_sound_are_refused_with_the_cause(tmp_path):
 
 def test_a_recording_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("asr.media.MAX_HOURS", 0.001)
-    with pytest.raises(InputError, match="limit"), Recording(write_media(tmp_path / "a.wav", speech(0, 9))) as recording:
+    with (
+        pytest.raises(InputError, match="limit"),
+        Recording(write_media(tmp_path / "a.wav", speech(0, 9))) as recording,
+    ):
         next(recording.blocks())

@@ -35,7 +35,11 @@ def test_a_word_is_trimmed_to_its_speech():
 def test_a_stressed_word_stands_out_equally_in_a_low_quiet_voice_and_a_high_loud_one():
     def sentence(speaker, pitch, level):
         samples = np.concatenate([*[voice(pitch, 0.4, level)] * 4, voice(1.3 * pitch, 0.8, 2 * level)])
-        return Sentence("", speaker=speaker, words=tuple(measured(samples, [(0, 0.4), (0.4, 0.8), (0.8, 1.2), (1.2, 1.6), (1.6, 2.4)])))
+        return Sentence(
+            "",
+            speaker=speaker,
+            words=tuple(measured(samples, [(0, 0.4), (0.4, 0.8), (0.8, 1.2), (1.2, 1.6), (1.6, 2.4)])),
+        )
 
     for own in normalize([sentence("low", 90, 0.01), sentence("high", 220, 0.2)]):
         stressed = own.words[-1].prosody

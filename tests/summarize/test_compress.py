@@ -35,7 +35,10 @@ def test_dynamic_programming_equals_brute_force(seed):
 
     scores, choices = best_subsequences(own, pair, triple, allowed, sizes)
     for length, (found, choice) in enumerate(zip(scores, choices)):
-        best = max((score(kept) for kept in itertools.product((0, 1), repeat=count) if sizes @ kept == length), default=-math.inf)
+        best = max(
+            (score(kept) for kept in itertools.product((0, 1), repeat=count) if sizes @ kept == length),
+            default=-math.inf,
+        )
         assert found == pytest.approx(best)
         assert best == -math.inf or (score(choice), sizes @ choice) == (pytest.approx(best), length)
 
@@ -70,7 +73,9 @@ def test_equations_5_to_7_retrieve_by_word_sound_and_confidence():
 
 
 def test_without_a_related_article_significance_is_equation_3():
-    assert Significance(ARTICLES).of(["zebra", "zebra"], [0.5, 1]) == pytest.approx(np.array([0.5, 1]) * (1 + math.log(2)) * math.log(4))
+    assert Significance(ARTICLES).of(["zebra", "zebra"], [0.5, 1]) == pytest.approx(
+        np.array([0.5, 1]) * (1 + math.log(2)) * math.log(4)
+    )
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -84,7 +89,9 @@ def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset
         assert not re.search(r" [,.]|,,|  ", line.text)
         assert "load" not in line.text or "load factor" in line.text
     if keep > 0.5:
-        assert sum(count_words(x.text) for x in lines) / sum(count_words(s.text) for s in sentences) == pytest.approx(keep, abs=0.03)
+        assert sum(count_words(x.text) for x in lines) / sum(count_words(s.text) for s in sentences) == pytest.approx(
+            keep, abs=0.03
+        )
 
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
@@ -93,7 +100,10 @@ def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset
     [
         ("The new compiler really does not accept these very old programs.", ["compiler", "not accept"]),
         ("Our students never actually needed the special tables.", ["students", "never", "needed"]),
-        ("The small probe travelled about 300 kilometres over the frozen sea.", ["probe", "travelled", "300 kilometres"]),
+        (
+            "The small probe travelled about 300 kilometres over the frozen sea.",
+            ["probe", "travelled", "300 kilometres"],
+        ),
         ("Frankly, I don't think that the simple method works.", ["don't think"]),
         ("那其實這個模型不會收斂。", ["模型不會收斂"]),
         ("如果資料太少，模型就沒有辦法學到三百個類別。", ["如果資料太少，模型就沒有辦法學到三百個類別"]),
@@ -118,7 +128,7 @@ def test_fillers_repeats_and_false_starts_go_first(said, written):
 
 
 def test_kept_words_keep_their_times_and_keeping_all_is_verbatim():
-    words = tuple(Word(word, i, i + 1, 0.9) for i, word in enumerate("Um, the tree grows.".split()))
+    words = tuple(Word(word, i, i + 1, 0.9) for i, word in enumerate(["Um,", "the", "tree", "grows."]))
     sentence = Sentence("Um, the tree grows.", 0, 4, words=words)
     assert compress([sentence], 0.8)[0].words == list(words[1:])
     assert compress([sentence], 1)[0].text == sentence.text

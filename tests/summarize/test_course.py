@@ -27,7 +27,9 @@ def ranking():
 
 
 def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
-    assert {"hash table", "hash function", "linear probing", "load factor"} <= {t.term.lower() for t in ranking.lectures[0].key_terms[:8]}
+    assert {"hash table", "hash function", "linear probing", "load factor"} <= {
+        t.term.lower() for t in ranking.lectures[0].key_terms[:8]
+    }
     names = [term.term.lower() for term in ranking.key_terms]
     assert len({"bucket", "buckets"} & set(names)) == 1
     assert "probing" not in names
@@ -37,7 +39,9 @@ def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
 
 def test_phrases_are_single_terms():
     course = Analysis(lectures())
-    phrases = {course.text.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1}
+    phrases = {
+        course.text.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1
+    }
     assert {"hash table", "linear probing", "balanced tree"} <= phrases
     assert "good hash" not in phrases
 
@@ -51,12 +55,21 @@ def test_mandarin_terms_join_both_scripts_and_keep_english_whole(tmp_path):
 
 
 def test_another_language_takes_the_general_path():
-    lines = ["Die Zelle ist die kleinste Einheit.", "Jede Zelle hat eine Membran.", "Die Membran schützt die Zellen.", "Das ist so."]
+    lines = [
+        "Die Zelle ist die kleinste Einheit.",
+        "Jede Zelle hat eine Membran.",
+        "Die Membran schützt die Zellen.",
+        "Das ist so.",
+    ]
     assert {term.term for term in rank_course([transcript(*lines, language="de")]).key_terms[:2]} & {"Zelle", "Membran"}
 
 
 def test_the_same_input_gives_the_same_ranking_and_it_survives_storage(ranking):
-    assert to_json(rank_course(lectures())) == to_json(ranking) == to_json(CourseRanking.from_json(json.loads(to_json(ranking))))
+    assert (
+        to_json(rank_course(lectures()))
+        == to_json(ranking)
+        == to_json(CourseRanking.from_json(json.loads(to_json(ranking))))
+    )
 
 
 @pytest.mark.parametrize("name", METHODS)
@@ -64,7 +77,9 @@ def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
     for lecture, ranked in zip(lectures(), rank_course(lectures(), Method(name)).lectures):
         sizes = [count_words(sentence.text) for sentence in lecture.sentences]
         assert sorted(Length(1).cut(lecture.sentences, ranked.order)) == list(range(len(sizes)))
-        assert sum(sizes[i] for i in Length(0.3).cut(lecture.sentences, ranked.order)) / sum(sizes) == pytest.approx(0.3, abs=0.025)
+        assert sum(sizes[i] for i in Length(0.3).cut(lecture.sentences, ranked.order)) / sum(sizes) == pytest.approx(
+            0.3, abs=0.025
+        )
 
 
 def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
@@ -76,9 +91,15 @@ def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
 
 
 @pytest.mark.parametrize("name", ["default", "key-rw", "lexrank"])
-@pytest.mark.parametrize("texts", [[], [""], ["..."], ["Hello"], ["the the", "of"], ["好"], ["Yes."] * 40, ["", "A tree.", "!"], ["word " * 3000]])
+@pytest.mark.parametrize(
+    "texts",
+    [[], [""], ["..."], ["Hello"], ["the the", "of"], ["好"], ["Yes."] * 40, ["", "A tree.", "!"], ["word " * 3000]],
+)
 def test_next_to_nothing_is_summarized_too(name, texts):
-    for course in ([transcript(*texts)], [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()]):
+    for course in (
+        [transcript(*texts)],
+        [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()],
+    ):
         for lecture, ranked in zip(course, rank_course(course, Method(name, chapters=3)).lectures):
             assert sorted(ranked.order) == list(range(len(lecture.sentences)))
             assert np.isfinite(ranked.importance).all()
@@ -125,7 +146,9 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
     lecture = transcript(*(shape.format(*draw.sample(subject.split(), 4)) for subject in subjects for _ in range(80)))
     chapters = rank_course([lecture]).lectures[0].chapters
     assert [chapter.first_sentence for chapter in chapters] == pytest.approx([0, 80, 160], abs=2)
-    assert all(set(chapter.title.lower().split(", ")) <= set(subject.split()) for chapter, subject in zip(chapters, subjects))
+    assert all(
+        set(chapter.title.lower().split(", ")) <= set(subject.split()) for chapter, subject in zip(chapters, subjects)
+    )
     assert [len(rank_course([lecture], Method(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
 
 

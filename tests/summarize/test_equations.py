@@ -31,7 +31,9 @@ def test_2_term_probability():
 
 
 def test_3_latent_topic_significance():
-    assert plsa.latent_topic_significance(COUNTS, TOPICS, smoothing=0).numpy() == approx(np.array([[4, 0.25], [1.8 / 1.2, 1.2 / 1.8]]))
+    assert plsa.latent_topic_significance(COUNTS, TOPICS, smoothing=0).numpy() == approx(
+        np.array([[4, 0.25], [1.8 / 1.2, 1.2 / 1.8]])
+    )
     certain = TOPICS._replace(documents=torch.eye(2).double())
     assert plsa.latent_topic_significance(COUNTS, certain)[0].tolist() == approx([3, 0])
 
@@ -77,7 +79,9 @@ def test_em_raises_the_likelihood_and_recovers_planted_topics():
     draw = torch.Generator().manual_seed(0)
     document = torch.arange(2000) // 100
     counts = plsa.Counts.of(document, 10 * (document % 2) + torch.randint(10, (2000,), generator=draw), (20, 20))
-    likelihoods = [float(counts.n @ plsa.term_probability(plsa.fit(counts, 2, n), counts).log()) for n in (0, 1, 3, 10, 40)]
+    likelihoods = [
+        float(counts.n @ plsa.term_probability(plsa.fit(counts, 2, n), counts).log()) for n in (0, 1, 3, 10, 40)
+    ]
     assert likelihoods == sorted(likelihoods)
     topic = plsa.topic_given_term(plsa.fit(counts, 2)).argmax(1).tolist()
     assert topic == [topic[0]] * 10 + [1 - topic[0]] * 10

@@ -15,7 +15,16 @@ from summarize.text import Text
 
 def test_tokens_tags_and_lemmas():
     text = Text([transcript("The mice didn't like these hash-tables.", "我們用 Transformer 訓練模型。", language="en")])
-    assert [text.forms[form] for form in text.form][:8] == ["The", "mice", "did", "n't", "like", "these", "hash-tables", "."]
+    assert [text.forms[form] for form in text.form][:8] == [
+        "The",
+        "mice",
+        "did",
+        "n't",
+        "like",
+        "these",
+        "hash-tables",
+        ".",
+    ]
     assert [TAGS[tag] for tag in text.tags][:8] == ["DET", "NOUN", "AUX", "PART", "VERB", "DET", "NOUN", "PUNCT"]
     assert {"mouse", "hash-table", "transformer", "训练"} <= set(text.lemmas)
 
@@ -25,7 +34,9 @@ def test_trigram_probabilities_sum_to_one_after_any_history_and_favour_what_was_
     model, word = text.trigrams, dict(zip(text.folded, text.trigrams.ids))
     everything = np.arange(model.size)
     for first, second in (("a", "hash"), ("rotation", "million"), ("of", "the")):
-        chances = model.probability(pack(np.full_like(everything, word[first]), np.full_like(everything, word[second]), everything))
+        chances = model.probability(
+            pack(np.full_like(everything, word[first]), np.full_like(everything, word[second]), everything)
+        )
         assert chances.sum() == pytest.approx(1)
         assert chances.min() > 0
         assert first != "a" or chances.argmax() in (word["table"], word["function"])
@@ -47,7 +58,12 @@ def projective(heads):
 @pytest.mark.parametrize("seed", range(10))
 def test_the_chart_finds_the_tree_that_brute_force_finds(seed):
     draw = np.random.default_rng(seed)
-    tags, arcs, grow, stop = draw.integers(3, size=5), draw.normal(size=(6, 5)), draw.normal(size=(4, 2, 2, 3)), draw.normal(size=(4, 2, 2))
+    tags, arcs, grow, stop = (
+        draw.integers(3, size=5),
+        draw.normal(size=(6, 5)),
+        draw.normal(size=(4, 2, 2, 3)),
+        draw.normal(size=(4, 2, 2)),
+    )
 
     def score(heads):
         total = sum(arcs[h, c] for c, h in enumerate(heads)) + grow[-1, 1, 0, tags[heads.index(-1)]]
@@ -57,19 +73,29 @@ def test_the_chart_finds_the_tree_that_brute_force_finds(seed):
             total += stop[tags[head], side, min(len(children), 1)]
         return total
 
-    assert tuple(chart.best_tree(tags, arcs, grow, stop)) == max(filter(projective, itertools.product(range(-1, 5), repeat=5)), key=score)
+    assert tuple(chart.best_tree(tags, arcs, grow, stop)) == max(
+        filter(projective, itertools.product(range(-1, 5), repeat=5)), key=score
+    )
 
 
 def test_the_shipped_grammar_parses_a_plain_sentence_and_is_small():
     grammar, tags = Grammar(shipped("en")), [TAGS.index(tag) for tag in ("DET", "NOUN", "VERB", "DET", "ADJ", "NOUN")]
-    heads, relations = grammar.parse(grammar.hypernyms.describe("the function returns a new list".split(), tags))
+    heads, relations = grammar.parse(
+        grammar.hypernyms.describe(["the", "function", "returns", "a", "new", "list"], tags)
+    )
     assert (heads.tolist(), relations) == ([1, 2, -1, 5, 5, 2], ["det", "nsubj", "root", "det", "amod", "obj"])
-    assert grammar.hypernyms.of("dogs", "NOUN") == grammar.hypernyms.of("cat", "NOUN") != grammar.hypernyms.of("table", "NOUN")
+    assert (
+        grammar.hypernyms.of("dogs", "NOUN")
+        == grammar.hypernyms.of("cat", "NOUN")
+        != grammar.hypernyms.of("table", "NOUN")
+    )
     assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 8_000_000
 
 
 def test_rules_and_equation_10_are_relative_counts():
-    linked, apart = (Tree(["a", "b", "c"], ["NOUN", "VERB", "ADV"], heads, ["x"] * 3) for heads in ([1, -1, 1], [2, -1, 1]))
+    linked, apart = (
+        Tree(["a", "b", "c"], ["NOUN", "VERB", "ADV"], heads, ["x"] * 3) for heads in ([1, -1, 1], [2, -1, 1])
+    )
     trees = [linked] * 300 + [apart] * 100
     grow, stop = estimate_rules(trees)
     assert np.exp(grow[TAGS.index("VERB"), 0, 0, TAGS.index("NOUN")]) == pytest.approx(0.75, abs=0.01)
@@ -80,13 +106,24 @@ def test_rules_and_equation_10_are_relative_counts():
 
 
 def test_sinica_brackets_become_dependencies():
-    [tree] = read_treebank("#1:1.[1] S(agent:NP(Head:Nhaa:他們)|Head:VC2:參觀|goal:NP(property:VH11:舊|Head:Ncb:車站))#。(PERIODCATEGORY)")
-    assert tree == Tree(["他们", "参观", "旧", "车站"], ["PRON", "VERB", "ADJ", "NOUN"], [1, -1, 3, 1], ["nsubj", "root", "nmod", "obj"])
+    [tree] = read_treebank(
+        "#1:1.[1] S(agent:NP(Head:Nhaa:他們)|Head:VC2:參觀|goal:NP(property:VH11:舊|Head:Ncb:車站))#。(PERIODCATEGORY)"
+    )
+    assert tree == Tree(
+        ["他们", "参观", "旧", "车站"], ["PRON", "VERB", "ADJ", "NOUN"], [1, -1, 3, 1], ["nsubj", "root", "nmod", "obj"]
+    )
 
 
 def test_conllu_tokens_merge_to_ours_and_faults_are_placed():
-    rows = [("well", "ADV", 3, "SpaceAfter=No"), ("-", "PUNCT", 3, "SpaceAfter=No"), ("known", "ADJ", 4, "_"), ("fact", "NOUN", 0, "_")]
-    text = "".join(f"{n}\t{word}\t_\t{tag}\t_\t_\t{head}\tdep\t_\t{more}\n" for n, (word, tag, head, more) in enumerate(rows, 1))
+    rows = [
+        ("well", "ADV", 3, "SpaceAfter=No"),
+        ("-", "PUNCT", 3, "SpaceAfter=No"),
+        ("known", "ADJ", 4, "_"),
+        ("fact", "NOUN", 0, "_"),
+    ]
+    text = "".join(
+        f"{n}\t{word}\t_\t{tag}\t_\t_\t{head}\tdep\t_\t{more}\n" for n, (word, tag, head, more) in enumerate(rows, 1)
+    )
     assert read_treebank(text)[0][:3] == (["well-known", "fact"], ["ADJ", "NOUN"], [1, -1])
     with pytest.raises(InputError, match="line 4"):
         read_treebank(text.replace("\t0\t", "\t3\t"))

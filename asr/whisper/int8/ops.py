@@ -22,7 +22,9 @@ class Int8Ops:
     encoder_batch = 1
 
     def __init__(self, shape: Shape, rows: int, device: torch.device, dtype: torch.dtype) -> None:
-        self.dtype, self._isa = dtype, best_isa()
+        isa = best_isa()
+        assert isa, "int8 needs AVX2"
+        self.dtype, self._isa = dtype, isa
         padded = math.ceil(shape.frames / BLOCK) * BLOCK
         self._head = _bytes(2, padded // PANEL * PANEL_BYTES)
         self._audio = _bytes(shape.decoder_layers, rows, shape.heads, *self._head.shape)
@@ -54,7 +56,9 @@ class Int8Ops:
         norm = layer["norm"].numpy() if "norm" in layer else _NO_NORM
         flat = x.view(-1, x.shape[-1])
         target = out.numpy().reshape(-1, len(bias))
-        kernels.linear(self._isa, flat.data_ptr(), 4 * flat.stride(0), norm, gelu, panels, bias, target, onto is not None)
+        kernels.linear(
+            self._isa, flat.data_ptr(), 4 * flat.stride(0), norm, gelu, panels, bias, target, onto is not None
+        )
         return out
 
     def weigh(self, first: int, sizes: Tensor) -> None:
@@ -79,7 +83,9 @@ class Int8Ops:
 
     def attend_past(self, layer: int, qkv: Tensor, positions: Tensor, span: int) -> Tensor:
         out = self._buffer("attention", *qkv.shape[:2], qkv.shape[2] // 3)
-        kernels.causal_attention(qkv.numpy(), positions.contiguous().numpy(), self._slots, self._past[layer], out.numpy())
+        kernels.causal_attention(
+            qkv.numpy(), positions.contiguous().numpy(), self._slots, self._past[layer], out.numpy()
+        )
         return out
 
     def move(self, source: Tensor, target: Tensor) -> None:

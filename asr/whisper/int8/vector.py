@@ -174,7 +174,9 @@ for _symbol, _name in ((operator.add, "fadd"), (operator.sub, "fsub"), (operator
 _define(operator.truediv, "fdiv")
 
 
-@intrinsic
-def hold(_, array):  # type: ignore[no-untyped-def]
+def _hold(_: Any, array: Any) -> Any:
     """Keep an array alive up to here. numba frees it after its last use, and an address is no use."""
     return types.none(array), lambda context, *_: context.get_dummy_value()
+
+
+hold: Any = intrinsic(_hold)

@@ -1,0 +1,1 @@
+"""Setting up, benchmarks, and the fitting of the shipped tables."""
