@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import groupby, pairwise
+from itertools import groupby, pairwise, repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -36,7 +36,8 @@ _TURN = re.compile(r"^(?:>>+|-(?=\s))\s*")
 _SOUND = re.compile(
     r"\[(?:[A-Z][A-Z ,\"'.-]{3,}|(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
 )
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]")
+_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_JOINER = "\u2060"  # keeps our own captions' text from being markup, so it goes only after the markup has
 
 
 class Cue(NamedTuple):
@@ -66,7 +67,7 @@ def read_text(path: Path) -> str:
 
 def caption_text(path: Path) -> str:
     """The words of SRT or WebVTT captions, exactly as they stand."""
-    return " ".join(html.unescape(_plain(_VOICE.sub("", line))) for cue in _cues(read_text(path)) for line in cue.lines)
+    return " ".join(_spoken(_plain(_VOICE.sub("", line))) for cue in _cues(read_text(path)) for line in cue.lines)
 
 
 def read_document(path: Path, language: str | None = None) -> Transcript:
@@ -121,6 +122,10 @@ def _styled_cues(text: str) -> list[Cue]:
     return [Cue(event.start / 1000, event.end / 1000, event.plaintext.splitlines()) for event in events]
 
 
+def _spoken(text: str) -> str:
+    return html.unescape(text).replace(_JOINER, "")
+
+
 def _plain(line: str) -> str:
     return " ".join(_MARKUP.sub("", _INNER_STAMP.sub("", line)).split())
 
@@ -149,6 +154,9 @@ def _by_language(cues: list[Cue]) -> list[list[Cue]]:
 
 def _phrase_words(text: str) -> Iterator[tuple[str, bool]]:
     """Each word, and whether a space after it marks the end of a Chinese phrase."""
+    if text.isascii():
+        yield from zip(text.split(), repeat(False))
+        return
     for a, b in word_spans(text):
         yield text[a:b], text[b : b + 1] == " " and bool(HAN.match(text[b - 1]) and HAN.match(text[b + 1 : b + 2]))
 
@@ -176,7 +184,7 @@ def _said(cues: list[Cue]) -> Iterator[Said]:
                     speaker, part = label[1].strip().title(), part[label.end() :]
                 at = 0
                 for stamp in (*_INNER_STAMP.finditer(part), None):
-                    piece = _SOUND.sub(" ", html.unescape(part[at : stamp.start() if stamp else None]))
+                    piece = _SOUND.sub(" ", _spoken(part[at : stamp.start() if stamp else None]))
                     piece = _TURN.sub("", " ".join(piece.split()))
                     stretches[-1][1].extend(Said(Word(w), speaker, ends) for w, ends in _phrase_words(piece))
                     if stamp:

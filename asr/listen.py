@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from asr.speech import CERTAIN, FRAME_SECONDS, SPEECH, Window, gain
+from asr.speech import CERTAIN, FRAME_SECONDS, SPEECH, Window, lifted
 from asr.text import count_words, join, to_script, units
 from asr.transcript import Word
 from asr.whisper.decode import Decoded, Request
@@ -57,7 +57,7 @@ class Listener:
             )
             halves = replace(first + second, language=whole.language, languages=whole.languages)
             return halves if halves.flaw <= whole.flaw or decoded.looped else whole
-        request = Request(window.samples * gain(window.samples), decoded.language, no_repeats=True)
+        request = Request(lifted(window.samples), decoded.language, no_repeats=True)
         again = self._judge(self.engine.submit(request, urgent=True).result(), window)
         best = again if again.flaw < whole.flaw or decoded.looped else whole
         # Words that stay repetitive or wild after all this were not said.
@@ -72,7 +72,7 @@ class Listener:
         return self.hear(part, whole.language, True, splits)
 
     def _decode(self, window: Window, language: str | None, urgent: bool) -> Decoded:
-        request = Request(window.samples * gain(window.samples), language, self.prompt)
+        request = Request(lifted(window.samples), language, self.prompt)
         decoded = self.engine.submit(request, urgent).result()
         if self._echoes(self.engine.tokenizer.decode(decoded.tokens), decoded):
             return self.engine.submit(replace(request, prompt=None), urgent=True).result()
@@ -93,7 +93,7 @@ class Listener:
         words = timed_words(decoded, window, self.engine.tokenizer)
         score = float(np.log(decoded.probabilities + 1e-9).mean()) if decoded.tokens else -10.0
         speech = np.concatenate([[0], np.cumsum(window.speech > SPEECH)]) * FRAME_SECONDS
-        guessed = score < LOW_SCORE or (len(words) <= 3 and any(word.confidence < 0.15 for word in words))  # type: ignore[operator]
+        guessed = score < LOW_SCORE or (len(words) <= 3 and decoded.probabilities.min() < 0.1)
         certain = (window.speech > CERTAIN).sum() * FRAME_SECONDS
         if guessed and (certain < 0.2 * window.seconds or (decoded.no_speech > NO_SPEECH and certain < UNCOVERED)):
             return Reading([], decoded.language, decoded.languages, score, 0.0)

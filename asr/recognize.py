@@ -36,7 +36,7 @@ def _read_ahead(
 ) -> Iterator[tuple[Window, Reading]]:
     """Each window with its first reading. A thread keeps the engine's queue full meanwhile."""
     pending: queue.SimpleQueue[tuple[Window, Future[Reading]] | BaseException | None] = queue.SimpleQueue()
-    room, stopped = threading.Semaphore(2 * listener.engine.capacity), threading.Event()
+    room, stopped = threading.Semaphore(listener.engine.capacity + JURY), threading.Event()
 
     def feed() -> None:
         try:

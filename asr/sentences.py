@@ -2,6 +2,9 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
+
+import numpy as np
 
 from asr.text import HAN, UNSPACED, count_words, join, to_script
 from asr.transcript import Sentence, Word
@@ -24,9 +27,13 @@ _UNFINISHED = frozenset(
     your our their its we i you're we're very more this these will can would have has um uh 说 是 就是 把
     在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做""".split()
 )
+_RUNS_ON = re.compile(
+    "(?:[把跟和与让到些]|(?<![现存])在|(?<![有作应使])用|[一这那几]个|叫做?|变成|透过|通过)$"
+)  # no comma follows
 _CLOSERS = frozenset("right okay 吗 吧 啦 了 而已 喔 哦".split())
 
 
+@lru_cache(maxsize=1 << 15)
 def bare(word: str) -> str:
     return to_script(word.strip(_CLAUSE + '.?!。？！"“”').lower())
 
@@ -57,15 +64,14 @@ def _divide(words: Sequence[Word], breaks: Sequence[bool], punctuated: bool) -> 
     if sum(sizes) <= (3.5 if punctuated else 1) * typical:
         return [len(words)]
     gains = [_strength(a, b, at_break) for a, b, at_break in zip(words, words[1:], breaks)] + [0.0]
-    best, back = [0.0], [0]
+    before, best, back = np.cumsum([0, *sizes]), np.zeros(len(words) + 1), [0]
+    shares = np.arange(min(4 * typical * max(sizes), sum(sizes)) + 1) / typical
+    costs = np.where(shares < 1, 4.0, 1.5) * (shares - 1) ** 2
     for end in range(1, len(words) + 1):
-        size, choice = 0, (-1e18, end - 1)
-        for start in range(end - 1, max(-1, end - 4 * typical), -1):
-            size += sizes[start]
-            share = size / typical
-            choice = max(choice, (best[start] - (4.0 if share < 1 else 1.5) * (share - 1) ** 2, start))
-        best.append(choice[0] + gains[end - 1])
-        back.append(choice[1])
+        low = max(0, end - 4 * typical)
+        options = best[low:end] - costs.take(before[end] - before[low:end])
+        back.append(low + int(options.argmax()))
+        best[end] = options[back[-1] - low] + gains[end - 1]
     ends = [len(words)]
     while back[ends[-1]]:
         ends.append(back[ends[-1]])
@@ -85,7 +91,12 @@ def _punctuate(words: list[Word], breaks: Sequence[bool]) -> list[Word]:
     """Give a sentence that was found without punctuation its capital, its full stop and, in Chinese, its commas."""
     chinese = any(HAN.search(word.text) for word in words)
     for i, word in enumerate(words[:-1]):
-        if chinese and word.text[-1].isalnum() and (breaks[i] or _pause(word, words[i + 1]) > 0.3):
+        if (
+            chinese
+            and word.text[-1].isalnum()
+            and not _RUNS_ON.search(bare(word.text))
+            and (breaks[i] or _pause(word, words[i + 1]) > 0.3)
+        ):
             words[i] = word._replace(text=word.text + "，")
     if not _ENDING.search(words[-1].text):
         stop = ("？" if bare(words[-1].text)[-1:] == "吗" else "。") if chinese else "."

@@ -79,10 +79,11 @@ def _detector() -> Any:
     return onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
 
 
-def gain(samples: np.ndarray) -> np.float32:
-    """The factor, up to 50 dB, that lifts quiet audio to an ordinary level."""
+def lifted(samples: np.ndarray) -> np.ndarray:
+    """Whole frames, lifted by up to 50 dB if they are quieter than ordinary speech."""
     peaks = np.abs(samples).reshape(-1, FRAME).max(axis=1)
-    return np.float32(np.clip(0.3 / (np.quantile(peaks, 0.95) + 1e-9), 1, 300))
+    gain = min(0.3 / (float(np.quantile(peaks, 0.95)) + 1e-9), 300)
+    return samples * np.float32(gain) if gain > 1 else samples
 
 
 def _judged(blocks: Iterable[Block]) -> Iterator[Window]:
@@ -92,7 +93,7 @@ def _judged(blocks: Iterable[Block]) -> Iterator[Window]:
 
     def judge(start: Seconds, samples: np.ndarray) -> Window:
         nonlocal context
-        loud = np.concatenate([context, np.clip(samples * gain(samples), -1, 1)])
+        loud = np.concatenate([context, np.clip(lifted(samples), -1, 1)])
         frames = np.lib.stride_tricks.sliding_window_view(loud, FRAME + _CONTEXT)[::FRAME]
         speech, state["h"], state["c"] = _detector().run(
             ["speech_probs", "hn", "cn"], {"input": frames.copy(), **state}

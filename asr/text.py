@@ -110,7 +110,9 @@ def separator(before: str, after: str) -> str:
 
 
 def join(words: Iterable[str]) -> str:
-    parts: list[str] = []
+    words, parts = list(words), list[str]()
+    if (spaced := " ".join(words)).isascii():
+        return spaced
     for word in words:
         parts.append(separator(parts[-1], word) + word if parts else word)
     return "".join(parts)

@@ -1,6 +1,7 @@
 """A decoded window's tokens as timed words."""
 
 import codecs
+import math
 import re
 
 import numpy as np
@@ -11,6 +12,7 @@ from asr.text import HAN_RANGE, to_script, word_spans
 from asr.transcript import Word
 from asr.whisper.decode import Decoded
 
+CALIBRATION = (0.59, 0.81)  # slope and offset on the log odds, from scripts/fit_confidence.py
 _WIDE = str.maketrans(",.?!;: ﹑", "，。？！；：，，")
 _NARROW_AFTER_HAN = re.compile(rf"(?<=[{HAN_RANGE}])(?:[,?!;:]|\.(?!\.)| (?=[{HAN_RANGE}]))|[,?!](?=[{HAN_RANGE}])|﹑")
 
@@ -31,8 +33,9 @@ def _characters(tokens: list[int], tokenizer: Tokenizer) -> tuple[str, list[int]
 
 
 def confidence(probabilities: np.ndarray) -> float:
-    """The chance that a word is right, from its tokens' probabilities."""
-    return float(probabilities.mean())
+    """The chance that a word is right: its tokens' joint probability, calibrated."""
+    joint = min(max(float(probabilities.prod()), 1e-3), 1 - 1e-3)
+    return 1 / (1 + math.exp(-CALIBRATION[0] * math.log(joint / (1 - joint)) - CALIBRATION[1]))
 
 
 def timed_words(decoded: Decoded, window: Window, tokenizer: Tokenizer) -> list[Word]:

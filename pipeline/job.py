@@ -164,9 +164,11 @@ class Job:
                 self._write(publisher, entry, notes := Notes(entry.lecture.source, transcript))
                 yield entry, notes
 
-    def run(self, course: Course) -> tuple[list[Outcome], str]:
+    def run(self, course: Course, last: bool) -> tuple[list[Outcome], str]:
         """The course's outcomes, and the name of its page."""
         entries, plan = self._library.gather(course), self._plan
+        if last:
+            self._library.close()
         publisher = Publisher(self._ledger, course, self._formats, self._workers)
         asked = plan and (plan.ranked_by, asdict(plan.length), plan.compress, plan.preset, plan.corpus, plan.reel)
         inputs = [(entry.identity, entry.digest, entry.lecture.path) for entry in entries]
@@ -221,7 +223,7 @@ def run(
     with ExitStack() as stack:
         ledger, library, courses = stack.enter_context(open_library(inputs, out, subfolders, options, progress))
         job = stack.enter_context(closing(Job(ledger, library, formats, plan, progress)))
-        results = [job.run(course) for course in courses]
+        results = [job.run(course, course is courses[-1]) for course in courses]
         outcomes = [outcome for own, _ in results for outcome in own]
         rows = [
             {

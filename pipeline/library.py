@@ -59,8 +59,10 @@ class Library:
         self._transcriber: Transcriber | Cluster | None = None
 
     def close(self) -> None:
+        """Unload the models."""
         if self._transcriber:
             self._transcriber.close()
+            self._transcriber = None
 
     def fail(self, entry: Entry, problem: str) -> None:
         entry.problem = problem

@@ -1,20 +1,20 @@
 """Searching a folder of notes by words and by sounds."""
 
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from safetensors.numpy import load_file, save
 
 from asr.documents import read_document
 from asr.text import count_words, join
 from asr.transcript import InputError, Seconds, Transcript, UsageError
 from summarize.index import Index, plain_units, sound_features, word_features
-from summarize.tables import Tables, from_bytes
+from summarize.tables import Tables
 
-INDEX = ".lecsum-search.npz"
+INDEX = ".lecsum-search"
 PASSAGE_WORDS = 45
 Passage = tuple[str, int, list[str], list[Seconds | None]]  # the lecture, the first sentence, texts and starts
 
@@ -49,9 +49,7 @@ def _tables(found: Sequence[Passage]) -> Tables:
 
 
 def build_index(found: Sequence[Passage]) -> Iterator[bytes]:
-    buffer = io.BytesIO()
-    np.savez(buffer, allow_pickle=False, **_tables(found))
-    yield buffer.getvalue()
+    yield save({name: np.ascontiguousarray(array) for name, array in _tables(found).items()})
 
 
 def stored_transcripts(folder: Path) -> Iterator[tuple[str, Path]]:
@@ -65,9 +63,7 @@ def stored_transcripts(folder: Path) -> Iterator[tuple[str, Path]]:
 def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
     """Those that `summarize` stored. A folder without any, as after `transcribe`, is indexed on the spot."""
     if stored := sorted(folder.rglob(INDEX)):
-        yield from (
-            (path.parent.relative_to(folder).as_posix() + "/", from_bytes(path.read_bytes())) for path in stored
-        )
+        yield from ((path.parent.relative_to(folder).as_posix() + "/", load_file(path)) for path in stored)
         return
     lectures = []
     for source, path in stored_transcripts(folder):

@@ -1,5 +1,7 @@
 """Recordings to stored transcripts on this machine: the slow line of the pipeline."""
 
+import ctypes
+import platform
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -35,6 +37,12 @@ class Done:
     problem: str | None = None
 
 
+def _free_blocks_from(size: int) -> None:
+    """Have glibc give freed blocks of this size back at once. Else each of our threads keeps its own, by the hundred MB."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(-3, size)  # M_MMAP_THRESHOLD
+
+
 class _BoundedPool(ThreadPoolExecutor):
     """`submit` waits for a free thread, which bounds the audio in memory across all open recordings."""
 
@@ -68,6 +76,7 @@ class Transcriber:
         if isinstance(loaded, tuple):
             loaded[1].engine.close()
             loaded[2].shutdown(wait=False)
+            _free_blocks_from(1 << 25)  # as high as glibc takes it by itself
 
     def _load(self) -> tuple[str, "Listener", _BoundedPool]:
         from asr.listen import Listener
@@ -75,6 +84,7 @@ class Transcriber:
         from asr.whisper.engine import Engine
         from asr.whisper.weights import choose_device, load_weights
 
+        _free_blocks_from(1 << 20)
         device = choose_device(self._options.device)
         model = self._options.model or DEFAULT_MODELS[device.type]
         checkpoint = open_checkpoint(model, self._say)
@@ -85,7 +95,7 @@ class Transcriber:
             raise UsageError(f"--language {self._options.language}: {model} knows only {', '.join(engine.languages)}")
         if device.type == "cuda":  # a GPU outruns the readers, and leaves the cores to them
             self._workers.grow(self._cores - 2)
-        return model, Listener(engine, self._options.glossary), _BoundedPool(2 * engine.capacity)
+        return model, Listener(engine, self._options.glossary), _BoundedPool(engine.capacity)
 
     def _models(self) -> tuple[str, "Listener", _BoundedPool]:
         with self._loading:
@@ -139,8 +149,10 @@ class Transcriber:
         """Store whatever the recording still lacks: its transcript, and its speakers' turns if they are wanted."""
         try:
             key = self._store.find(task.digest, self._options) or self._recognize(task, advance)
-        except InputError as error:
-            return Done(None, str(error))
+        except (UsageError, OSError, MemoryError):  # the next recording would fare no better
+            raise
+        except Exception as error:
+            return Done(None, str(error) if isinstance(error, InputError) else f"recognition failed: {error!r}")
         if self._diarizer and not self._store.has(turns := turns_key(task.digest, self._options)):
             try:
                 with self._diarizing:

@@ -57,7 +57,7 @@ def stages(folder: Path, model: str, device: str | None) -> None:
     lectures, transcripts, audio = find_courses([folder], False, lambda path: False)[0].lectures, [], 0.0
     with timed("load the model"):
         engine = Engine(load_weights(open_checkpoint(model), choose_device(device)), cores())
-    with engine, ThreadPoolExecutor(2 * engine.capacity) as pool:
+    with engine, ThreadPoolExecutor(engine.capacity) as pool:
         for lecture in lectures:
             if not lecture.is_recording:
                 with timed("read text"):

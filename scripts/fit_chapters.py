@@ -15,7 +15,7 @@ SETS = {"spliced-sicp": 1.0, "spliced-ntu-ml": 1.0, "ami": 3.0, "icsi": 2.0, "vc
 
 
 def main() -> None:
-    args = labelled.arguments(__doc__)
+    args = labelled.parser(__doc__).parse_args()
     documents = {name: [d for d in labelled.read_set(args.data, name) if d.get("boundaries")] for name in SETS}
     courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SETS}
     targets, folds = [], []

@@ -33,7 +33,7 @@ def kept_share(item: Prepared, compressions: list[str]) -> np.ndarray:
 
 
 def main() -> None:
-    args = labelled.arguments(__doc__)
+    args = labelled.parser(__doc__).parse_args()
     documents, parts, targets, folds = [], [], [], []
     for name in SETS:
         labels = labelled.read_set(args.data, name)

@@ -1,7 +1,9 @@
 """Fit summarize/data/sentences.npz, the default method's weights. Cross-validation also prints the ablation."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import numpy as np
 
@@ -69,7 +71,9 @@ def report(method: str, results: dict[str, np.ndarray]) -> None:
 
 
 def main() -> None:
-    args = labelled.arguments(__doc__)
+    parser = labelled.parser(__doc__)
+    parser.add_argument("--hold-out", type=Path, help="fit on half the documents, and write the rest here for a study")
+    args = parser.parse_args()
     documents = {name: labelled.read_set(args.data, name) for name in SETS}
     courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SETS}
     described = {name: describe(course) for name, course in courses.items()}
@@ -89,6 +93,13 @@ def main() -> None:
         )
         return linear.train(kept, kinds(features), cues, wanted, weights, 0.02, 1e6 if without == "cues" else 7e-4)
 
+    if args.hold_out:
+        for name in SETS:
+            folds[name] %= 2
+            (args.hold_out / name).mkdir(parents=True, exist_ok=True)
+            for document in (d for d, fold in zip(documents[name], folds[name]) if fold == 0):
+                (args.hold_out / name / f"{document['id']}.json").write_text(json.dumps(document))
+        return labelled.ship("sentences", fit(0))
     if not args.cross_validate:
         return labelled.ship("sentences", fit(None))
     print("hit / abstract")

@@ -29,7 +29,7 @@ def codes(document: Json) -> set[int]:
 
 
 def main() -> None:
-    args = labelled.arguments(__doc__)
+    args = labelled.parser(__doc__).parse_args()
     courses = []
     for name, share in SETS.items():
         documents = list(filter(codes, labelled.read_set(args.data, name)))

@@ -20,11 +20,11 @@ from summarize.tables import SHIPPED, Tables, to_bytes
 FOLDS = 4
 
 
-def arguments(description: str | None) -> argparse.Namespace:
-    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path, help="the folder of NAME.jsonl.gz files")
-    parser.add_argument("--cross-validate", action="store_true", help="print held-out scores, and write nothing")
-    return parser.parse_args()
+def parser(description: str | None) -> argparse.ArgumentParser:
+    made = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    made.add_argument("data", type=Path, help="the folder of NAME.jsonl.gz files")
+    made.add_argument("--cross-validate", action="store_true", help="print held-out scores, and write nothing")
+    return made
 
 
 def read_set(folder: Path, name: str) -> list[Json]:

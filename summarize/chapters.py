@@ -50,6 +50,7 @@ def boundary_chances(
         for use in range(totals[word]):
             gains[firsts[word] + use] = np.log1p(use / expected[word])
     losses = np.log1p(np.arange(len(words)) / prior)
+    costs = cost + np.log(np.arange(1, LONGEST + 2) / 1500) ** 2  # of a chapter, by its length
     sums = np.full((2, blocks + 1), -np.inf)
     sums[:, 0] = 0
     seen = np.zeros(len(totals), np.int64)
@@ -63,8 +64,8 @@ def boundary_chances(
                     seen[word] += 1
                     used += 1
                 size = position[blocks - done] - position[block] if backward else position[last + 1] - position[done]
-                total = sums[backward, done] + weight * score - cost - np.log(max(size, 1) / 1500) ** 2
-                if total > sums[backward, last + 1] - 20:
+                total = sums[backward, done] + weight * score - costs[min(size, LONGEST)]
+                if total > sums[backward, last + 1] - 12:
                     sums[backward, last + 1] = np.logaddexp(sums[backward, last + 1], total)
                 if size > LONGEST:
                     break
@@ -149,7 +150,7 @@ def find_places(text: Text, every_sentence: bool = False) -> Places:
         opens[number] |= every_sentence or held >= BLOCK_WORDS or (size >= BLOCK_WORDS and held > 3)
         held = size + (0 if opens[number] else held)
     sentence, block = np.flatnonzero(opens), np.cumsum(opens) - 1
-    position = np.concatenate([[0], np.cumsum(np.bincount(block, text.sizes))])
+    position = np.concatenate([[0], np.cumsum(np.bincount(block, text.sizes).astype(int))])
     token, turns = np.flatnonzero(text.is_content), text.turns
     voices = csr_array((text.sizes * turns.dialogue, (block, turns.voice % 16)), (len(sentence), 16)).toarray()
     at, meanings, parts = block[text.sentence[token]], _block_meanings(text, block), []

@@ -69,6 +69,10 @@ def find_candidates(text: Text) -> Candidates:
     joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
     lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]
     lemma_before = np.roll(np.where(joined & (text.tags != TAG["DET"]), lemma, -1), 1)  # an article is a boundary too
+    # English hardly ever puts a plural before a noun; such a word is a verb that the tagger missed.
+    plural = np.array([w.endswith("s") and w != text.lemmas[i] for w, i in zip(text.folded, text.lemma_of)], bool)[
+        text.form
+    ]
     untagged = np.array([text.tables(language) is None for language in text.languages])[text.sentence]
 
     parts, grams = [], 0
@@ -87,7 +91,7 @@ def find_candidates(text: Text) -> Candidates:
         cohesion = count / np.minimum(uses[lemma[at[example]]], uses[lemma[to[example]]])
         parts.append((at, gram + grams, whole, np.full(len(count), length), count, np.stack(sides, 1), cohesion))
         grams += len(count)
-        goes_on = joined[end] & np.append(inner, False)[end + 1] & (lemma_after[end] != lemma[end])
+        goes_on = ~plural[end] & joined[end] & np.append(inner, False)[end + 1] & (lemma_after[end] != lemma[end])
         first, prefix = first[goes_on], prefix[goes_on]
     return Candidates(*map(np.concatenate, zip(*parts)))
 

@@ -19,8 +19,8 @@ LOGISTICS = re.compile(
     r")?(hear|see)"
     r"|(take|have|after) (a|the|our) (short |little |quick )?break|any (other |more )?questions|see you "
     r"(next|on|tomorrow)"
-    r"|thank you|subscribe)\b"
-    r"|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家",
+    r"|thank you|subscribe|welcome (back )?to|good (morning|afternoon))\b"
+    r"|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家|大家好",
     re.IGNORECASE,
 )
 # Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.

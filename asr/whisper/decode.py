@@ -73,7 +73,7 @@ class Decoder:
         self._position = torch.zeros(rows, dtype=torch.long, device=device)
         self._tokens = torch.zeros(rows + 1, positions, dtype=torch.long, device=device)  # the last is for spare rows
         self._chances = torch.zeros(rows + 1, positions, device=device)
-        self._queries = model.keys.new_empty(rows + 1, positions, model.keys.shape[1], 64)
+        self._queries = model.keys.new_empty(rows + 1, positions, model.keys.shape[1], 64, dtype=model.ops.dtype)
         words = self._tokenizer
         self._banned = torch.zeros(rows, words.eot + 1, device=device)
         self._never = torch.zeros(words.eot + 1, device=device)

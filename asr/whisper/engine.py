@@ -14,6 +14,7 @@ from asr.whisper.model import Model
 from asr.whisper.weights import Weights
 
 Job = tuple[Request, Future[Decoded]]
+CPU_BATCH = 6  # windows: one full tile of the int8 kernels
 CPU_CACHE_BYTES = 250_000_000  # for each core's batch
 MAX_LANES = 32
 _PATIENCE = 0.02  # seconds that a batch waits for one more window
@@ -25,7 +26,7 @@ def _batch_size(weights: Weights) -> int:
     if weights.device.type == "cuda":
         free = torch.cuda.mem_get_info(weights.device)[0]
         return max(1, min(128, int(free / 2 / (1.5 * values * weights.dtype.itemsize))))
-    return max(2, min(8, CPU_CACHE_BYTES // (values if weights.ops.__name__ == "Int8Ops" else 4 * values)))
+    return max(2, min(CPU_BATCH, CPU_CACHE_BYTES // (values if weights.ops.__name__ == "Int8Ops" else 4 * values)))
 
 
 class Engine:
@@ -40,7 +41,7 @@ class Engine:
         self.language = TO_LANGUAGE_CODE.get(weights.shape.language, weights.shape.language)  # a fine-tune's own
         self._weights, self.batch = weights, batch or _batch_size(weights)
         lanes = 1 if weights.device.type == "cuda" else min(cores, MAX_LANES)
-        self.capacity = lanes * self.batch
+        self.capacity = lanes * self.batch * 4 // 3 + 2  # windows in hand that keep every lane busy
         self._queue: queue.PriorityQueue[tuple[int, int, Job | None]] = queue.PriorityQueue()
         self._order, self._closed, self._closing = itertools.count(), False, threading.Lock()
         self._torch_threads = torch.get_num_threads()
@@ -126,5 +127,6 @@ class Engine:
             for job in jobs:
                 self._queue.put((0, next(self._order), job))
         else:
+            too_large = MemoryError("the GPU has no room for even one window; choose a smaller --model")
             for _, future in jobs:
-                future.set_exception(error)
+                future.set_exception(too_large if isinstance(error, torch.OutOfMemoryError) else error)

@@ -59,8 +59,8 @@ class Model:
         shape = self.shape = weights.shape
         self.rows, self.device, self._layers = rows, weights.device, weights.layers
         self.ops = weights.ops(shape, rows, weights.device, weights.dtype)
-        kept = {"device": weights.device, "dtype": weights.dtype}
-        self.keys = torch.empty(rows, len(shape.alignment_heads), shape.frames, 64, **kept)  # type: ignore[call-overload]
+        size = rows, len(shape.alignment_heads), shape.frames, 64
+        self.keys = torch.empty(size, device=weights.device, dtype=torch.half)
         self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if weights.merges_frames else None
         self._aligning = [[h for layer, h in shape.alignment_heads if layer == i] for i in range(shape.decoder_layers)]
         self._heads = [torch.tensor(heads, device=weights.device) for heads in self._aligning]

@@ -16,7 +16,7 @@ from pipeline.exports.document import Notes, clock
 from pipeline.exports.markdown import link
 from summarize.notes import CourseRanking
 
-DOUBTFUL = 0.5  # confidence below which a word is marked
+DOUBTFUL = 0.7  # confidence below which a word is marked
 _CHINESE = {
     **{
         "Chapters": "章节",

@@ -13,6 +13,7 @@ from asr.transcript import Sentence, Transcript
 from summarize.compress.guards import CONDITIONS, NEGATION, Guards, allowed_gaps, find_guards, is_spare
 from summarize.compress.keeping import describe
 from summarize.compress.render import render
+from summarize.compress.seams import readable_gaps
 from summarize.compress.search import allot, best_subsequences
 from summarize.compress.sentence import Part, prepare
 from summarize.compress.significance import Article, Significance
@@ -36,7 +37,7 @@ class Weights(NamedTuple):
 
 PRESETS = {"paper": Weights(0.1, 0.2, 0.4, 0.3, 0.0, True), "default": Weights(0.1, 0.05, 0.1, 0.05, 1.0, False)}
 AUTO_RANGE = (0.2, 0.8)
-FULL_SIGNIFICANCE = 0.35  # the mean significance at which "auto" keeps the most; function words keep it well below 1
+FULL_SIGNIFICANCE = 0.4  # the mean significance at which "auto" keeps the most; function words keep it well below 1
 _LINE = re.compile(r"\n\s*\n|(?<=[.?!])\s+|(?<=[。？！])")
 _STOP_TAGS = ("DET", "ADP", "CCONJ", "SCONJ", "PART", "INTJ")
 _PEOPLE_KEEP = 0.72  # of a sentence's words
@@ -126,6 +127,8 @@ class Compressor:
         free &= ~item.guards.tied | part.chinese & ~self._in_phrase(part)
         free &= ~free.all()
         allowed, sizes = allowed_gaps(part, item.guards, free), text.size[text.form[part.tokens]]
+        if text.languages[text.sentence[part.tokens[0]]] == "en" and not weights.stop_words:
+            allowed = readable_gaps(part, allowed)
         if part.chinese:  # the model was fitted on English; here a clause's worth lies in its terms
             keeping = 0.35 + 0.3 * keeping + 0.5 * item.significance
         own = (

@@ -30,8 +30,8 @@ _ZH_LEADS_ON = re.compile(
     r"^(?:那|所以|但是?|而)?.{0,3}(?:如果|假设|假如|要是|因为|由于|虽然|尽管|只要|只有|除了|为了|不管|无论|就算|即使|不但|不仅|既然|当(?!然)|不是|根据|对于|通过|透过)"
     r"|(?:的话|的时候|以后|之后|之前|以前|说|是|叫做?|的|把|在|跟|和|与|用|让|会|要|有|个|来|去|觉得|认为|发现|知道|可以|里面|中|上|时|呢)$"
 )
-_ZH_FOLLOWS_ON = re.compile(
-    r"^(?:就(?!是)|才|也|都|还|又|再|却|会|能|要|是|的|来|去|把|被|让|给|跟|和|与|或|及|以及|而是|叫|变成|得到|可以|做|有)"
+_ZH_STARTS_AFRESH = re.compile(
+    "那|所以|但是|不过|可是|然后|而且|因为|如果|假设|其实|接下来|比如|举例|(?:我们|你)(?!.{0,2}[就也才])|这个?(?:就?是)"
 )
 
 
@@ -96,9 +96,10 @@ def _chinese_rules(part: Part, tied: np.ndarray) -> np.ndarray:
         clause = "".join(part.words[a:b])
         asides = all(word in _ZH_SPARE for word in part.words[a:b])
         complete = any(tag in ("VERB", "AUX", "ADJ") for tag in part.tags[a:b]) and len(clause) > 4
-        if not asides and b < len(tied) and (_ZH_LEADS_ON.search(clause) or not complete):
+        waits = bool(_ZH_LEADS_ON.search(clause)) or not complete
+        if not asides and b < len(tied) and waits:
             tied[b] = True
-        if not asides and a and (_ZH_FOLLOWS_ON.match(clause) or (not complete and b == len(tied))):
+        if not asides and a and (not _ZH_STARTS_AFRESH.match(clause) or (waits and b == len(tied))):
             tied[a] = True
     return optional
 

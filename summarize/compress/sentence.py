@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from asr.text import HAN
 from summarize.language.grammar import Grammar
 from summarize.language.treebank import TAGS
 from summarize.text import Text
@@ -67,6 +68,9 @@ def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: 
             between = "".join(before[first[0] + 1 : second[0] + 1]) if second else ""
             if second and said == [words[i] for i in second] and not set(between) - {",", "-", "."}:
                 plain = size > 1 or (common[first[0]] and said[0] not in _DOUBLED and said[0] not in "不没试看想说等")
+                plain &= not (
+                    between and HAN.search("".join(said))
+                )  # a Chinese clause often picks up the last one's end
                 drop[first] |= plain and all(len(word) > 1 or not word.isascii() or word in "ai" for word in said)
         # "we take the-- we use the list": a few words broken off by a dash, then begun again
         for dash in (n for n in range(at + 1, min(at + 6, len(rest))) if before[rest[n]] in ("--", "—", "-")):

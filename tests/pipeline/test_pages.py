@@ -82,7 +82,7 @@ def test_lines_terms_and_addresses_jump_and_the_transcript_follows(visit, exampl
         page.locator(".term").first.click()
         assert now(page) == pytest.approx(notes["sentences"][term["sentences"][mention]]["start"], abs=0.5)
     assert page.locator("#timeline .tick").count() == len(term["sentences"])
-    doubtful = [w["text"] for s in notes["sentences"] for w in s["words"] if w["confidence"] < 0.5]
+    doubtful = [w["text"] for s in notes["sentences"] for w in s["words"] if w["confidence"] < 0.7]
     assert doubtful
     assert page.locator("#transcript mark").all_text_contents() == doubtful
 

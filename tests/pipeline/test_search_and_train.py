@@ -57,17 +57,17 @@ def test_a_ranker_learns_a_users_taste_and_carries_it_to_another_lecture(tmp_pat
 
 
 def test_a_grammar_from_a_users_treebank_is_used_for_its_language(tmp_path):
-    rows = "1\tDer\t_\tDET\t_\t_\t3\tdet\t_\t_\n2\t{}\t_\tADJ\t_\t_\t3\tamod\t_\t_\n"
-    rows += "3\t{}\t_\tNOUN\t_\t_\t4\tnsubj\t_\t_\n4\t{}\t_\tVERB\t_\t_\t0\troot\t_\t_\n\n"
+    rows = "1\tDer\t_\tDET\t_\t_\t2\tdet\t_\t_\n2\t{}\t_\tNOUN\t_\t_\t3\tnsubj\t_\t_\n"
+    rows += "3\t{}\t_\tVERB\t_\t_\t0\troot\t_\t_\n4\t{}\t_\tADV\t_\t_\t3\tadvmod\t_\t_\n\n"
     (tmp_path / "de.conllu").write_text(
-        "".join(rows.format(a, n, v) for a in ("alte", "kleine") for n in ("Hund", "Baum") for v in ("steht", "wächst"))
+        "".join(rows.format(n, v, a) for a in ("dort", "ruhig") for n in ("Hund", "Baum") for v in ("steht", "wächst"))
     )
     (tmp_path / "hypernyms.tsv").write_text("Hund\tTier\nBaum\tPflanze\n")
     grammar = pipeline.train_grammar(
         tmp_path / "de.conllu", tmp_path / "de.npz", hypernyms=tmp_path / "hypernyms.tsv", language="de"
     )
-    (tmp_path / "a.txt").write_text("Der kleine Baum steht.")
-    for tables, line in (((), "Der kleine Baum steht."), (grammar, "Der Baum steht.")):
+    (tmp_path / "a.txt").write_text("Der Baum steht ruhig.")
+    for tables, line in (((), "Der Baum steht ruhig."), (grammar, "Der Baum steht.")):
         pipeline.summarize(
             tmp_path / "a.txt", tmp_path, compress=0.75, grammar=tables, recognition=pipeline.Recognition(language="de")
         )

@@ -27,7 +27,7 @@ class Int8Ops:
         self.dtype, self._isa = dtype, isa
         padded = math.ceil(shape.frames / BLOCK) * BLOCK
         self._head = _bytes(2, padded // PANEL * PANEL_BYTES)
-        self._audio = _bytes(shape.decoder_layers, rows, shape.heads, *self._head.shape)
+        self._audio = _bytes(shape.decoder_layers, rows, shape.heads, *self._head.shape)  # only used pages take memory
         self._frames, self._bias = np.zeros(rows, int), np.zeros((rows, padded), np.float32)
         self._encoding = 0  # the slot of the window in the encoder
         self._past = torch.empty(shape.decoder_layers, rows, shape.positions, 2 * shape.width).numpy()
