@@ -36,7 +36,7 @@ _TURN = re.compile(r"^(?:>>+|-(?=\s))\s*")
 _SOUND = re.compile(
     r"\[(?:[A-Z][A-Z ,\"'.-]{3,}|(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
 )
-_INVISIBLE = re.compile("[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
+_INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 _JOINER = "\u2060"  # keeps our own captions' text from being markup, so it goes only after the markup has
 
 
@@ -62,7 +62,9 @@ def read_text(path: Path) -> str:
     encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS.split())["encoding"]
     if encoding is None:
         raise InputError("not text in a known encoding; save it as UTF-8")
-    return unicodedata.normalize("NFC", _INVISIBLE.sub("", re.sub("\r\n?", "\n", data.decode(encoding))))
+    return unicodedata.normalize(
+        "NFC", _INVISIBLE.sub("", re.sub("\r\n?", "\n", data.decode(encoding).replace("\xa0", " ")))
+    )
 
 
 def caption_text(path: Path) -> str:

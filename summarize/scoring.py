@@ -24,7 +24,8 @@ LOGISTICS = re.compile(
     re.IGNORECASE,
 )
 # Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
-LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 1.5
+LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 2.0
+DOUBT_MARGIN = 0.04  # only a sentence this far below its lecture's mean confidence is held back
 AVERAGE = 0.3  # the model gives the difference from a lecture's average chance of being picked, which is about this
 
 
@@ -160,8 +161,15 @@ def priors(analysis: Analysis) -> np.ndarray:
     logistics = np.array([match is not None for match in found]) & ~about_the_subject
     weight = text.is_word * (1 + text.is_content)
     sureness = (text.per_sentence(text.confidence * weight) + 1) / (text.per_sentence(weight) + 1)
+    usual = (np.bincount(text.lecture, sureness * text.sizes) / np.bincount(text.lecture, text.sizes).clip(1))[
+        text.lecture
+    ]
     questions = np.array([sentence.audience_question for sentence in text.sentences])
-    return LOGISTICS_FACTOR**logistics * QUESTION_FACTOR**questions * sureness**DOUBT_POWER
+    return (
+        LOGISTICS_FACTOR**logistics
+        * QUESTION_FACTOR**questions
+        * (sureness / (usual - DOUBT_MARGIN).clip(0.1)).clip(max=1) ** DOUBT_POWER
+    )
 
 
 def kinds(features: Features) -> list[np.ndarray]:

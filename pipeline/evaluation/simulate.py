@@ -16,11 +16,11 @@ from asr.transcript import Sentence, Transcript, Word
 from summarize.index import sound
 from summarize.language.lexicon import fold, zipf
 
-# The shape of the errors, measured on Whisper; docs/research.md compares the two.
-KINDS = {"substitute": 0.6, "delete": 0.25, "insert": 0.15}
-RARITY = 1.0  # how much likelier an error is for each power of ten that a word is rarer
-CLUMPING = 0.6  # the correlation between neighbouring words' risks
-RIGHT_CONFIDENCE, WRONG_CONFIDENCE = (3.0, 0.45), (1.9, 1.2)  # beta distributions, which overlap
+# The shape of the errors, set after Whisper tiny on classroom lectures; docs/research.md compares the two.
+KINDS = {"substitute": 0.45, "delete": 0.27, "insert": 0.28}
+RARITY = 0.4  # standard deviations of risk for each power of ten that a word is rarer
+CLUMPING = 0.72  # the correlation between neighbouring words' risks
+RIGHT_CONFIDENCE, WRONG_CONFIDENCE = (6.0, 0.5), (2.8, 0.8)  # beta distributions, which overlap
 _VOCABULARY = 20_000
 
 
@@ -59,7 +59,7 @@ def _fates(words: list[str], language: str, rate: float, draw: np.random.Generat
 
     rarity = {word: 0.0 if HAN.match(word) else max(0.0, 5 - zipf(word, language)) for word in set(words)}
     risk = lfilter([np.sqrt(1 - CLUMPING**2)], [1, -CLUMPING], draw.standard_normal(len(words)))
-    risk += 0.3 * RARITY * np.array([rarity[word] for word in words])
+    risk += RARITY * np.array([rarity[word] for word in words])
     fates: list[str | None] = [None] * len(words)
     wrong = np.sort(np.argsort(-risk)[: round(rate * len(words))])
     for i, kind in zip(wrong.tolist(), draw.choice(list(KINDS), len(wrong), p=list(KINDS.values())).tolist()):

@@ -18,7 +18,7 @@ def read_hypernyms(text: str) -> dict[str, str]:
     table: dict[str, str] = {}
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
-            word, *rest = (field.strip() for field in line.split("\t"))
+            word, *rest = (field.strip(' "') for field in line.split("\t"))
             if not rest or not rest[0]:
                 raise InputError(f"line {number}: expected a word, a tab and its hypernym")
             table.setdefault(fold(word), rest[0])
