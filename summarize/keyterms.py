@@ -23,6 +23,7 @@ PRIORS = {
     **{"energy_max": 0.15, "energy_min": 0.0, "energy_mean": 0.1, "energy_range": 0.0},
     **{"duration_max": 0.05, "duration_min": 0.05, "duration_mean": 0.15, "duration_range": 0.0},
     **{"doubt": -2.0, "named": 0.8},
+    "recurs": 1.0,  # in a long lecture, a term said once or twice is often a mishearing
 }
 
 
@@ -148,6 +149,7 @@ def describe(text: Text, candidates: Candidates, terms: Terms, topics: TopicMode
         "lte": token_mean(focus),
         "lts": token_mean(weight),
         "named": np.log1p(total(named)),
+        "recurs": (0.5 * np.log(count / 5) - 3 / count + 0.6) * np.log10(size / 300).clip(0, 1),
         "doubt": 1 - token_mean(text.confidence),
     }
     return TermTable(lecture, gram, row, named, features | _prosodic(text, tokens, token_row, len(keys)))
