@@ -38,7 +38,10 @@ class Done:
 
 
 def _free_blocks_from(size: int) -> None:
-    """Have glibc give freed blocks of this size back at once. Else each of our threads keeps its own, by the hundred MB."""
+    """Have glibc give freed blocks of this size back at once.
+
+    Else each of our threads keeps its own, by the hundred MB.
+    """
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).mallopt(-3, size)  # M_MMAP_THRESHOLD
 

@@ -18,6 +18,8 @@ ensure_environment() {
     python=$(find_python)
     "$venv/bin/python" -m pip --version >/dev/null 2>&1 || "$python" -m venv "$venv" >&2
     [ -x "$venv/bin/uv" ] || "$venv/bin/python" -m pip install -qq --disable-pip-version-check "uv>=0.8" >&2
-    "$venv/bin/uv" pip install --quiet --python "$venv/bin/python" --editable "$root${1:+[$1]}" >&2
+    # Where Python may not cache bytecode as it goes, every start would compile torch anew.
+    "$venv/bin/uv" pip install --quiet ${PYTHONDONTWRITEBYTECODE:+--compile-bytecode} --python "$venv/bin/python" \
+        --editable "$root${1:+[$1]}" >&2
     echo "$wanted" > "$stamp"
 }

@@ -102,6 +102,7 @@ def lecture(
     """`course` is the course's title and its page's name."""
     assert notes.ranking
     sentences, chosen = notes.transcript.sentences, {line.sentence for line in notes.summary}
+    terms = notes.ranking.key_terms
     data = {
         "duration": notes.duration if all(s.start is not None for s in sentences) else None,
         "sentences": [
@@ -116,7 +117,7 @@ def lecture(
             if x.kept is not None
         },
         "chapters": [[chapter.first_sentence, chapter.title] for chapter in notes.ranking.chapters],
-        "terms": [[term.term, term.sentences] for term in notes.ranking.key_terms],
+        "terms": [[t.term, t.sentences] for i, t in enumerate(terms) if i < 10 or t.score >= terms[0].score / 5],
     }
     pictures = [base64.b64encode(still).decode() if still else None for still in stills] or [None] * len(notes.chapters)
     about = {"notes": notes, "course": course[0], "home": link(name, course[1]), "player": player, "stills": pictures}

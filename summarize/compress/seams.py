@@ -14,8 +14,8 @@ _NOMINAL = frozenset(("NOUN", "PROPN", "NUM", "PRON"))
 _CLAUSE_OPENERS = frozenset("which who where when while because since although though so and but after before".split())
 _LEANS_BACK = frozenset("of that which who whose than how".split())
 _TELLING = frozenset(  # these go only with the phrase that they belong to
-    """about out up down off over on between whereas whereby how otherwise maybe perhaps probably same other first second
-    third last next""".split()
+    """about out up down off over on between whereas whereby how otherwise maybe perhaps probably same other first
+    second third last next""".split()
 )
 _PARTITIVES = frozenset("sort kind type lot bunch couple part rest one each some all most any none number set".split())
 

@@ -14,7 +14,8 @@ FILLERS = frozenset(
 )
 VAGUE = frozenset(  # open-class words that speech uses for no subject in particular
     """thing things stuff something anything everything nothing somebody someone anybody everybody kind kinds
-    sort sorts lot lots bunch couple guy guys gonna wanna gotta cetera blah whatever particular same other such different
+    sort sorts lot lots bunch couple guy guys cannot gonna wanna gotta cetera blah whatever particular
+    same other such different
     various certain 东西 事情 这样 这样子 那样 这边 那边 这里 那里 时候 大家 这个 那个 这些 那些 这种 什么
     其实 比如说 举例来说 接下来 就是 然后 所以 可能 觉得 知道 一下 一些 一点 有点 刚才 今天 现在 里面
     什么样 怎么 怎么样 非常 真的 还是 叫做 地方 是不是 如果说 就是说 譬如说 基本上 看起来 样子 的话 出来

@@ -69,11 +69,16 @@ def test_no_speech_gives_no_words_and_says_so(heard, name):
 
 def test_a_glossary_steers_spelling_in_every_window(tmp_path):
     path = write_media(tmp_path / "a.wav", speech())
-    pipeline.transcribe(path, tmp_path, recognition=replace(TINY, glossary=("hashtable", "Hashtable")))
+    pipeline.transcribe(
+        path, tmp_path, recognition=replace(TINY, glossary=("hash-table", "hash-function", "load-factor"))
+    )
     starts = [
-        w["start"] for s in result(tmp_path, "a.wav")["sentences"] for w in s["words"][1:] if "ashtable" in w["text"]
+        w["start"]
+        for s in result(tmp_path, "a.wav")["sentences"]
+        for w in s["words"][1:]
+        if w["text"].startswith(("hash-", "load-"))
     ]
-    assert max(starts) - min(starts) > 40
+    assert max(starts) - min(starts) > 90
     with pytest.raises(pipeline.UsageError, match="room for"):
         replace(TINY, glossary=tuple(f"term{n}" for n in range(200)))
 
