@@ -1,5 +1,6 @@
 """Finding speech, and packing it into the windows that Whisper reads."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache
@@ -49,6 +50,20 @@ class Window:
         """The player's times of offsets, in seconds, into the samples."""
         frames = np.clip((offsets / FRAME_SECONDS).astype(int), 0, len(self) - 1)
         return self.clock[frames] + np.clip(offsets - frames * FRAME_SECONDS, 0, FRAME_SECONDS)
+
+    def span(self, start: float, end: float) -> tuple[Seconds, Seconds]:
+        """A word's offsets on the player's clock.
+
+        Across a long pause, it lies on the side that is most surely speech.
+        """
+        first, last = int(start / FRAME_SECONDS), math.ceil(end / FRAME_SECONDS)
+        if last - first > 1 and np.diff(self.clock[first:last]).max(initial=0) > 1:
+            piece, sure = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > 1), self.speech**4
+            merits = (np.bincount(piece, sure) / np.bincount(piece))[piece] * sure
+            own = np.flatnonzero(piece == np.bincount(piece[first:last], merits[first:last] + 1e-9).argmax())
+            start, end = max(start, own[0] * FRAME_SECONDS + 1e-6), min(end, (own[-1] + 1) * FRAME_SECONDS)
+        times = self.on_clock(np.array([start, max(start, end - 1e-4)])).round(3)
+        return float(times[0]), float(times[1])
 
     def pauses(self) -> np.ndarray:
         """How good a place each frame's start is for a cut: 0 in loud speech, 1 in a short pause, 2 in a long one."""

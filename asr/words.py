@@ -43,7 +43,6 @@ def timed_words(decoded: Decoded, window: Window, tokenizer: Tokenizer) -> list[
     text, firsts, ends = _characters(decoded.tokens, tokenizer)
     if decoded.language != "ja":
         text = _NARROW_AFTER_HAN.sub(lambda mark: mark.group().translate(_WIDE), to_script(text))
-    starts, stops = window.on_clock(decoded.edges), window.on_clock(decoded.edges - 1e-4)
     words: list[Word] = []
     for a, b in word_spans(text):
         if not (letters := [i for i in range(a, b) if text[i].isalnum()]):
@@ -52,7 +51,5 @@ def timed_words(decoded: Decoded, window: Window, tokenizer: Tokenizer) -> list[
             continue
         first, end = firsts[letters[0]], ends[letters[-1]]
         chance = round(confidence(decoded.probabilities[first:end]), 3)
-        words.append(
-            Word(text[a:b], round(float(starts[first]), 3), round(float(max(starts[first], stops[end])), 3), chance)
-        )
+        words.append(Word(text[a:b], *window.span(decoded.edges[first], decoded.edges[end]), chance))
     return words

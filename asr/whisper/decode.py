@@ -123,7 +123,8 @@ class Decoder:
         token = (logits + self._banned[:rows]).argmax(-1)
         position.add_(1).clamp_(max=self.model.shape.positions - 1)
         self._tokens[window, position] = token
-        self._chances[window, position] = logits.softmax(-1).gather(1, token[:, None])[:, 0]
+        among_text = logits[:, :-1].softmax(-1)  # that the text might have ended says nothing against a word
+        self._chances[window, position] = among_text.gather(1, token.clamp(max=among_text.shape[1] - 1)[:, None])[:, 0]
 
     def _advance(self, live: int, reach: int, steps: int) -> None:
         """Take steps for the first `live` rows, none of which is past position `reach`."""

@@ -76,7 +76,7 @@ def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, refere
     firsts = np.cumsum([0, *(len(word.tokens) for word in words)])
     assert ours.edges[firsts[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
     chances = [ours.probabilities[a:b].mean() for a, b in itertools.pairwise(firsts)]
-    assert chances[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=0.02)
+    assert chances[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=1e-3)
 
 
 def test_a_prompt_is_fed_as_openai_whisper_feeds_it_beside_a_row_without_one(weights, reference, batch):

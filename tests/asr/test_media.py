@@ -3,7 +3,7 @@ import pytest
 from support import SAMPLE_RATE, speech, write_media
 
 from asr.media import Block, Recording, downmix
-from asr.speech import find_windows, open_speech
+from asr.speech import FRAME, FRAME_SECONDS, Window, find_windows, open_speech
 from asr.transcript import InputError
 
 
@@ -35,6 +35,12 @@ def test_a_long_pause_is_left_out_and_times_step_over_it():
     ]
     assert window.seconds < 15
     assert window.on_clock(np.array([window.seconds]))[0] == pytest.approx(75, abs=0.5)
+
+
+def test_a_word_that_the_alignment_stretches_over_a_flicker_in_music_lies_in_the_speech():
+    clock, sure = np.r_[0:60, 1000:1100] * FRAME_SECONDS, np.r_[[0.95] * 8, [0.3] * 52, [0.99] * 100]
+    window = Window(np.zeros(160 * FRAME, "f"), clock, sure)
+    assert window.span(0, 70 * FRAME_SECONDS) == pytest.approx((32, 32.32), abs=0.002)
 
 
 def test_downmixing_keeps_two_voices_and_turns_over_an_inverted_one():
