@@ -109,13 +109,16 @@ def srt(cues: Sequence[Cue]) -> str:
     )
 
 
+def _escaped(text: str) -> str:
+    """Many players read SubStation's backslash codes in WebVTT too."""
+    return html.escape(text, quote=False).replace("\\", "&#92;")
+
+
 def vtt(cues: Sequence[Cue]) -> str:
     def voice(cue: Cue) -> str:
-        return f"<v {html.escape(' '.join(cue.speaker.split()), quote=False)}>" if cue.speaker else ""
+        return f"<v {_escaped(' '.join(cue.speaker.split()))}>" if cue.speaker else ""
 
-    return "WEBVTT\n\n" + "".join(
-        f"{_timing(cue, '.')}\n{voice(cue)}{html.escape(cue.text, quote=False)}\n\n" for cue in cues
-    )
+    return "WEBVTT\n\n" + "".join(f"{_timing(cue, '.')}\n{voice(cue)}{_escaped(cue.text)}\n\n" for cue in cues)
 
 
 def chapter_cues(notes: Notes) -> list[Cue]:

@@ -81,7 +81,7 @@ def test_without_a_model_the_other_devices_default_serves_but_a_lesser_one_does_
 def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_notes):
     heard = Transcript.from_json(result(example_notes / "notes", SOURCE))
     stressed = speech().copy()
-    for word in (w for s in heard.sentences for w in s.words if w.text.lower().startswith(("linked", "list"))):
+    for word in (w for s in heard.sentences for w in s.words if w.text.lower().startswith("array")):
         own = slice(int(word.start * SAMPLE_RATE), int(word.end * SAMPLE_RATE))
         size = len(stressed[own])
         stressed[own] = 2.5 * np.interp(
@@ -96,7 +96,7 @@ def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_not
         )
 
     def rank(transcript):
-        return [term.term.lower() for term in rank_course([transcript]).key_terms].index("linked list")
+        return [term.term.lower() for term in rank_course([transcript]).key_terms].index("array")
 
     plain, marked = scores(speech()), scores(stressed)
     assert rank(marked) < rank(plain)
