@@ -57,7 +57,7 @@ def program() -> str:
 
 @contextmanager
 def without_cycle_search() -> Iterator[None]:
-    """A course is millions of small objects and no cycles; looking for some would take a third of the time."""
+    """A course is millions of small objects and no cycles; the collector would walk them all again and again."""
     enabled = gc.isenabled()
     gc.disable()
     try:

@@ -12,7 +12,7 @@ from summarize.phrases import Terms
 MOST_TOPICS = 32
 FEWEST_DOCUMENTS = 8  # with fewer chapters, topics are fitted to passages of them
 PASSAGE = 40  # terms
-GPU_FROM = 300_000  # term occurrences; below this, starting CUDA takes longer than the CPU's whole job
+GPU_FROM = 300_000  # term occurrences; an estimate of where the CPU's job outlasts starting CUDA
 
 
 def choose_device(name: str | None, occurrences: int) -> torch.device:

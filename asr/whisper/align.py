@@ -26,7 +26,7 @@ _MEDIAN_NETWORK = (
 
 
 def median_of_seven(x: Tensor) -> Tensor:
-    """A running median along the last axis by 13 exchanges, which is ten times as fast as sorting."""
+    """A running median along the last axis by 13 exchanges, in place of a sort of every window."""
     if x.shape[-1] <= 3:
         return x
     padded = torch.nn.functional.pad(x, (3, 3), mode="reflect")
