@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
+from asr.device import choose_device
 from asr.text import count_words, join, to_script
-from asr.transcript import SAMPLE_RATE, InputError, Seconds, Sentence, Transcript, UsageError
+from asr.transcript import SAMPLE_RATE, InputError, Seconds, Sentence, Transcript, UsageError, cause
 
 Turn = tuple[Seconds, Seconds, str]
 MAX_HOURS = 12  # pyannote needs the whole waveform in memory
@@ -34,7 +35,7 @@ class Diarizer:
                 from pyannote.audio import Pipeline
         except ImportError:
             raise UsageError("--speakers needs the extra: pip install '.[speakers]' in lecsum's folder") from None
-        from asr.whisper.weights import choose_device
+        import torch
 
         if re.search("precision|cloud", model) and not os.path.isdir(model):  # noqa: PTH112
             raise UsageError(f"--speaker-model {model}: that pipeline uploads the audio; choose one that runs here")
@@ -45,23 +46,22 @@ class Diarizer:
                 raise ValueError("access was refused")
         except Exception as error:  # the hub's, YAML's and torch's errors all mean that it can't be used
             raise UsageError(
-                f"--speakers: {model} could not be loaded "
-                f"({(str(error).strip() or type(error).__name__).splitlines()[0]}). "
+                f"--speakers: {model} could not be loaded ({cause(error)}). "
                 "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with --speaker-model"
             ) from None
-        self._pipeline: Any = pipeline.to(choose_device(device))
+        self._pipeline: Any = pipeline.to(torch.device(choose_device(device)))
         self._bounds = {"min_speakers": fewest, "max_speakers": most}
 
-    def turns(self, blocks: Iterable[tuple[Seconds, np.ndarray]]) -> list[Turn]:
-        """From samples on the player's clock. Turns don't overlap, and end with the audio."""
+    def turns(self, blocks: Iterable[np.ndarray]) -> list[Turn]:
+        """From gapless samples that start at time 0. Turns don't overlap, and end with the audio."""
         import torch
 
         parts, length = [], 0
-        for start, samples in blocks:
-            if start > 3600 * MAX_HOURS:
+        for samples in blocks:
+            if length > 3600 * MAX_HOURS * SAMPLE_RATE:
                 raise InputError(f"longer than the limit of {MAX_HOURS} hours for --speakers")
-            parts += [np.zeros(max(0, round(start * SAMPLE_RATE) - length), np.float32), samples]
-            length += len(parts[-2]) + len(samples)
+            parts.append(samples)
+            length += len(samples)
         audio = {"waveform": torch.from_numpy(np.concatenate(parts))[None], "sample_rate": SAMPLE_RATE}
         with warnings.catch_warnings(action="ignore"):
             found = self._pipeline(audio, **self._bounds).exclusive_speaker_diarization

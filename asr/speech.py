@@ -46,6 +46,10 @@ class Window:
     def seconds(self) -> Seconds:
         return len(self) * FRAME_SECONDS
 
+    def times(self, hop: int) -> np.ndarray:
+        """The player's time of every `hop`-th sample."""
+        return (self.clock[:, None] + np.arange(0, FRAME, hop) / SAMPLE_RATE).ravel()
+
     def on_clock(self, offsets: np.ndarray) -> np.ndarray:
         """The player's times of offsets, in seconds, into the samples."""
         frames = np.clip((offsets / FRAME_SECONDS).astype(int), 0, len(self) - 1)
@@ -175,6 +179,18 @@ def open_speech(path: Path) -> Recording:
     with recording:
         amounts = [_amount_of_speech(path, track) for track in range(recording.tracks)]
     return Recording(path, 0 if 2 * amounts[0] >= max(amounts) else amounts.index(max(amounts)))
+
+
+def continuous(path: Path) -> Iterator[np.ndarray]:
+    """The speech track's samples from time 0, with silence in the gaps."""
+    at = 0
+    with open_speech(path) as recording:
+        for start, samples in recording.blocks():
+            while (gap := min(round(start * SAMPLE_RATE) - at, 60 * SAMPLE_RATE)) > SAMPLE_RATE // 50:
+                at += gap
+                yield np.zeros(gap, np.float32)
+            at += len(samples)
+            yield samples
 
 
 def _amount_of_speech(path: Path, track: int) -> int:

@@ -18,6 +18,12 @@ class UsageError(Exception):
     """The call itself is wrong, so no input can be processed. The message gives the fix."""
 
 
+def cause(error: BaseException) -> str:
+    """An error in one line, for the user."""
+    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
+    return text.splitlines()[0]
+
+
 class Prosody(NamedTuple):
     """How a word was said, in standard deviations from its speaker's habit. Unvoiced words have no pitch."""
 

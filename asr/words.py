@@ -5,11 +5,11 @@ import math
 import re
 
 import numpy as np
-from whisper.tokenizer import Tokenizer
 
 from asr.speech import Window
 from asr.text import HAN_RANGE, to_script, word_spans
 from asr.transcript import Word
+from asr.whisper.assets import Tokenizer
 from asr.whisper.decode import Decoded
 
 CALIBRATION = (0.59, 0.81)  # slope and offset on the log odds, from scripts/fit_confidence.py

@@ -71,7 +71,7 @@ def summarize(
     if compress is None and (corpus or preset != "default"):
         raise UsageError("--corpus and --preset go with --compress")
     if (recognition.device or "").startswith("cuda"):
-        from asr.whisper.weights import choose_device
+        from asr.device import choose_device
 
         choose_device(recognition.device)
     grammars = [training.load_model(path, "grammar") for path in _paths(grammar)]

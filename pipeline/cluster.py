@@ -7,8 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
-from asr.transcript import UsageError
-from pipeline.files import cause
+from asr.transcript import UsageError, cause
 from pipeline.options import Recognition
 from pipeline.store import Store
 from pipeline.transcriber import Done, Task, Transcriber

@@ -7,8 +7,7 @@ from pathlib import Path
 
 from asr.documents import read_text
 from asr.text import count_words
-from asr.transcript import UsageError
-from pipeline.files import cause
+from asr.transcript import UsageError, cause
 from summarize.compress.significance import Article
 
 

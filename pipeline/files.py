@@ -31,12 +31,6 @@ def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
         partial.unlink(missing_ok=True)
 
 
-def cause(error: BaseException) -> str:
-    """An error in one line, for the user."""
-    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-    return text.splitlines()[0]
-
-
 def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
     """UTF-8 with the mark that Excel needs. Text that a spreadsheet would run as a formula gets an apostrophe."""
     buffer = io.StringIO()

@@ -1,7 +1,6 @@
 """One run of `summarize` or `transcribe`, course by course."""
 
 import errno
-import gc
 import json
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -11,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from asr.text import count_words
-from asr.transcript import InputError, Transcript, UsageError
+from asr.transcript import InputError, Transcript, UsageError, cause
 from pipeline import lookup
 from pipeline.discover import Course, find_courses
 from pipeline.exports.document import Notes
-from pipeline.files import cause, to_csv, to_json, write_atomically
+from pipeline.files import to_csv, to_json, write_atomically
 from pipeline.ledger import Ledger, fingerprint
 from pipeline.library import Entry, Library
+from pipeline.memory import without_cycle_search
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report
 from pipeline.publish import Publisher
@@ -53,18 +53,6 @@ def program() -> str:
         if p.parent.name != "__pycache__"
     ]
     return fingerprint(sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files))
-
-
-@contextmanager
-def without_cycle_search() -> Iterator[None]:
-    """A course is millions of small objects and no cycles; the collector would walk them all again and again."""
-    enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if enabled:
-            gc.enable()
 
 
 class Job:

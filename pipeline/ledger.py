@@ -12,9 +12,9 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from asr.transcript import UsageError
+from asr.transcript import UsageError, cause
 from pipeline.discover import WORK
-from pipeline.files import PARTIAL, cause, write_atomically
+from pipeline.files import PARTIAL, write_atomically
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 from asr.documents import read_document
 from asr.speakers import with_roles, with_speakers
 from asr.text import KANA_RANGE, locate, to_script
-from asr.transcript import InputError, Sentence, Transcript
+from asr.transcript import InputError, Sentence, Transcript, cause
 from pipeline.corrections import corrected, edited_text
 from pipeline.discover import Course, Lecture
-from pipeline.files import cause
 from pipeline.ledger import Ledger, fingerprint
 from pipeline.options import Recognition
 from pipeline.progress import Progress

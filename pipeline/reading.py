@@ -5,21 +5,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
-from asr.speech import FRAME, Window, find_windows, open_speech
-from asr.transcript import SAMPLE_RATE, Seconds
-from prosody.contour import HOP, Contour, track
+from asr.speech import Window, find_windows, open_speech
+from asr.transcript import Seconds
 
 
-class Heard(NamedTuple):
+class Found(NamedTuple):
     window: Window
-    contour: Contour
     share: float  # of the recording, up to this window's end
-
-    @property
-    def hop_times(self) -> np.ndarray:
-        return (self.window.clock[:, None] + np.arange(0, FRAME, HOP) / SAMPLE_RATE).ravel()
 
 
 class Ending(NamedTuple):
@@ -27,20 +19,14 @@ class Ending(NamedTuple):
     warnings: list[str]
 
 
-def read_recording(path: Path) -> Iterator[Heard | Ending | None]:
-    """The windows with their contours, then the `Ending`."""
+def read_recording(path: Path) -> Iterator[Found | Ending | None]:
+    """The windows of speech, then the `Ending`."""
     with open_speech(path) as recording:
         alive = time.monotonic()
         for window in find_windows(recording.blocks()):
             if len(window):
-                share = min(1.0, window.clock[-1] / recording.duration) if recording.duration else 0.0
-                yield Heard(window, track(window.samples), share)
+                yield Found(window, min(1.0, window.clock[-1] / recording.duration) if recording.duration else 0.0)
             elif time.monotonic() > alive + 10:
                 alive = time.monotonic()
                 yield None
         yield Ending(round(recording.played, 3), recording.warnings)
-
-
-def read_samples(path: Path) -> Iterator[tuple[Seconds, np.ndarray]]:
-    with open_speech(path) as recording:
-        yield from recording.blocks()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from asr.transcript import Transcript
+from asr.whisper.checkpoint import ALIASES
 from pipeline.files import to_json, write_atomically
 from pipeline.ledger import fingerprint
 from pipeline.options import Recognition
@@ -20,8 +21,7 @@ def model_identity(model: str) -> Any:
     folder = Path(model).expanduser()
     if (folder / "config.json").is_file():
         return sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.glob("*.*"))
-    name = model.removeprefix("openai/whisper-")
-    return {"turbo": "large-v3-turbo"}.get(name, "large-v3" if model == "large" else name)
+    return ALIASES.get(model) or model.removeprefix("openai/whisper-")
 
 
 def transcript_key(digest: str, model: str, options: Recognition) -> str:

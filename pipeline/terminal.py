@@ -10,8 +10,7 @@ from contextlib import contextmanager, nullcontext
 from rich import progress as bars
 from rich.console import Console
 
-from asr.transcript import InputError, UsageError
-from pipeline.files import cause
+from asr.transcript import InputError, UsageError, cause
 from pipeline.progress import Progress, Report
 
 

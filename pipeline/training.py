@@ -8,8 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from asr.documents import read_text
-from asr.transcript import InputError, UsageError
-from pipeline.files import cause
+from asr.transcript import InputError, UsageError, cause
 from pipeline.job import open_library
 from pipeline.ledger import Ledger
 from pipeline.options import Recognition, read_terms

@@ -11,11 +11,10 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from asr.transcript import InputError
-from pipeline.files import cause
+from asr.transcript import InputError, cause
 
 PATIENCE = 300.0  # seconds without a sign of life before a child counts as hung
-_AHEAD = 12  # results that a child makes before they are asked for
+_AHEAD = 4  # results that a child makes before they are asked for
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 

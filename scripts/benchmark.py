@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    import torch
+    import numpy as np
 
     from asr.whisper.checkpoint import Shape
 
@@ -37,6 +37,7 @@ def stages(folder: Path, model: str, device: str | None) -> None:
     with timed("imports"):
         from concurrent.futures import ThreadPoolExecutor
 
+        from asr.device import choose_device
         from asr.documents import read_document
         from asr.listen import Listener
         from asr.recognize import Passage, recognize, to_sentences
@@ -44,11 +45,10 @@ def stages(folder: Path, model: str, device: str | None) -> None:
         from asr.transcript import Transcript
         from asr.whisper.checkpoint import open_checkpoint
         from asr.whisper.engine import Engine
-        from asr.whisper.weights import choose_device, load_weights
+        from asr.whisper.weights import choose_backend, load_weights
         from pipeline.discover import find_courses
         from pipeline.library import cores
-        from pipeline.reading import Heard
-        from prosody.contour import track
+        from prosody.contour import HOP, track
         from prosody.features import measure, normalize
         from summarize.analysis import Analysis
         from summarize.compress.compressor import Compressor
@@ -56,7 +56,7 @@ def stages(folder: Path, model: str, device: str | None) -> None:
         from summarize.notes import Length
     lectures, transcripts, audio = find_courses([folder], False, lambda path: False)[0].lectures, [], 0.0
     with timed("load the model"):
-        engine = Engine(load_weights(open_checkpoint(model), choose_device(device)), cores())
+        engine = Engine(load_weights(open_checkpoint(model), choose_backend(choose_device(device))), cores())
     with engine, ThreadPoolExecutor(engine.capacity) as pool:
         for lecture in lectures:
             if not lecture.is_recording:
@@ -70,8 +70,7 @@ def stages(folder: Path, model: str, device: str | None) -> None:
             with timed("recognize"):
                 passages = list(recognize(Listener(engine), windows, None, pool))
             with timed("prosody"):
-                heard = [Heard(window, track(window.samples), 0) for window in windows]
-                words = [measure(passage.words, h.contour, h.hop_times) for passage, h in zip(passages, heard)]
+                words = [measure(p.words, track(w.samples), w.times(HOP)) for p, w in zip(passages, windows)]
                 transcripts.append(Transcript(tuple(normalize(to_sentences(Passage(own, "", 0) for own in words)))))
             audio += recording.played
     with timed("words and tags"):
@@ -90,8 +89,8 @@ def stages(folder: Path, model: str, device: str | None) -> None:
         print(f"{stage:28}{seconds:8.2f} s" + (f"{audio / seconds:9.0f}x real time" if audio else ""))
 
 
-def _random_tensor(shape: "Shape", name: str) -> "torch.Tensor | None":
-    import torch
+def _random_tensor(shape: "Shape", name: str) -> "np.ndarray | None":
+    import numpy as np
 
     width = shape.width
     sizes = {
@@ -108,7 +107,8 @@ def _random_tensor(shape: "Shape", name: str) -> "torch.Tensor | None":
         "": (width, width),
     }
     size = next(size for pattern, size in sizes.items() if re.search(pattern, name))
-    return None if size is None else 0.02 * torch.randn(size) + name.endswith("norm.weight")
+    draw = np.random.default_rng(list(name.encode()))
+    return None if size is None else 0.02 * draw.standard_normal(size, np.float32) + name.endswith("norm.weight")
 
 
 def engine_speed(model: str, device: str | None, windows: int, tokens: int) -> None:
@@ -117,16 +117,17 @@ def engine_speed(model: str, device: str | None, windows: int, tokens: int) -> N
 
     import numpy as np
 
+    from asr.device import choose_device
     from asr.whisper.checkpoint import Checkpoint, Shape
     from asr.whisper.decode import Request
     from asr.whisper.engine import Engine
-    from asr.whisper.weights import choose_device, load_weights
+    from asr.whisper.weights import choose_backend, load_weights
     from pipeline.library import cores
 
     where, layers = choose_device(device), SHAPES[model][-1]
     heads = tuple((layers - 1 - n // 3, n % 3) for n in range(5, -1, -1))
-    shape = Shape(*SHAPES[model], 51865, 99, heads, positions=tokens + (14 if where.type == "cuda" else 7))
-    weights = load_weights(Checkpoint(shape, partial(_random_tensor, shape), None), where)
+    shape = Shape(*SHAPES[model], 51865, 99, heads, positions=tokens + (14 if where != "cpu" else 7))
+    weights = load_weights(Checkpoint(shape, partial(_random_tensor, shape), None), choose_backend(where))
     request = Request(np.random.default_rng(0).normal(0, 0.1, 480_000).astype(np.float32), "en")
     with Engine(weights, cores()) as engine, patch("asr.whisper.decode.loops", lambda said: False):
         for name in ("warming up", "timed"):

@@ -1,1 +1,1 @@
-"""A batched Whisper engine on torch."""
+"""A batched Whisper engine: on torch, or on int8 kernels that need only numpy."""

@@ -5,16 +5,19 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
+from itertools import product
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from asr.transcript import UsageError
+from asr.transcript import UsageError, cause
 
 SIZES = "tiny tiny.en base base.en small small.en medium medium.en large large-v2 large-v3 large-v3-turbo".split()
-_ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3", "large-v1": "large"}
+ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3"}
+_HUB_NAMES = {size: size for size in SIZES} | ALIASES | {"large-v1": "large"}
 _WEIGHTS = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
 
 
@@ -32,11 +35,16 @@ class Shape:
     positions: int = 448
     language: str | None = None  # the one language that a fine-tune was made for
 
+    @property
+    def audio_values(self) -> int:
+        """How many keys and values the decoder caches for one window."""
+        return 2 * self.decoder_layers * self.width * self.frames
+
 
 @dataclass(frozen=True)
 class Checkpoint:
     shape: Shape
-    read: Callable[[str], torch.Tensor | None]  # a tensor by its name in transformers' layout
+    read: Callable[[str], np.ndarray | None]  # a tensor by its name in transformers' layout
     fingerprint: str | None  # changes when the weights do
 
 
@@ -57,7 +65,7 @@ def locate(model: str, say: Callable[[str], None]) -> Path:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     from huggingface_hub import snapshot_download, try_to_load_from_cache
 
-    repository = f"openai/whisper-{_ALIASES.get(model, model)}" if model in (*SIZES, *_ALIASES) else model
+    repository = f"openai/whisper-{_HUB_NAMES[model]}" if model in _HUB_NAMES else model
     if repository.count("/") != 1 or repository.startswith((".", "/", "~")):
         raise UsageError(f"--model {model}: not a folder, a hub name such as owner/name, or one of {', '.join(SIZES)}")
     try:
@@ -70,8 +78,7 @@ def locate(model: str, say: Callable[[str], None]) -> Path:
             if _complete(folder):
                 break
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
-        cause = (str(error).strip() or type(error).__name__).splitlines()[0]
-        raise UsageError(f"--model {model}: not cached, and it could not be downloaded: {cause}") from None
+        raise UsageError(f"--model {model}: not cached, and it could not be downloaded: {cause(error)}") from None
     return folder
 
 
@@ -98,6 +105,21 @@ def _shape(config: dict[str, Any], generation: dict[str, Any]) -> Shape:
     )
 
 
+def _read(files: list[Path], name: str) -> np.ndarray | None:
+    """torch is imported only for what numpy can't read: pickled tensors, and bfloat16."""
+    for file, key in product(files, (name, f"model.{name}")):
+        if file.suffix == ".bin":
+            import torch
+
+            if key in (tensors := torch.load(file, "cpu", mmap=True, weights_only=True)):
+                return tensors[key].float().numpy().copy()
+        elif key in (handle := safe_open(file, "np")).keys():  # noqa: SIM118 (it is no dict)
+            if handle.get_slice(key).get_dtype() == "BF16":
+                return safe_open(file, "pt").get_tensor(key).float().numpy()
+            return np.require(handle.get_tensor(key), requirements=["OWNDATA", "WRITEABLE"])
+    return None
+
+
 @contextmanager
 def reading(model: str) -> Iterator[None]:
     try:
@@ -115,17 +137,5 @@ def open_checkpoint(model: str, say: Callable[[str], None] = lambda message: Non
         )
         if not (files := _weight_files(folder)):
             raise ValueError("it has no model.safetensors or pytorch_model.bin")
-
-    def read(name: str) -> torch.Tensor | None:
-        for file in files:
-            if file.suffix == ".bin":
-                tensors = torch.load(file, "cpu", mmap=True, weights_only=True)
-                names, get = tensors.keys(), tensors.get
-            else:
-                handle = safe_open(file, "pt")
-                names, get = handle.keys(), handle.get_tensor
-            if found := {name, f"model.{name}"} & set(names):
-                return get(found.pop()).clone()
-        return None
-
-    return Checkpoint(shape, read, repr([(str(f.resolve()), f.stat().st_size, f.stat().st_mtime_ns) for f in files]))
+    stamps = [(str(file.resolve()), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+    return Checkpoint(shape, partial(_read, files), repr(stamps))

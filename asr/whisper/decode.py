@@ -1,19 +1,17 @@
 """Greedy decoding of a batch of encoded windows."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import partial
 
 import numpy as np
-import torch
-from torch import Tensor
-from whisper.audio import HOP_LENGTH, N_SAMPLES
-from whisper.tokenizer import Tokenizer, get_tokenizer
 
 from asr.whisper.align import attention_map, token_edges
-from asr.whisper.checkpoint import Shape
-from asr.whisper.model import Model
+from asr.whisper.assets import languages_of, tokenizer_for
+from asr.whisper.backend import HEAD, Array
+from asr.whisper.model import Model, spoken_frames
 
 MAX_PROMPT = 200  # tokens; the rest of the decoder's 448 positions are for the speech
 LOOP_TOKENS = 32  # so many tokens that repeat with one period, at least four times over, are a loop
@@ -39,19 +37,11 @@ class Decoded:
     looped: bool
 
 
-@cache
-def tokenizer_for(shape: Shape) -> Tokenizer:
-    return get_tokenizer(shape.languages > 0, num_languages=shape.languages or 99)
-
-
 def loops(tokens: Sequence[int]) -> bool:
     for period in range(1, len(tokens) // 4 + 1):
         span = max(LOOP_TOKENS, 4 * period)
-        if (
-            span <= len(tokens)
-            and tokens[-1] == tokens[-1 - period]
-            and tokens[period - span :] == tokens[-span:-period]
-        ):
+        may_loop = span <= len(tokens) and tokens[-1] == tokens[-1 - period]
+        if may_loop and tokens[period - span :] == tokens[-span:-period]:
             return True
     return False
 
@@ -59,44 +49,43 @@ def loops(tokens: Sequence[int]) -> bool:
 class Decoder:
     """Encode windows with `add`, then `finish` them together.
 
-    A step reads and writes only preallocated tensors, so on CUDA it is captured as a graph for each batch size and
+    A step reads and writes only preallocated arrays, so on CUDA it is captured as a graph for each batch size and
     span, and the host looks at the tokens every `stride` steps. Live windows are kept in the first rows.
     """
 
     def __init__(self, model: Model, stride: int | None = None) -> None:
-        self.model, self._tokenizer = model, tokenizer_for(model.shape)
-        self._stride = stride or (8 if model.device.type == "cuda" else 1)
+        self.model = model
+        backend = self._backend = model.backend
+        words = self._tokenizer = tokenizer_for(model.shape)
+        self._stride = stride or (8 if backend.on_gpu else 1)
         self._requests: list[Request] = []
-        self._graphs: dict[tuple[int, int], torch.cuda.CUDAGraph] = {}
-        rows, positions, device = model.rows, model.shape.positions, model.device
-        self._window = torch.arange(rows, device=device)  # which request each row holds
-        self._position = torch.zeros(rows, dtype=torch.long, device=device)
-        self._tokens = torch.zeros(rows + 1, positions, dtype=torch.long, device=device)  # the last is for spare rows
-        self._chances = torch.zeros(rows + 1, positions, device=device)
-        self._queries = model.keys.new_empty(rows + 1, positions, model.keys.shape[1], 64, dtype=model.ops.dtype)
-        words = self._tokenizer
-        self._banned = torch.zeros(rows, words.eot + 1, device=device)
-        self._never = torch.zeros(words.eot + 1, device=device)
-        self._never[list(words.non_speech_tokens)] = -torch.inf
+        self._replays: dict[tuple[int, int], Callable[[], None] | None] = {}
+        rows, positions, integer = model.rows, model.shape.positions, backend.xp.int64
+        self._index = backend.arange(max(rows, positions))
+        self._window = backend.arange(rows)  # which request each row holds
+        self._position = backend.zeros(rows, dtype=integer)
+        self._tokens = backend.zeros(rows + 1, positions, dtype=integer)  # the last is for spare rows
+        self._chances = backend.zeros(rows + 1, positions)
+        self._queries = backend.zeros(rows + 1, positions, len(model.shape.alignment_heads), HEAD, dtype=backend.dtype)
+        self._banned = backend.zeros(rows, words.eot + 1)
+        self._never = backend.zeros(words.eot + 1)
+        self._never[list(words.non_speech_tokens)] = -math.inf
 
     def add(self, requests: Sequence[Request]) -> None:
-        samples = np.zeros((len(requests), N_SAMPLES * self.model.shape.frames // 1500), np.float32)
-        for row, request in zip(samples, requests):
-            row[: len(request.samples)] = request.samples
-        spoken = max(1, max(len(request.samples) for request in requests) // (2 * HOP_LENGTH))
-        self.model.encode(torch.from_numpy(samples).to(self.model.device), len(self._requests), spoken)
+        self.model.encode([request.samples for request in requests], len(self._requests))
         self._requests += requests
 
     def _listen(self, count: int) -> tuple[list[dict[str, float]], list[float]]:
         """Each window's likeliest languages and its chance of holding no speech, from the first token alone."""
-        words, start = self._tokenizer, self._position.new_zeros(count, 1)
+        words, backend, shape = self._tokenizer, self._backend, self.model.shape
+        start = backend.zeros(count, 1, dtype=backend.xp.int64)
         logits = self.model.logits(self.model.decode(start + words.sot, start, 1)[0][:, 0])
-        silent = logits[:, : self.model.shape.vocabulary].softmax(-1)[:, words.no_speech].tolist()
-        if not self.model.shape.languages:
+        silent = backend.softmax(logits[:, : shape.vocabulary])[:, words.no_speech].tolist()
+        if not shape.languages:
             return [{"en": 1.0}] * count, silent
-        chances, picks = logits[:, words.sot + 1 : words.sot + 1 + words.num_languages].softmax(-1).topk(4)
-        codes = [[words.encoding.decode([words.sot + 1 + pick])[2:-2] for pick in row] for row in picks.tolist()]
-        return [dict(zip(*pair)) for pair in zip(codes, chances.tolist())], silent
+        codes = languages_of(shape)
+        chances = backend.softmax(logits[:, words.sot + 1 : words.sot + 1 + len(codes)]).tolist()
+        return [dict(Counter(dict(zip(codes, row))).most_common(4)) for row in chances], silent
 
     def _prefix(self, request: Request, language: str) -> list[int]:
         words = self._tokenizer
@@ -108,11 +97,11 @@ class Decoder:
     def _prefill(self, prefixes: list[list[int]]) -> None:
         """Feed all but the last token of each prefix. Shorter rows feed padding, which later steps overwrite."""
         count, longest = len(prefixes), max(map(len, prefixes))
-        self._tokens[:count, :longest] = torch.tensor([prefix + [0] * (longest - len(prefix)) for prefix in prefixes])
-        self._position[:count] = torch.tensor([len(prefix) - 1 for prefix in prefixes])
+        self._tokens[:count, :longest] = self._backend.array([p + [0] * (longest - len(p)) for p in prefixes])
+        self._position[:count] = self._backend.array([len(prefix) - 1 for prefix in prefixes])
         for start in range(0, longest - 1, _PREFILL):
             end = min(start + _PREFILL, longest - 1)
-            positions = torch.arange(start, end, device=self.model.device).expand(count, -1)
+            positions = self._backend.xp.tile(self._index[start:end], (count, 1))
             self._queries[:count, start:end] = self.model.decode(self._tokens[:count, start:end], positions, end)[1]
 
     def _step(self, rows: int, span: int) -> None:
@@ -121,10 +110,10 @@ class Decoder:
         self._queries[window, position] = queries[:, 0]
         logits = self.model.logits(states[:, 0])[:, : self._tokenizer.eot + 1]
         token = (logits + self._banned[:rows]).argmax(-1)
-        position.add_(1).clamp_(max=self.model.shape.positions - 1)
+        position += position < self.model.shape.positions - 1
         self._tokens[window, position] = token
-        among_text = logits[:, :-1].softmax(-1)  # that the text might have ended says nothing against a word
-        self._chances[window, position] = among_text.gather(1, token.clamp(max=among_text.shape[1] - 1)[:, None])[:, 0]
+        among_text = self._backend.softmax(logits[:, :-1])  # that the text might end says nothing against a word
+        self._chances[window, position] = among_text[self._index[:rows], token.clip(max=among_text.shape[1] - 1)]
 
     def _advance(self, live: int, reach: int, steps: int) -> None:
         """Take steps for the first `live` rows, none of which is past position `reach`."""
@@ -135,37 +124,34 @@ class Decoder:
             self._position[live:rows] = 0
             self._window[live:rows] = self.model.rows
         for _ in range(steps):
-            if graph := self._graphs.get((rows, span)):
-                graph.replay()
-                continue
-            self._step(rows, span)
-            if self.model.device.type == "cuda":  # that step was the warm-up; capturing runs nothing
-                graph = self._graphs[rows, span] = torch.cuda.CUDAGraph()
-                with torch.cuda.graph(graph, capture_error_mode="thread_local"):
-                    self._step(rows, span)
+            if replay := self._replays.get((rows, span)):
+                replay()
+            else:
+                self._step(rows, span)
+                self._replays[rows, span] = self._backend.record(partial(self._step, rows, span))
 
     def _ban_repeats(self, row: int, said: list[int]) -> None:
         again = [said[i + 3] for i in range(len(said) - 3) if said[i : i + 3] == said[-3:]]
         self._banned[row] = self._never
-        self._banned[row, again] = -torch.inf
+        self._banned[row, again] = -math.inf
 
     def _generate(self, requests: list[Request], starts: list[int]) -> list[list[int]]:
         eot, limit = self._tokenizer.eot, self.model.shape.positions - 1 - self._stride
         said: list[list[int]] = [[] for _ in requests]
         live, taken = list(range(len(requests))), 0
-        self._window[: len(live)] = torch.arange(len(live))
+        self._window[: len(live)] = self._index[: len(live)]
         while live:
             careful = [(row, said[i]) for row, i in enumerate(live) if requests[i].no_repeats]
             if taken <= 1:
                 self._banned[:] = self._never
             if not taken:  # as in openai-whisper, the text neither starts with a blank nor is empty
-                self._banned[:, [*self._tokenizer.encode(" "), eot]] = -torch.inf
+                self._banned[:, [*self._tokenizer.encode(" "), eot]] = -math.inf
             for row, tokens in careful if taken else ():
                 self._ban_repeats(row, tokens)
             steps = 1 if careful or not taken else self._stride
             self._advance(len(live), max(starts[i] for i in live) + taken, steps)
             taken += steps
-            tokens_now = self._tokens.cpu().numpy()
+            tokens_now = self._backend.host(self._tokens)
             for i in live:
                 said[i] = tokens_now[i, starts[i] : starts[i] + taken].tolist()
             done = {i for i in live if eot in said[i][-steps:] or starts[i] + taken >= limit or loops(said[i])}
@@ -178,7 +164,7 @@ class Decoder:
         holes = [row for row in range(count) if live[row] in done]
         movers = [row for row in range(count, len(live)) if live[row] not in done]
         if holes:
-            source, target = (torch.tensor(rows, device=self.model.device) for rows in (movers, holes))
+            source, target = self._backend.array(movers), self._backend.array(holes)
             self.model.ops.move(source, target)
             self._window[target], self._position[target] = self._window[source], self._position[source]
         for hole, mover in zip(holes, movers):
@@ -195,17 +181,16 @@ class Decoder:
         said = self._generate(requests, list(map(len, prefixes)))
         eot, results = self._tokenizer.eot, []
         texts = [tokens[: tokens.index(eot)] if eot in tokens else tokens[:-1] for tokens in said]
-        maps = [self._attention(i, prefixes[i], len(texts[i]), len(r.samples)) for i, r in enumerate(requests)]
-        chances = self._chances.cpu().numpy()
+        maps = [self._attention(i, prefixes[i], len(texts[i]), r.samples) for i, r in enumerate(requests)]
+        chances = self._backend.host(self._chances)
         for i, (prefix, text) in enumerate(zip(prefixes, texts)):
             probabilities = chances[i, len(prefix) : len(prefix) + len(text)].copy()
-            edges = token_edges(maps[i].cpu().numpy())
+            edges = token_edges(np.ascontiguousarray(self._backend.host(maps[i])))
             results.append(Decoded(text, probabilities, edges, languages[i], heard[i], silent[i], eot not in said[i]))
         return results
 
-    def _attention(self, window: int, prefix: list[int], length: int, samples: int) -> Tensor:
-        first, frames = prefix.index(self._tokenizer.sot), max(1, samples // (2 * HOP_LENGTH))
-        attention = attention_map(
-            self._queries[window, first : len(prefix) + length], self.model.keys[window, :, :frames]
-        )
+    def _attention(self, window: int, prefix: list[int], length: int, samples: np.ndarray) -> Array:
+        first = prefix.index(self._tokenizer.sot)
+        queries = self._queries[window, first : len(prefix) + length]
+        attention = attention_map(self._backend, queries, self.model.keys(window, spoken_frames(samples)))
         return attention[len(prefix) - 1 - first :]

@@ -1,52 +1,17 @@
 """Whisper's encoder and decoder, written once over `Ops`."""
 
-import math
+from collections.abc import Sequence
 
-import torch
-from torch import Tensor
-from torch.nn import functional
-from whisper.audio import HOP_LENGTH, N_FFT, mel_filters
+import numpy as np
 
+from asr.whisper.backend import HEAD, Array
+from asr.whisper.mel import FRAME, LogMel
+from asr.whisper.merge import MERGE_DEPTH, merge_frames
 from asr.whisper.weights import Weights
 
-MERGE_DEPTH = 0.25  # the share of the encoder's layers that see every frame
-KEPT = 0.6  # the share of the speech's frames that the later layers see
-PADDING_RUN = 8  # frames of padding that become one
 
-
-def log_mel(samples: Tensor, mels: int) -> Tensor:
-    """[windows, samples] to [windows, frames, mels]. openai-whisper's own would take one floor for the whole batch."""
-    window = torch.hann_window(N_FFT, device=samples.device)
-    spectrum = torch.view_as_real(torch.stft(samples, N_FFT, HOP_LENGTH, window=window, return_complex=True).mT[:, :-1])
-    power = spectrum[..., 0].square() + spectrum[..., 1].square()
-    levels = (power @ mel_filters(samples.device, mels).T).clamp_(min=1e-10).log10_()
-    return (torch.maximum(levels, levels.amax((1, 2), keepdim=True) - 8) + 4) / 4
-
-
-def _three_frames(padded: Tensor, stride: int) -> Tensor:
-    """A view of every `stride`-th run of three frames, so that a convolution is a matrix product."""
-    rows, frames, width = padded.shape
-    return padded.as_strided((rows, (frames - 2) // stride, 3 * width), (frames * width, stride * width, 1))
-
-
-def merge_frames(x: Tensor, spoken: int) -> tuple[Tensor, Tensor, Tensor]:
-    """Average the most alike pairs of neighbours among one window's frames (after Bolya et al. 2023).
-
-    Speech changes more slowly than 50 frames a second, and padding not at all. Gives the merged frames, each old
-    frame's new place, and the sizes, by which attention weighs the merged frames so that it keeps its proportions.
-    """
-    frames = x[0]
-    unit = functional.normalize(frames - frames[:spoken].mean(0), dim=1)
-    change = torch.cat([torch.tensor([torch.inf]), 1 - (unit[1:] * unit[:-1]).sum(1)])
-    change[::2] = torch.inf  # only pairs merge; longer runs cost ten times the accuracy
-    starts = torch.zeros(len(frames), dtype=torch.bool)
-    starts[spoken::PADDING_RUN] = True
-    blocks = math.ceil((KEPT * spoken + int(starts.sum())) / 64)  # attention works on 64 frames at a time
-    starts[change[:spoken].topk(min(spoken, 64 * blocks - int(starts.sum()))).indices] = True
-    group = starts.cumsum(0) - 1
-    sizes = group.bincount().float()
-    merged = frames.new_zeros(len(sizes), frames.shape[1]).index_add_(0, group, frames).div_(sizes[:, None])
-    return merged[None], group, sizes[None]
+def spoken_frames(samples: np.ndarray) -> int:
+    return max(1, len(samples) // FRAME)
 
 
 class Model:
@@ -57,60 +22,65 @@ class Model:
 
     def __init__(self, weights: Weights, rows: int) -> None:
         shape = self.shape = weights.shape
-        self.rows, self.device, self._layers = rows, weights.device, weights.layers
-        self.ops = weights.ops(shape, rows, weights.device, weights.dtype)
-        size = rows, len(shape.alignment_heads), shape.frames, 64
-        self.keys = torch.empty(size, device=weights.device, dtype=torch.half)
-        self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if weights.merges_frames else None
+        backend = self.backend = weights.backend
+        self.rows = rows
+        self.ops = backend.ops(shape, rows)
+        self._layers = weights.layers
+        self._log_mel = LogMel(backend, shape)
+        self._keys = backend.zeros(rows, len(shape.alignment_heads), shape.frames, HEAD, dtype=backend.dtype)
+        self._places: dict[int, np.ndarray] = {}  # by row: the merged frame that holds each of the audio's
+        self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if backend.quantized else None
         self._aligning = [[h for layer, h in shape.alignment_heads if layer == i] for i in range(shape.decoder_layers)]
-        self._heads = [torch.tensor(heads, device=weights.device) for heads in self._aligning]
+        self._heads = [backend.array(heads, backend.xp.int64) for heads in self._aligning]
 
-    def _finish_block(self, name: str, x: Tensor) -> None:
+    def _finish_block(self, name: str, x: Array) -> None:
         self.ops.linear(self.ops.linear(x, self._layers[name + "up"]), self._layers[name + "down"], gelu=True, onto=x)
 
-    def encode(self, samples: Tensor, first: int, spoken: int) -> None:
-        """Encode windows of 30 s, [windows, samples], into the rows from `first`. Frames from `spoken` are padding."""
-        ops, layers, plain = self.ops, self._layers, self._layers["plain"]
-        mel = functional.pad(log_mel(samples, self.shape.mels).to(ops.dtype), (0, 0, 1, 1))
-        x = functional.gelu(functional.linear(_three_frames(mel, 1).contiguous(), plain["conv"], plain["conv_bias"]))
-        x = functional.gelu(ops.linear(_three_frames(functional.pad(x, (0, 0, 1, 1)), 2), layers["stride"]))
-        x += plain["frames"]
-        ops.weigh(first, torch.ones(x.shape[:2]))
-        group: Tensor | slice = slice(None)
+    def encode(self, windows: Sequence[np.ndarray], first: int) -> None:
+        """Encode windows of up to 30 s into the rows from `first`."""
+        ops, layers = self.ops, self._layers
+        x = ops.convolve(ops.convolve(self._log_mel(windows), layers["mel"], 1), layers["stride"], 2)
+        x += layers["positions"]["encoder"]
+        ops.weigh(first, np.ones(self.shape.frames))
         for i in range(self.shape.encoder_layers):
             if i == self._merge_at:
-                x, group, sizes = merge_frames(x, spoken)
+                merged, sizes = merge_frames(x[0], spoken_frames(windows[0]))
+                x = merged[None]
                 ops.weigh(first, sizes)
+                self._places[first] = np.repeat(np.arange(len(sizes)), sizes)
             name = f"encoder.{i}."
             ops.linear(ops.attend(ops.linear(x, layers[name + "qkv"])), layers[name + "out"], onto=x)
             self._finish_block(name, x)
-        x = functional.layer_norm(x, x.shape[-1:], plain["gain"], plain["shift"])
         kept = 0
         for i, heads in enumerate(self._aligning):
             kv = ops.linear(x, layers[f"decoder.{i}.audio"])
             ops.remember(i, first, kv)
             for head in heads:
-                self.keys[first : first + len(x), kept] = kv[:, group, 64 * head : 64 * head + 64]
+                self._keys[first : first + len(x), kept, : x.shape[1]] = kv[..., HEAD * head : HEAD * (head + 1)]
                 kept += 1
 
-    def decode(self, tokens: Tensor, positions: Tensor, span: int) -> tuple[Tensor, Tensor]:
-        """Feed [rows, time] tokens.
+    def keys(self, row: int, frames: int) -> Array:
+        """The alignment heads' keys for the first frames of the window encoded into a row: [heads, frames, 64]."""
+        return self._keys[row][:, self._places[row][:frames] if row in self._places else slice(frames)]
 
-        Gives the final states, and the alignment heads' queries [rows, time, heads, 64].
-        """
+    def decode(self, tokens: Array, positions: Array, span: int) -> tuple[Array, Array]:
+        """Feed [rows, time] tokens. Gives final states and the alignment heads' queries, [rows, time, heads, 64]."""
         ops, layers = self.ops, self._layers
-        x = layers["plain"]["tokens"][tokens] + layers["plain"]["positions"][positions]
+        x = (
+            ops.look_up(layers.get("tokens", layers["logits"])["weight"], tokens)
+            + layers["positions"]["decoder"][positions]
+        )
         queries = []
         for i, heads in enumerate(self._heads):
             name = f"decoder.{i}."
             past = ops.attend_past(i, ops.linear(x, layers[name + "qkv"]), positions, span)
             ops.linear(past, layers[name + "out"], onto=x)
             q = ops.linear(x, layers[name + "query"])
-            if self._aligning[i]:
-                queries.append(q.unflatten(-1, (-1, 64)).index_select(2, heads))
+            if len(heads):
+                queries.append(q.reshape(*q.shape[:2], -1, HEAD)[:, :, heads])
             ops.linear(ops.attend_audio(i, q), layers[name + "mix"], onto=x)
             self._finish_block(name, x)
-        return x, torch.cat(queries, 2)
+        return x, self.backend.xp.concat(queries, 2)
 
-    def logits(self, states: Tensor) -> Tensor:
-        return self.ops.linear(states.contiguous(), self._layers["logits"]).float()
+    def logits(self, states: Array) -> Array:
+        return self.backend.array(self.ops.linear(states, self._layers["logits"]), self.backend.xp.float32)

@@ -1,65 +1,61 @@
-"""A checkpoint's tensors, fused and converted for one device and precision."""
+"""A checkpoint's tensors, fused and converted for one backend."""
 
 import hashlib
-import math
 import os
 from contextlib import suppress
 from dataclasses import dataclass
+from pathlib import Path
 
-import torch
+import numpy as np
 from platformdirs import user_cache_path
-from torch import Tensor
-from torch.nn.functional import pad
 
-from asr.transcript import UsageError
+from asr.whisper.backend import Array, Backend, Layer
 from asr.whisper.checkpoint import Checkpoint, Shape
-from asr.whisper.ops import FloatOps, Layer, Ops
 
-_INT8_LAYOUT = 1  # raise it when prepared weights change form
+_LAYOUT = 2  # raise it when prepared weights change form
 
 
 @dataclass(frozen=True)
 class Weights:
     shape: Shape
     layers: dict[str, Layer]
-    ops: type[Ops]
-    device: torch.device
-    dtype: torch.dtype
-    merges_frames: bool = False
+    backend: Backend
 
 
-def choose_device(name: str | None) -> torch.device:
-    if name in (None, "auto"):
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    device = torch.device(str(name))
-    if device.type == "cuda" and (device.index or 0) >= torch.cuda.device_count():
-        raise UsageError(f"--device {name}: torch finds no such GPU; use --device cpu")
-    return device
+def choose_backend(device: str) -> Backend:
+    if device == "cpu":
+        from asr.whisper.int8.backend import Int8Backend
+        from asr.whisper.int8.tile import best_isa
+
+        if isa := best_isa():
+            return Int8Backend(isa)
+    from asr.whisper.floats import FloatBackend
+
+    return FloatBackend(device)
 
 
-def choose_precision(device: torch.device) -> str:
-    if device.type == "cuda":
-        return "float16"
-    from asr.whisper.int8.tile import best_isa
-
-    return "int8" if best_isa() else "float32"
-
-
-def _convert(checkpoint: Checkpoint, ops: type[Ops], dtype: torch.dtype) -> dict[str, Layer]:
+def _convert(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
     shape = checkpoint.shape
 
-    def need(name: str) -> Tensor:
+    def need(name: str) -> np.ndarray:
         if (tensor := checkpoint.read(name)) is None:
             raise KeyError(f"it lacks the tensor {name}")
         return tensor
 
-    def layer(weight: Tensor, bias: Tensor, norm: str | None = None) -> Layer:
-        made = {"weight": ops.prepare(weight, dtype), "bias": bias.to(dtype)}
-        return made | {"norm": torch.stack([need(f"{norm}.weight"), need(f"{norm}.bias")]).to(dtype)} if norm else made
+    def floats(values: np.ndarray) -> Array:
+        return backend.array(values, backend.dtype)
+
+    def layer(weight: np.ndarray, bias: np.ndarray, norm: str | None = None) -> Layer:
+        made = {"weight": backend.prepare(weight), "bias": floats(bias)}
+        return made | {"norm": floats(np.stack([need(f"{norm}.weight"), need(f"{norm}.bias")]))} if norm else made
 
     def fused(*names: str, norm: str | None = None) -> Layer:
-        biases = [torch.zeros(shape.width) if name.endswith("k_proj") else need(f"{name}.bias") for name in names]
-        return layer(torch.cat([need(f"{name}.weight") for name in names]), torch.cat(biases), norm)
+        biases = [np.zeros(shape.width) if name.endswith("k_proj") else need(f"{name}.bias") for name in names]
+        return layer(np.concat([need(f"{name}.weight") for name in names]), np.concat(biases), norm)
+
+    def convolution(name: str) -> np.ndarray:
+        """As a matrix over three frames, one after another."""
+        return need(f"encoder.{name}.weight").mT.reshape(shape.width, -1)
 
     layers: dict[str, Layer] = {}
     for side, count in (("encoder", shape.encoder_layers), ("decoder", shape.decoder_layers)):
@@ -67,56 +63,66 @@ def _convert(checkpoint: Checkpoint, ops: type[Ops], dtype: torch.dtype) -> dict
             at, to = f"{side}.layers.{i}.", f"{side}.{i}."
             layers[to + "qkv"] = fused(*(f"{at}self_attn.{x}_proj" for x in "qkv"), norm=at + "self_attn_layer_norm")
             layers[to + "out"] = fused(at + "self_attn.out_proj")
-            layers[to + "up"], layers[to + "down"] = fused(at + "fc1", norm=at + "final_layer_norm"), fused(at + "fc2")
+            layers[to + "up"] = fused(at + "fc1", norm=at + "final_layer_norm")
+            layers[to + "down"] = fused(at + "fc2")
             if side == "decoder":
                 layers[to + "query"] = fused(at + "encoder_attn.q_proj", norm=at + "encoder_attn_layer_norm")
-                layers[to + "audio"] = fused(at + "encoder_attn.k_proj", at + "encoder_attn.v_proj")
+                layers[to + "audio"] = fused(*(f"{at}encoder_attn.{x}_proj" for x in "kv"), norm="encoder.layer_norm")
                 layers[to + "mix"] = fused(at + "encoder_attn.out_proj")
 
-    tokens = need("decoder.embed_tokens.weight")
-    output, spare = checkpoint.read("proj_out.weight"), math.ceil(len(tokens) / 64) * 64 - len(tokens)
-    output = pad(tokens if output is None else output, (0, 0, 0, spare))
-    layers["logits"] = layer(output, torch.zeros(len(output)), "decoder.layer_norm")
-    layers["stride"] = layer(need("encoder.conv2.weight").mT.flatten(1), need("encoder.conv2.bias"))
-    plain = {
-        "conv": need("encoder.conv1.weight").mT.flatten(1),
-        "conv_bias": need("encoder.conv1.bias"),
-        "frames": need("encoder.embed_positions.weight"),
-        "gain": need("encoder.layer_norm.weight"),
-        "shift": need("encoder.layer_norm.bias"),
-        "positions": need("decoder.embed_positions.weight"),
-        "tokens": tokens,
-    }
-    return layers | {"plain": {name: tensor.to(dtype) for name, tensor in plain.items()}}
+    tokens, output = need("decoder.embed_tokens.weight"), checkpoint.read("proj_out.weight")
+    spare = (0, -len(tokens) % 64), (0, 0)
+    if output is None or np.array_equal(output, tokens):  # as in all of OpenAI's models, the one matrix serves both
+        output = tokens
+    else:
+        layers["tokens"] = {"weight": backend.prepare(np.pad(tokens, spare))}
+    output = np.pad(output, spare)
+    layers["logits"] = layer(output, np.zeros(len(output)), "decoder.layer_norm")
+    layers["mel"] = {"weight": floats(convolution("conv1")), "bias": floats(need("encoder.conv1.bias"))}
+    layers["stride"] = layer(convolution("conv2"), need("encoder.conv2.bias"))
+    layers["positions"] = {side: floats(need(f"{side}.embed_positions.weight")) for side in ("encoder", "decoder")}
+    return layers
 
 
-def _int8(checkpoint: Checkpoint, ops: type[Ops]) -> dict[str, Layer]:
-    """Quantized once, then kept in the user's cache and memory-mapped. Without room there, it works from memory."""
-    if checkpoint.fingerprint is None:
-        return _convert(checkpoint, ops, torch.float32)
-    key = hashlib.sha256(f"{_INT8_LAYOUT} {checkpoint.fingerprint}".encode()).hexdigest()[:24]
-    path = user_cache_path("lecsum") / f"int8-{key}.pt"
-    with suppress(OSError, RuntimeError):
-        return torch.load(path, mmap=True, weights_only=True)
-    layers, partial = _convert(checkpoint, ops, torch.float32), path.with_suffix(f".{os.getpid()}")
+def _save(layers: dict[str, Layer], path: Path) -> None:
+    """As one record of a .npy file, with a field for each array."""
+    arrays = {f"{name}/{part}": array for name, layer in layers.items() for part, array in layer.items()}
+    fields = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
+    partial = path.with_suffix(f".{os.getpid()}")
+    path.parent.mkdir(parents=True, exist_ok=True)
     try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(layers, partial)
+        with partial.open("wb") as file:
+            np.lib.format.write_array_header_2_0(file, {"descr": fields, "fortran_order": False, "shape": (1,)})
+            file.writelines(np.ascontiguousarray(array).data for array in arrays.values())
+            file.flush()
+            os.fsync(file.fileno())
         partial.replace(path)
-    except (OSError, RuntimeError):
-        with suppress(OSError):
-            partial.unlink()
-        return layers
-    return torch.load(path, mmap=True, weights_only=True)
+    finally:
+        partial.unlink(missing_ok=True)
 
 
-def load_weights(checkpoint: Checkpoint, device: torch.device, precision: str | None = None) -> Weights:
-    precision = precision or choose_precision(device)
-    if precision == "int8":
-        from asr.whisper.int8.ops import Int8Ops
+def _mapped(path: Path) -> dict[str, Layer]:
+    record = np.asarray(np.load(path, mmap_mode="c", max_header_size=1 << 20))
+    layers: dict[str, Layer] = {}
+    for field in record.dtype.names or ():
+        name, part = field.split("/")
+        layers.setdefault(name, {})[part] = record[field][0]
+    return layers
 
-        return Weights(checkpoint.shape, _int8(checkpoint, Int8Ops), Int8Ops, device, torch.float32, True)
-    dtype = getattr(torch, precision)
-    layers = _convert(checkpoint, FloatOps, dtype)
-    layers = {name: {part: tensor.to(device) for part, tensor in layer.items()} for name, layer in layers.items()}
-    return Weights(checkpoint.shape, layers, FloatOps, device, dtype)
+
+def _quantized(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
+    """Quantized once, then kept in the user's cache and memory-mapped. Without room there, it works from memory."""
+    key = hashlib.sha256(f"{_LAYOUT} {checkpoint.fingerprint}".encode()).hexdigest()[:24]
+    path = user_cache_path("lecsum") / f"int8-{key}.npy"
+    with suppress(OSError, ValueError, EOFError):
+        return _mapped(path)
+    layers = _convert(checkpoint, backend)
+    with suppress(OSError, ValueError):
+        _save(layers, path)
+        return _mapped(path)
+    return layers
+
+
+def load_weights(checkpoint: Checkpoint, backend: Backend) -> Weights:
+    load = _quantized if backend.quantized and checkpoint.fingerprint else _convert
+    return Weights(checkpoint.shape, load(checkpoint, backend), backend)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from asr.speech import continuous
 from asr.transcript import SAMPLE_RATE
-from pipeline.exports.clips import continuous
 
 _LEAD = 1024  # samples of the block before, for the filters to settle on
 

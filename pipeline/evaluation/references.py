@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
 from asr.documents import read_document, read_text
-from asr.transcript import InputError, Json, Transcript, UsageError
-from pipeline.files import cause
+from asr.transcript import InputError, Json, Transcript, UsageError, cause
 from pipeline.options import read_terms
 from summarize.index import plain_units
 

@@ -10,7 +10,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from asr.documents import read_document
-from asr.transcript import InputError, Json, Transcript, UsageError
+from asr.transcript import InputError, Json, Transcript, UsageError, cause
 from pipeline.discover import Course
 from pipeline.evaluation import metrics, report
 from pipeline.evaluation.conditions import Condition, Setting, conditions
@@ -18,9 +18,10 @@ from pipeline.evaluation.design import Design
 from pipeline.evaluation.references import Reference, find_reference
 from pipeline.evaluation.scores import MISMATCH, ROUGES, TOP_TERMS, Comparison
 from pipeline.evaluation.simulate import withhold
-from pipeline.files import cause, to_json, write_atomically
-from pipeline.job import open_library, program, without_cycle_search
+from pipeline.files import to_json, write_atomically
+from pipeline.job import open_library, program
 from pipeline.ledger import fingerprint
+from pipeline.memory import without_cycle_search
 from pipeline.options import Recognition
 from pipeline.progress import Progress
 from pipeline.worker import Workers

@@ -9,7 +9,7 @@ import av
 import numpy as np
 
 from asr.media import open_media
-from asr.speech import open_speech
+from asr.speech import continuous, open_speech
 from asr.transcript import SAMPLE_RATE, Seconds
 
 STILL_WIDTH = 320
@@ -82,18 +82,6 @@ def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
             yield None
         file.mux(stream.encode(None))
     yield buffer.getvalue()
-
-
-def continuous(path: Path) -> Iterator[np.ndarray]:
-    """The samples from time 0, with silence in the gaps."""
-    at = 0
-    with open_speech(path) as recording:
-        for start, samples in recording.blocks():
-            while (gap := min(round(start * SAMPLE_RATE) - at, 60 * SAMPLE_RATE)) > SAMPLE_RATE // 50:
-                at += gap
-                yield np.zeros(gap, np.float32)
-            at += len(samples)
-            yield samples
 
 
 def audio_copy(path: Path) -> Iterator[bytes | None]:

@@ -3,6 +3,8 @@
 import itertools
 import json
 import re
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -10,19 +12,23 @@ import pytest
 import torch
 import whisper
 from safetensors.torch import load_file, save_file
-from support import error_rate, speech
-from whisper.timing import find_alignment, median_filter
+from support import RECORDINGS, error_rate, speech
+from whisper.timing import dtw, find_alignment, median_filter
 
 from asr.transcript import UsageError
-from asr.whisper.align import median_of_seven
+from asr.whisper.align import median_of_seven, token_edges
+from asr.whisper.assets import tokenizer_for
 from asr.whisper.checkpoint import locate, open_checkpoint
-from asr.whisper.decode import Decoder, Request, loops, tokenizer_for
+from asr.whisper.decode import Decoder, Request, loops
 from asr.whisper.engine import Engine
+from asr.whisper.floats import FloatBackend
 from asr.whisper.int8.tile import best_isa
-from asr.whisper.model import Model, merge_frames
-from asr.whisper.weights import load_weights
+from asr.whisper.mel import LogMel
+from asr.whisper.merge import merge_frames
+from asr.whisper.model import Model
+from asr.whisper.weights import choose_backend, load_weights
 
-CPU = torch.device("cpu")
+FLOATS = FloatBackend("cpu")
 CLIPS = [(0, 9), (9, 36), (36, 41), (41, 60), (60, 63)]
 RENAMES = {
     r"^model\.": "", "layers": "blocks", "fc1": "mlp.0", "fc2": "mlp.2", "final_layer_norm": "mlp_ln",
@@ -35,7 +41,7 @@ RENAMES = {
 
 @pytest.fixture(scope="module")
 def weights():
-    return load_weights(open_checkpoint("tiny"), CPU, "float32")
+    return load_weights(open_checkpoint("tiny"), FLOATS)
 
 
 @pytest.fixture(scope="module")
@@ -97,7 +103,7 @@ def test_the_gpus_padded_batches_and_rare_looks_give_the_same_result(weights, ba
 
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
-    int8 = load_weights(open_checkpoint("tiny"), CPU, "int8")
+    int8 = load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
     together, text = decode(int8, [Request(speech(*clip)) for clip in CLIPS]), tokenizer_for(int8.shape).decode
     assert error_rate(" ".join(text(d.tokens) for d in batch), " ".join(text(d.tokens) for d in together)) < 0.04
     [alone] = decode(int8, [Request(speech(*CLIPS[3]))])
@@ -105,14 +111,70 @@ def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
 
 
 def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
-    x = torch.randn(1, 1500, 8, generator=torch.Generator().manual_seed(0))
-    x[0, 11] = x[0, 10]
-    merged, group, sizes = merge_frames(x, 1000)
+    x = np.random.default_rng(0).standard_normal((1500, 8), np.float32)
+    x[11], x[21] = x[10], -x[20]
+    merged, sizes = merge_frames(x, 1000)
+    group = np.repeat(np.arange(len(sizes)), sizes)
     assert group[10] == group[11]
-    assert sizes[0, group[:1000]].max() == 2
+    assert group[20] != group[21]
+    assert sizes[group[:1000]].max() == 2
+    assert len(merged) == 704
+
+
+@pytest.mark.parametrize("spoken", [1, 2, 7, 999, 1499, 1500])
+def test_merging_loses_no_frame(spoken):
+    x = np.random.default_rng(spoken).standard_normal((1500, 8), np.float32)
+    merged, sizes = merge_frames(x, spoken)
     assert sizes.sum() == 1500
-    assert merged.shape[1] < 750
-    assert (merged[0] * sizes[0, :, None]).sum(0) == pytest.approx(x[0].sum(0), abs=1e-3)
+    assert sizes @ merged == pytest.approx(x.sum(0), abs=1e-3)
+
+
+@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
+def test_each_window_of_a_batch_gets_openai_whispers_spectrogram(weights, backend):
+    windows = speech(0, 30), speech(40, 43) / 100
+    for ours, samples in zip(backend.host(LogMel(backend, weights.shape)(windows)), windows):
+        assert np.abs(ours.T - whisper.log_mel_spectrogram(whisper.pad_or_trim(samples)).numpy()).max() < 1e-3
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (6, 1), (9, 4), (30, 200)])
+def test_token_edges_lie_on_openai_whispers_path(size):
+    attention = np.random.default_rng(0).standard_normal(size, np.float32)
+    tokens, frames = dtw(torch.from_numpy(-attention))
+    assert token_edges(attention) == pytest.approx(frames[np.diff(tokens, prepend=-1) > 0] / 50)
+
+
+def test_a_recorded_step_is_replayed_for_its_own_shape_only(weights, batch):
+    """As a CUDA graph is, on the arrays that it was recorded with."""
+    recorded = []
+
+    class Recording(FloatBackend):
+        def record(self, step):
+            recorded.append(step.args)
+            return step
+
+    results = decode(replace(weights, backend=Recording("cpu")), [Request(speech(*clip)) for clip in CLIPS], stride=8)
+    assert [result.tokens for result in results] == [result.tokens for result in batch]
+    assert len(set(recorded)) == len(recorded) < 8
+
+
+@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+@pytest.mark.parametrize("kept", [0, 50, 10_000_000])
+def test_prepared_weights_that_were_cut_short_are_made_again(tmp_path, monkeypatch, kept):
+    monkeypatch.setattr("asr.whisper.weights.user_cache_path", lambda _: tmp_path)
+    load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
+    [path] = tmp_path.iterdir()
+    whole = path.read_bytes()
+    path.write_bytes(whole[:kept])
+    load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
+    assert path.read_bytes() == whole
+
+
+@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+def test_recognition_on_int8_imports_no_torch(tmp_path):
+    call = "pipeline.transcribe(*sys.argv[1:], recognition=pipeline.Recognition('tiny', device='cpu'))"
+    program = f"import sys, pipeline; print({call}.outcomes[0].status, 'torch' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program, RECORDINGS[0], tmp_path], text=True)
+    assert printed.split() == ["done", "False"]
 
 
 def test_running_out_of_memory_halves_the_batch(weights, batch, monkeypatch):
@@ -146,7 +208,8 @@ def test_loops_are_told_from_peoples_repeats():
 
 def test_the_median_network_is_a_median():
     x = torch.randn(2, 5, 300, generator=torch.Generator().manual_seed(1))
-    assert torch.equal(median_of_seven(x), median_filter(x, 7))
+    assert torch.equal(median_of_seven(torch, x), median_filter(x, 7))
+    assert np.array_equal(median_of_seven(np, x.numpy()), median_filter(x, 7))
 
 
 def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, batch):
@@ -156,9 +219,29 @@ def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_p
     tensors = list(load_file(source / "model.safetensors").items())
     for part in (0, 1):
         save_file(dict(tensors[part::2]), tmp_path / f"model-0000{part + 1}-of-00002.safetensors")
-    with Engine(load_weights(open_checkpoint(str(tmp_path)), CPU, "float32"), cores=1) as engine:
+    with Engine(load_weights(open_checkpoint(str(tmp_path)), FLOATS), cores=1) as engine:
         assert engine.submit(Request(speech(*CLIPS[0]))).result().tokens == batch[0].tokens
         assert engine.language == "en"
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("name", ["model.safetensors", "pytorch_model.bin"])
+def test_weights_are_read_in_each_published_form(tmp_path, name, dtype):
+    (tmp_path / "config.json").write_bytes((locate("tiny", print) / "config.json").read_bytes())
+    save = torch.save if name.endswith(".bin") else save_file
+    save({"model.encoder.conv1.bias": torch.tensor([0.5, -3], dtype=dtype)}, tmp_path / name)
+    read = open_checkpoint(str(tmp_path)).read
+    assert read("encoder.conv1.bias").tolist() == [0.5, -3]
+    assert read("proj_out.weight") is None
+
+
+def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
+    tiny = open_checkpoint("tiny")
+    sharper = 2 * tiny.read("decoder.embed_tokens.weight")
+    untied = replace(tiny, read=lambda name: sharper if name == "proj_out.weight" else tiny.read(name))
+    [decoded] = decode(load_weights(untied, FLOATS), [Request(speech(*CLIPS[0]))])
+    assert decoded.tokens == batch[0].tokens
+    assert decoded.probabilities.mean() > batch[0].probabilities.mean()
 
 
 def test_cached_weights_need_no_hub(weights, monkeypatch):

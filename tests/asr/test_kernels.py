@@ -4,74 +4,96 @@ import sys
 
 import numpy as np
 import pytest
-import torch
 from support import ROOT
 
 from asr.whisper.checkpoint import Shape
-from asr.whisper.int8.ops import Int8Ops
+from asr.whisper.floats import FloatBackend
+from asr.whisper.int8.backend import Int8Backend
 from asr.whisper.int8.tile import Avx2, best_isa
-from asr.whisper.ops import FloatOps
 
 pytestmark = pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 SHAPE = Shape(80, 128, 2, 1, 1, 64, 0, ((0, 0),), frames=100, positions=16)
 
 
-def both(run):
-    """`run` on the int8 arithmetic and on floats, with the same random numbers."""
+def gap(run):
+    """How far `run` on the int8 arithmetic is from `run` on floats, with the same random numbers."""
     results = []
-    for kind in (Int8Ops, FloatOps):
-        torch.manual_seed(0)
-        results.append(run(kind(SHAPE, 3, torch.device("cpu"), torch.float32)).clone())
-    return results
+    for backend in (Int8Backend(best_isa()), FloatBackend("cpu")):
+        draw = np.random.default_rng(0)
 
+        def random(*size, backend=backend, draw=draw):
+            return backend.array(draw.standard_normal(size, np.float32))
 
-def gap(ours, exact):
-    return float((ours - exact).norm() / exact.norm())
+        results.append(backend.host(run(backend, backend.ops(SHAPE, 3), random)))
+    return np.linalg.norm(results[0] - results[1]) / np.linalg.norm(results[1])
 
 
 @pytest.mark.parametrize("rows", [1, 2, 5, 6, 9, 100])
 @pytest.mark.parametrize("before", ["nothing", "norm", "gelu"])
 def test_linear_layers_with_outlier_channels(rows, before):
-    def run(ops):
-        x = torch.randn(1, rows, 256) * torch.tensor([40.0] + [1.0] * 255)
-        layer = {"weight": ops.prepare(torch.randn(128, 256), torch.float32), "bias": torch.randn(128)}
-        layer |= {"norm": torch.randn(2, 256)} if before == "norm" else {}
-        return ops.linear(x, layer, before == "gelu", onto=torch.randn(1, rows, 128))
+    def run(backend, ops, random):
+        x = random(1, rows, 256)
+        x[..., 0] *= 40
+        layer = {"weight": backend.prepare(random(128, 256)), "bias": random(128)}
+        layer |= {"norm": random(2, 256)} if before == "norm" else {}
+        return ops.linear(x, layer, before == "gelu", onto=random(1, rows, 128))
 
-    assert gap(*both(run)) < 0.03
+    assert gap(run) < 0.03
 
 
 @pytest.mark.parametrize("width", [1, 4, 16, 64])
 @pytest.mark.parametrize("sign", [1, -1])
 def test_sixteen_bit_sums_hold_when_the_vectors_are_parallel(width, sign):
-    def run(ops):
-        x = (torch.arange(64) < width).float()
-        return ops.linear(
-            x.repeat(1, 6, 1), {"weight": ops.prepare(sign * x.repeat(64, 1), torch.float32), "bias": torch.zeros(64)}
-        )
+    def run(backend, ops, _):
+        x = np.float32(np.arange(64) < width)
+        layer = {"weight": backend.prepare(sign * np.tile(x, (64, 1))), "bias": backend.zeros(64)}
+        return ops.linear(backend.array(np.tile(x, (1, 6, 1))), layer)
 
-    assert gap(*both(run)) < 0.03
+    assert gap(run) < 0.03
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+@pytest.mark.parametrize("quantized", [False, True])
+def test_convolutions(stride, quantized):
+    def run(backend, ops, random):
+        weight = random(128, 192)
+        layer = {"weight": backend.prepare(weight) if quantized else weight, "bias": random(128)}
+        return ops.convolve(random(1, 20, 64), layer, stride)
+
+    assert gap(run) < (0.03 if quantized else 1e-3)
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(1, 1), (3, 16), (101, 37)])
+def test_products_in_floats(rows, columns):
+    assert gap(lambda backend, _, random: backend.product(random(1, rows, 201), random(columns, 201))) < 1e-5
+
+
+def test_rows_are_read_back_from_a_prepared_matrix():
+    def run(backend, ops, random):
+        return ops.look_up(backend.prepare(random(64, 128)), backend.array([[0, 17, 63], [5, 5, 32]]))
+
+    assert gap(run) < 0.02
 
 
 def test_encoder_attention():
-    def run(ops):
-        ops.weigh(0, torch.ones(1, 100))
-        return ops.attend(torch.randn(1, 100, 384))
+    def run(_, ops, random):
+        ops.weigh(0, np.ones(100))
+        return ops.attend(random(1, 100, 384))
 
-    assert gap(*both(run)) < 0.04
+    assert gap(run) < 0.04
 
 
 def test_decoder_attention_follows_a_window_to_its_new_row():
-    def run(ops):
+    def run(backend, ops, random):
         for row in range(3):
-            ops.weigh(row, torch.ones(1, 100))
-            ops.remember(0, row, torch.randn(1, 100, 256))
-        ops.attend_past(0, torch.randn(3, 4, 384), torch.arange(4).expand(3, 4), 4)
-        ops.move(torch.tensor([2]), torch.tensor([0]))
-        past = ops.attend_past(0, torch.randn(2, 1, 384), torch.tensor([[4], [2]]), 5).clone()
-        return torch.cat([past, ops.attend_audio(0, torch.randn(2, 1, 128))])
+            ops.weigh(row, np.ones(100))
+            ops.remember(0, row, random(1, 100, 256))
+        ops.attend_past(0, random(3, 4, 384), backend.array([[0, 1, 2, 3]] * 3), 4)
+        ops.move(backend.array([2]), backend.array([0]))
+        past = 1 * ops.attend_past(0, random(2, 1, 384), backend.array([[4], [2]]), 5)
+        return backend.xp.concat([past, ops.attend_audio(0, random(2, 1, 128))])
 
-    assert gap(*both(run)) < 0.02
+    assert gap(run) < 0.02
 
 
 def test_the_mask_for_onednn_holds_for_us_too(monkeypatch):

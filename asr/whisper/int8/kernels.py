@@ -7,6 +7,7 @@ depends on the other rows of its batch.
 import numpy as np
 from numba import njit
 
+from asr.whisper.backend import HEAD
 from asr.whisper.int8 import vector as v
 from asr.whisper.int8.tile import (
     BLOCK,
@@ -28,7 +29,6 @@ kernel = njit(cache=True, nogil=True, error_model="numpy")
 inline = njit(inline="always", error_model="numpy")
 f32 = np.float32
 
-HEAD = 64  # every Whisper has heads of this width
 CHUNK = 16 * ROWS  # rows quantized at a time; they stay in the second-level cache
 QUERIES = 2 * ROWS  # rows of attention scores at a time
 SCORE_SCALE = f32(np.log2(np.e) / np.sqrt(HEAD))
@@ -43,6 +43,11 @@ def _address(array: Array) -> int:
 @inline
 def _block(address: int) -> tuple:
     return v.load(address), v.load(address + 64), v.load(address + 128), v.load(address + 192)
+
+
+@inline
+def _half_block(address: int) -> tuple:
+    return v.load_half(address), v.load_half(address + 32), v.load_half(address + 64), v.load_half(address + 96)
 
 
 @inline
@@ -103,6 +108,25 @@ def _multiply(
 
 
 @kernel
+def float_product(x: int, x_stride: int, panels: Array, out: Array) -> None:
+    """`out = x @ weight.T` without quantizing, where `panels` holds the weight as [outputs / 16, inputs, 16]."""
+    last = len(out) - 1
+    for first in range(0, len(out), CHUNK):
+        for panel in range(len(panels)):
+            for row in range(first, min(first + CHUNK, len(out)), 4):
+                rows = row, min(row + 1, last), min(row + 2, last), min(row + 3, last)
+                a = b = c = d = v.splat(f32(0))
+                for k in range(panels.shape[1]):
+                    weights = v.load(_address(panels) + 64 * (panel * panels.shape[1] + k))
+                    a = a + weights * v.splat(v.load_float(x + rows[0] * x_stride + 4 * k))
+                    b = b + weights * v.splat(v.load_float(x + rows[1] * x_stride + 4 * k))
+                    c = c + weights * v.splat(v.load_float(x + rows[2] * x_stride + 4 * k))
+                    d = d + weights * v.splat(v.load_float(x + rows[3] * x_stride + 4 * k))
+                for i, sums in enumerate((a, b, c, d)):
+                    v.store(_address(out) + rows[i] * out.strides[0] + 64 * panel, sums)
+
+
+@kernel
 def pack_weights(weight: Array, panels: Array) -> None:
     """Quantize `weight` [outputs, inputs] into `panels` [outputs / 16, inputs / 64, PANEL_BYTES]."""
     turned = np.empty((BLOCK, PANEL), f32)
@@ -121,6 +145,12 @@ def _gelu(x):  # type: ignore[no-untyped-def]
     bounded = v.larger(x, v.splat(f32(-8)))
     power = bounded * (bounded * bounded * v.splat(f32(-0.1029432)) + v.splat(f32(-2.3022082)))
     return x / (v.exp2(power) + v.splat(f32(1)))
+
+
+@kernel
+def gelu_in_place(x: Array) -> None:
+    for address in range(_address(x), _address(x) + x.nbytes, 64):
+        v.store(address, _gelu(v.load(address)))
 
 
 @inline
@@ -260,7 +290,7 @@ def cross_attention(isa: Isa, q: Array, slots: Array, cache: Array, frames: Arra
 
 @kernel
 def causal_attention(qkv: Array, positions: Array, slots: Array, past: Array, out: Array) -> None:
-    """Append each token's key and value to `past` [slots, positions, 2 * width] and attend to it, in floats."""
+    """Append each token's key and value to `past`, half floats [slots, positions, 2 * width], and attend to it."""
     width = out.shape[2]
     weights = np.empty((past.shape[1], width // HEAD), f32)
     for window in range(len(qkv)):
@@ -268,19 +298,19 @@ def causal_attention(qkv: Array, positions: Array, slots: Array, past: Array, ou
         for token in range(qkv.shape[1]):
             seen = positions[window, token] + 1
             query, result = _address(qkv[window, token]), _address(out[window, token])
-            for i in range(0, 8 * width, 64):
-                v.store(_address(cache[seen - 1]) + i, v.load(query + 4 * width + i))
+            for i in range(0, 4 * width, 32):
+                v.store_half(_address(cache[seen - 1]) + i, v.load(query + 4 * width + 2 * i))
             for position in range(seen):
                 for head in range(width // HEAD):
                     a, b, c, d = _block(query + 256 * head)
-                    e, f, g, h = _block(_address(cache) + 8 * width * position + 256 * head)
+                    e, f, g, h = _half_block(_address(cache) + 4 * width * position + 128 * head)
                     weights[position, head] = v.total((a * e + b * f) + (c * g + d * h)) * SCORE_SCALE
             for head in range(width // HEAD):
                 top = weights[:seen, head].max()
                 mass = a = b = c = d = v.splat(f32(0))
                 for position in range(seen):
                     weight = v.exp2(v.splat(weights[position, head] - top))
-                    e, f, g, h = _block(_address(cache) + 8 * width * position + 4 * width + 256 * head)
+                    e, f, g, h = _half_block(_address(cache) + 4 * width * position + 2 * width + 128 * head)
                     mass, a, b, c, d = mass + weight, a + weight * e, b + weight * f, c + weight * g, d + weight * h
                 for i, part in enumerate((a, b, c, d)):
                     v.store(result + 256 * head + 64 * i, part / mass)

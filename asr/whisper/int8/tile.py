@@ -55,7 +55,7 @@ def best_isa() -> Isa | None:
     """What this processor offers, within oneDNN's `ONEDNN_MAX_CPU_ISA` mask; None without AVX2."""
     has = llvmlite.binding.get_host_cpu_features()
     mask = os.environ.get("ONEDNN_MAX_CPU_ISA", "ALL").upper()
-    if not (has.get("avx2") and has.get("fma")) or mask in ("SSE41", "AVX"):
+    if not (has.get("avx2") and has.get("fma") and has.get("f16c")) or mask in ("SSE41", "AVX"):
         return None
     if mask in ("AVX2", "AVX512_CORE"):
         return Avx2()

@@ -14,7 +14,7 @@ from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
 I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
-FLOATS, INTS = ir.VectorType(F32, LANES), ir.VectorType(I32, LANES)
+FLOATS, HALVES, INTS = (ir.VectorType(kind, LANES) for kind in (F32, ir.HalfType(), I32))
 ROUNDER = 12582912.0  # 1.5 * 2**23: adding it leaves the nearest integer in a float's low bits
 FAST = ("contract", "nnan", "nsz")
 
@@ -100,6 +100,9 @@ def _nearest(b: Any, x: Any) -> Any:
 
 load = _primitive(vector(types.intp))(lambda b, address: read(b, address, FLOATS))
 store = _primitive(types.none(types.intp, vector))(write)
+load_half = _primitive(vector(types.intp))(lambda b, address: b.fpext(read(b, address, HALVES), FLOATS))
+store_half = _primitive(types.none(types.intp, vector))(lambda b, address, x: write(b, address, b.fptrunc(x, HALVES)))
+load_float = _primitive(types.float32(types.intp))(lambda b, address: read(b, address, F32))
 store_float = _primitive(types.none(types.intp, types.float32))(write)
 store_int = _primitive(types.none(types.intp, types.int32))(write)
 splat = _primitive(vector(types.float32))(spread)

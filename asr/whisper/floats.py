@@ -1,0 +1,123 @@
+"""The model's arithmetic in floating point, for any torch device."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from asr.whisper.backend import HEAD, Backend, Layer, processor_batch
+from asr.whisper.checkpoint import Shape
+
+MAX_GPU_BATCH = 128
+
+
+class FloatBackend(Backend):
+    xp = torch
+    out_of_memory = torch.OutOfMemoryError
+
+    def __init__(self, device: str) -> None:
+        self.device = device
+        self.dtype = torch.float16 if self.on_gpu else torch.float32
+        self._threads = torch.get_num_threads()
+
+    @contextmanager
+    def lane(self) -> Iterator[None]:
+        if (index := torch.device(self.device).index) is not None:
+            torch.cuda.set_device(index)
+        torch.set_num_threads(1)
+        try:
+            with torch.inference_mode():
+                yield
+        finally:
+            torch.set_num_threads(self._threads)
+
+    def record(self, step: Callable[[], None]) -> Callable[[], None] | None:
+        if not self.on_gpu:
+            return None
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph, capture_error_mode="thread_local"):
+            step()
+        return graph.replay
+
+    def host(self, x: Tensor) -> np.ndarray:
+        return x.cpu().numpy()
+
+    def product(self, a: Tensor, b: Tensor) -> Tensor:
+        return a @ b.mT
+
+    def softmax(self, x: Tensor) -> Tensor:
+        return x.softmax(-1)
+
+    def prepare(self, weight: np.ndarray) -> Tensor:
+        return self.array(weight, self.dtype)
+
+    def batch_size(self, shape: Shape) -> int:
+        if not self.on_gpu:
+            return processor_batch(shape, self.dtype.itemsize)
+        room = torch.cuda.mem_get_info(self.device)[0] / 2  # the other half is for the encoder
+        return max(1, min(MAX_GPU_BATCH, int(room / (1.5 * shape.audio_values * self.dtype.itemsize))))
+
+    def ops(self, shape: Shape, rows: int) -> "FloatOps":
+        return FloatOps(self, shape, rows)
+
+
+class FloatOps:
+    def __init__(self, backend: Backend, shape: Shape, rows: int) -> None:
+        self._heads = shape.heads
+        size = shape.decoder_layers, 2, rows, shape.heads
+        self._audio = backend.zeros(*size, shape.frames, HEAD, dtype=backend.dtype)
+        self._past = backend.zeros(*size, shape.positions, HEAD, dtype=backend.dtype)
+        self._index = backend.arange(max(rows, shape.positions))
+
+    def look_up(self, weight: Tensor, tokens: Tensor) -> Tensor:
+        return weight[tokens]
+
+    def convolve(self, x: Tensor, layer: Layer, stride: int) -> Tensor:
+        width = x.shape[-1]
+        runs = functional.pad(x, (0, 0, 1, 1)).flatten(1).unfold(1, 3 * width, stride * width)
+        return functional.gelu(self.linear(runs.contiguous(), layer))
+
+    def linear(self, x: Tensor, layer: Layer, gelu: bool = False, onto: Tensor | None = None) -> Tensor:
+        if "norm" in layer:
+            x = functional.layer_norm(x, x.shape[-1:], layer["norm"][0], layer["norm"][1])
+        y = functional.linear(functional.gelu(x) if gelu else x, layer["weight"], layer["bias"])
+        return y if onto is None else onto.add_(y)
+
+    def _split(self, x: Tensor) -> Tensor:
+        """[rows, time, parts * width] as [parts, rows, heads, time, 64]."""
+        return x.unflatten(-1, (-1, self._heads, HEAD)).permute(2, 0, 3, 1, 4)
+
+    @staticmethod
+    def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+        if q.shape[2] > 1:
+            mixed = functional.scaled_dot_product_attention(q, k, v, mask)
+        else:  # the fused kernels are built for many queries
+            scores = (q * HEAD**-0.5) @ k.mT
+            mixed = (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1) @ v
+        return mixed.transpose(1, 2).flatten(2)
+
+    def weigh(self, first: int, sizes: np.ndarray) -> None:
+        assert len(sizes) == self._audio.shape[-2], "floating-point arithmetic keeps every frame"
+
+    def attend(self, qkv: Tensor) -> Tensor:
+        return self._attention(*self._split(qkv))
+
+    def remember(self, layer: int, first: int, kv: Tensor) -> None:
+        self._audio[layer, :, first : first + len(kv)] = self._split(kv)
+
+    def attend_audio(self, layer: int, q: Tensor) -> Tensor:
+        return self._attention(self._split(q)[0], *self._audio[layer, :, : len(q)])
+
+    def attend_past(self, layer: int, qkv: Tensor, positions: Tensor, span: int) -> Tensor:
+        parts, rows = self._split(qkv), self._index[: len(qkv), None]
+        for cache, new in zip(self._past[layer], parts[1:]):
+            cache[rows, :, positions] = new.transpose(1, 2)
+        keys, values = self._past[layer, :, : len(qkv), :, :span]
+        return self._attention(parts[0], keys, values, self._index[:span] <= positions[:, None, :, None])
+
+    def move(self, source: Tensor, target: Tensor) -> None:
+        for cache in (*self._audio, *self._past):
+            cache[:, target] = cache[:, source]
