@@ -15,6 +15,7 @@ from asr.whisper.model import Model, spoken_frames
 
 MAX_PROMPT = 200  # tokens; the rest of the decoder's 448 positions are for the speech
 LOOP_TOKENS = 32  # so many tokens that repeat with one period, at least four times over, are a loop
+GPU_STRIDE = 8  # steps between two looks at the tokens
 _PREFILL = 32  # prompt tokens fed at a time
 
 
@@ -57,7 +58,7 @@ class Decoder:
         self.model = model
         backend = self._backend = model.backend
         words = self._tokenizer = tokenizer_for(model.shape)
-        self._stride = stride or (8 if backend.on_gpu else 1)
+        self._stride = stride or (GPU_STRIDE if backend.on_gpu else 1)
         self._requests: list[Request] = []
         self._replays: dict[tuple[int, int], Callable[[], None] | None] = {}
         rows, positions, integer = model.rows, model.shape.positions, backend.xp.int64

@@ -1,0 +1,1 @@
+"""Timings of lecsum; `python -m scripts.benchmark --help` lists them."""

@@ -1,0 +1,73 @@
+"""Each stage apart, one after another. In a real run, reading and prosody overlap recognition."""
+
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+
+from asr.device import choose_device
+from asr.documents import read_document
+from asr.listen import Listener
+from asr.recognize import recognize, to_sentences
+from asr.speech import find_windows, open_speech
+from asr.transcript import Transcript
+from asr.whisper.checkpoint import open_checkpoint
+from asr.whisper.engine import Engine
+from asr.whisper.weights import choose_backend, load_weights
+from pipeline.discover import find_courses
+from pipeline.library import cores
+from prosody.contour import HOP, track
+from prosody.features import measure, normalize
+from scripts.benchmark.clock import Clock
+from summarize.analysis import Analysis
+from summarize.compress.compressor import Compressor
+from summarize.course import rank
+from summarize.notes import Length, Method
+
+
+def _hear(path: Path, engine: Engine, clock: Clock) -> Transcript:
+    with clock("decode"), open_speech(path) as recording:
+        blocks = list(recording.blocks())
+    with clock("find speech"):
+        windows = list(filter(len, find_windows(blocks)))
+    with clock("recognize"), ThreadPoolExecutor(engine.capacity) as pool:
+        passages = list(recognize(Listener(engine), windows, None, pool))
+    with clock("track pitch"):
+        contours = [track(window.samples) for window in windows]
+    with clock("measure words"):
+        passages = [replace(p, words=measure(p.words, c, w.times(HOP))) for p, c, w in zip(passages, contours, windows)]
+        return Transcript(tuple(normalize(to_sentences(passages))), duration=recording.played)
+
+
+def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) -> None:
+    with clock("words and tags"):
+        analysis = Analysis(transcripts, Method(device=device))
+    for stage in ("terms", "chapter_starts", "topics", "term_scores"):
+        with clock(stage.replace("_", " ")):
+            getattr(analysis, stage)
+    with clock("score, order and name"):
+        ranking = rank(analysis)
+    with clock("prepare to compress"):
+        compressor = Compressor(transcripts, ranking)
+    for stage, ratio in (("compress one summary", 0.1), ("compress one whole lecture", 1)):
+        with clock(stage):
+            compressor.compress(0, Length(ratio).cut(transcripts[0].sentences, ranking.lectures[0].order), 0.75)
+
+
+def run(folder: Path, model: str, device: str | None) -> None:
+    clock, lectures = Clock(), find_courses([folder], False, lambda path: False)[0].lectures
+    with clock("read text"):
+        transcripts = [read_document(lecture.path) for lecture in lectures if not lecture.is_recording]
+    heard = []
+    if recordings := [lecture.path for lecture in lectures if lecture.is_recording]:
+        with clock("load the model"):
+            engine = Engine(load_weights(open_checkpoint(model), choose_backend(choose_device(device))), cores())
+        with clock("load librosa"):
+            import_module("librosa.core.pitch")
+        with engine:
+            heard = [_hear(path, engine, clock) for path in recordings]
+    _summarize(transcripts + heard, device, clock)
+    audio = sum(transcript.duration or 0 for transcript in heard)
+    for stage, seconds in clock.seconds.items():
+        if seconds > 1e-3:
+            print(f"{stage:28}{seconds:8.2f} s" + (f"{audio / seconds:9.0f}x real time" if audio else ""))
