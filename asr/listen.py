@@ -80,7 +80,8 @@ class Listener:
 
     def _echoes(self, text: str, decoded: Decoded) -> bool:
         """Whether the text may come from the prompt: it holds three entries in their order, or little else."""
-        prompt, said = units(to_script(self.prompt(decoded.language))), units(to_script(text))
+        prompt = units(to_script(self.prompt(decoded.language)))
+        said = units(to_script(text))
         if not prompt or not said:
             return False
         runs = [" ".join(self.glossary[i : i + 3]) for i in range(len(self.glossary) - 2)]

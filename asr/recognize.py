@@ -36,7 +36,8 @@ def _read_ahead(
 ) -> Iterator[tuple[Window, Reading]]:
     """Each window with its first reading. A thread keeps the engine's queue full meanwhile."""
     pending: queue.SimpleQueue[tuple[Window, Future[Reading]] | BaseException | None] = queue.SimpleQueue()
-    room, stopped = threading.Semaphore(listener.engine.capacity + JURY), threading.Event()
+    room = threading.Semaphore(listener.engine.capacity + JURY)
+    stopped = threading.Event()
 
     def feed() -> None:
         try:
@@ -63,7 +64,8 @@ def _read_ahead(
 
 def _settle(listener: Listener, window: Window, reading: Reading, votes: dict[str, float]) -> Reading:
     """An accent or a few words can pass for another language. A window keeps its own only on good evidence."""
-    usual, sureness = max(votes, key=votes.__getitem__), reading.languages[reading.language]
+    usual = max(votes, key=votes.__getitem__)
+    sureness = reading.languages[reading.language]
     if reading.language == usual or not reading.words or (sureness >= SURE and window.seconds >= 5):
         return reading
     other = listener.hear(window, usual, urgent=True)

@@ -12,9 +12,8 @@ from asr.transcript import Sentence, Word
 LONG_PAUSE = 4.0  # seconds; no sentence runs across one
 TYPICAL = {False: 18, True: 36}  # the words in a sentence that we aim for; True stands for Chinese
 _ENDING = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
-_FULL_STOP = re.compile(
-    r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$"
-)  # Chinese captions often have only "?" and "!"
+# Chinese captions often have only "?" and "!", which so don't show that they are punctuated.
+_FULL_STOP = re.compile(r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$")
 _ABBREVIATION = re.compile(r"\W*(?:(?i:mr|mrs|ms|dr|prof|st|vs|fig|eq|cf|e\.g|i\.e|ph\.d)|[A-HJ-W](?:\.[A-Z])*)\.$")
 _CLAUSE = ",;:，；：、—"
 _OPENERS = frozenset(
@@ -27,9 +26,8 @@ _UNFINISHED = frozenset(
     your our their its we i you're we're very more this these will can would have has um uh 说 是 就是 把
     在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做""".split()
 )
-_RUNS_ON = re.compile(
-    "(?:[把跟和与让到些]|(?<![现存])在|(?<![有作应使])用|[一这那几]个|叫做?|变成|透过|通过)$"
-)  # no comma follows
+# No comma follows these.
+_RUNS_ON = re.compile("(?:[把跟和与让到些]|(?<![现存])在|(?<![有作应使])用|[一这那几]个|叫做?|变成|透过|通过)$")
 _CLOSERS = frozenset("right okay 吗 吧 啦 了 而已 喔 哦".split())
 
 
@@ -43,7 +41,7 @@ def _pause(before: Word, after: Word) -> float:
 
 
 def _ends_sentence(word: Word, following: Word) -> bool:
-    if not _ENDING.search(word.text) or _ABBREVIATION.match(word.text):
+    if word.text[-1].isalnum() or not _ENDING.search(word.text) or _ABBREVIATION.match(word.text):
         return False
     trails_off = word.text.endswith(("...", "…", "etc.", '"', "”")) or word.text.count(".") > 1
     return not (trails_off and following.text[:1].islower())
@@ -59,12 +57,15 @@ def _strength(word: Word, following: Word, at_break: bool) -> float:
 
 def _divide(words: Sequence[Word], breaks: Sequence[bool], punctuated: bool) -> list[int]:
     """The ends of sentences in a run without a full stop: the best trade of evidence against odd lengths."""
-    sizes = [count_words(word.text) for word in words]
-    typical = TYPICAL[2 * sum(bool(HAN.match(word.text)) for word in words) > len(words)]
-    if sum(sizes) <= (3.5 if punctuated else 1) * typical:
+    text = " ".join([word.text for word in words])
+    typical = TYPICAL[not text.isascii() and 2 * sum(bool(HAN.match(word.text)) for word in words) > len(words)]
+    if count_words(text) <= (3.5 if punctuated else 1) * typical:
         return [len(words)]
+    sizes = [count_words(word.text) for word in words]
     gains = [_strength(a, b, at_break) for a, b, at_break in zip(words, words[1:], breaks)] + [0.0]
-    before, best, back = np.cumsum([0, *sizes]), np.zeros(len(words) + 1), [0]
+    before = np.cumsum([0, *sizes])
+    best = np.zeros(len(words) + 1)
+    back = [0]
     shares = np.arange(min(4 * typical * max(sizes), sum(sizes)) + 1) / typical
     costs = np.where(shares < 1, 4.0, 1.5) * (shares - 1) ** 2
     for end in range(1, len(words) + 1):
@@ -111,15 +112,16 @@ def make_sentences(
 ) -> list[Sentence]:
     """Group one speaker's words. `breaks` says after which words a caption or a written phrase ended."""
     breaks = breaks or [False] * len(words)
-    punctuated = 80 * sum(bool(_FULL_STOP.search(word.text)) for word in words) >= len(words)
+    marked = [word.text for word in words if not word.text[-1].isalnum()]
+    punctuated = 80 * sum(bool(_FULL_STOP.search(text)) for text in marked) >= len(words)
     sentences = []
     for first, last in _runs(words, punctuated):
         start = first
         ends = _divide(words[first:last], breaks[first:last], punctuated)
         for end in (first + end for end in ends):
             part = list(words[start:end])
-            spaced = any(b and UNSPACED.match(w.text[-1]) for w, b in zip(part[:-1], breaks[start:end]))
-            if len(ends) > 1 or (not punctuated and spaced):
+            spaces = (b and UNSPACED.match(w.text[-1]) for w, b in zip(part[:-1], breaks[start:end]))
+            if len(ends) > 1 or (not punctuated and any(spaces)):
                 part = _punctuate(part, breaks[start:end])
             sentences.append(Sentence(join(w.text for w in part), part[0].start, part[-1].end, speaker, tuple(part)))
             start = end

@@ -60,12 +60,15 @@ class Window:
 
         Across a long pause, it lies on the side that is most surely speech.
         """
-        first, last = int(start / FRAME_SECONDS), math.ceil(end / FRAME_SECONDS)
+        first = int(start / FRAME_SECONDS)
+        last = math.ceil(end / FRAME_SECONDS)
         if last - first > 1 and np.diff(self.clock[first:last]).max(initial=0) > 1:
-            piece, sure = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > 1), self.speech**4
+            piece = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > 1)
+            sure = self.speech**4
             merits = (np.bincount(piece, sure) / np.bincount(piece))[piece] * sure
             own = np.flatnonzero(piece == np.bincount(piece[first:last], merits[first:last] + 1e-9).argmax())
-            start, end = max(start, own[0] * FRAME_SECONDS + 1e-6), min(end, (own[-1] + 1) * FRAME_SECONDS)
+            start = max(start, own[0] * FRAME_SECONDS + 1e-6)
+            end = min(end, (own[-1] + 1) * FRAME_SECONDS)
         times = self.on_clock(np.array([start, max(start, end - 1e-4)])).round(3)
         return float(times[0]), float(times[1])
 

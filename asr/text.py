@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any
 
 HAN_RANGE = "\u3400-\u9fff"
@@ -11,6 +12,7 @@ KANA_RANGE = "\u3040-\u30ff"
 MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0eff\u102b-\u103e"  # not \w
 HAN = re.compile(f"[{HAN_RANGE}]")
 UNSPACED = re.compile(f"[{HAN_RANGE}{KANA_RANGE}\u3000-\u303f\uff01-\uff65]")
+CHUNK = re.compile(r"\S+")
 OPENING = "([{“‘«「『（《【¿¡"
 
 _LETTER = rf"[^\W_{HAN_RANGE}{KANA_RANGE}]"
@@ -87,8 +89,10 @@ def token_spans(text: str) -> Iterator[tuple[int, int]]:
 
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Where each word lies, with its punctuation. Words part at white space, and between the words of Chinese."""
+    if text.isascii():
+        return [chunk.span() for chunk in CHUNK.finditer(text)]
     spans: list[tuple[int, int]] = []
-    for chunk in re.finditer(r"\S+", text):
+    for chunk in CHUNK.finditer(text):
         piece, start = chunk.group(), chunk.start()
         if UNSPACED.search(piece):
             previous = ""
@@ -120,6 +124,8 @@ def join(words: Iterable[str]) -> str:
 
 def locate(text: str, words: Iterable[str]) -> list[int]:
     """Where in `text` each of its words begins. A word that isn't there gets the place where it should be."""
+    if " ".join(words := list(words)) == text and text.isascii():
+        return list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
     places, at = [], 0
     for word in words:
         word = word.strip()

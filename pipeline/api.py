@@ -61,9 +61,12 @@ def summarize(
     A wrong call raises `UsageError`. An input that fails is in the report, and the others are processed.
     """
     from pipeline import job, training
+    from pipeline.summarizing import Summarizing
     from summarize.tables import unpack_strings
 
-    recognition, length, wanted = recognition or Recognition(), Length(ratio, words, minutes), _formats(formats)
+    recognition = recognition or Recognition()
+    length = Length(ratio, words, minutes)
+    wanted = _formats(formats)
     if compress not in (None, "auto") and not (isinstance(compress, int | float) and 0 < compress <= 1):
         raise UsageError(f"--compress {compress}: give the share of words to keep, above 0 and up to 1, or auto")
     if preset not in PRESETS:
@@ -89,7 +92,7 @@ def summarize(
         from pipeline.corpus import read_corpus
 
         articles = read_corpus(Path(corpus))
-    plan = job.Summarizing(how, length, compress, preset, articles, reel, trained)
+    plan = Summarizing(how, length, compress, preset, articles, reel, trained)
     return job.run(_paths(inputs), Path(out), courses, recognition, wanted, plan, progress or Progress())
 
 

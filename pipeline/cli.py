@@ -1,6 +1,7 @@
 """The command line. It only turns options into calls of `pipeline.api`, and imports little, so help is instant."""
 
 import functools
+import gc
 import inspect
 import json
 import sys
@@ -14,7 +15,8 @@ from typer import Argument, Option
 from asr.transcript import UsageError
 from pipeline import api
 from pipeline.evaluation.design import Design
-from pipeline.options import FORMATS, SPEAKER_MODEL, TRANSCRIPT_FORMATS, Recognition, read_terms
+from pipeline.options import FORMATS, SPEAKER_MODEL, TRANSCRIPT_FORMATS, Recognition
+from pipeline.termlist import read_terms
 from summarize.notes import METHODS
 
 app = typer.Typer(
@@ -144,12 +146,9 @@ def transcribe(
     courses: Courses = False,
 ) -> None:
     """Write only transcripts and captions."""
-    shown.close(
-        api.transcribe(
-            inputs, out, formats=formats or TRANSCRIPT_FORMATS, courses=courses, recognition=recognition, progress=shown
-        ),
-        "transcripts",
-    )
+    wanted = formats or TRANSCRIPT_FORMATS
+    report = api.transcribe(inputs, out, formats=wanted, courses=courses, recognition=recognition, progress=shown)
+    shown.close(report, "transcripts")
 
 
 @command
@@ -168,10 +167,8 @@ def search(
     if as_json:
         return shown.print(json.dumps([vars(hit) for hit in hits], ensure_ascii=False, indent=1))
     for hit in hits:
-        shown.print(
-            f"{printable(hit.lecture)}  {f'sentence {hit.sentence}' if hit.start is None else clock(hit.start)}\n "
-            f" {printable(hit.text)}\n"
-        )
+        place = f"sentence {hit.sentence}" if hit.start is None else clock(hit.start)
+        shown.print(f"{printable(hit.lecture)}  {place}\n  {printable(hit.text)}\n")
     if not hits:
         shown.say("Nothing matches.")
 
@@ -190,9 +187,8 @@ def train(
 ) -> None:
     """Fit a key-term ranker to a term list, or a grammar to a treebank."""
     if terms and inputs and not treebank and not hypernyms:
-        shown.say(
-            f"Use it with --ranker {api.train_ranker(inputs, terms, out, recognition=recognition, progress=shown)}"
-        )
+        path = api.train_ranker(inputs, terms, out, recognition=recognition, progress=shown)
+        shown.say(f"Use it with --ranker {path}")
     elif treebank and not terms and not inputs:
         path = api.train_grammar(treebank, out, hypernyms=hypernyms, language=recognition.language, progress=shown)
         shown.say(f"Use it with --grammar {path}")
@@ -264,12 +260,13 @@ def study(
         seed,
     )
     recognition = Recognition(language=language, device=device)
-    shown.say(
-        "The report is "
-        f"{api.study(inputs, out, references=references, design=design, recognition=recognition, progress=shown)}"
-    )
+    path = api.study(inputs, out, references=references, design=design, recognition=recognition, progress=shown)
+    shown.say(f"The report is {path}")
 
 
 def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
-    app(prog_name="lecsum")
+    try:
+        app(prog_name="lecsum")
+    finally:
+        gc.freeze()  # spares the search for cycles at exit, half a second once torch is loaded

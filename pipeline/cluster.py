@@ -39,7 +39,8 @@ def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tup
     """The (cores, GPUs) of each worker, from each node's resources."""
     shapes = []
     for node in nodes:
-        cores, gpus = int(node.get("CPU", 0)), int(node.get("GPU", 0)) * use_gpus
+        cores = int(node.get("CPU", 0))
+        gpus = int(node.get("GPU", 0)) * use_gpus
         if count := gpus or -(-cores // CORES_A_WORKER):
             shapes += [(cores // count, min(gpus, 1))] * count
     return sorted([shape for shape in shapes if shape[1]] or shapes, reverse=True)  # one default model for all

@@ -5,8 +5,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from asr.documents import read_text
 from asr.text import count_words
+from asr.textfile import read_text
 from asr.transcript import UsageError, cause
 from summarize.compress.significance import Article
 

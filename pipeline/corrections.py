@@ -34,7 +34,8 @@ def _changes(words: Sequence[Word], text: str) -> Iterator[tuple[int, int, str]]
     """Runs of words, and the text that replaces each. It compares letters, as Chinese may be cut another way now."""
     owner = [i for i, word in enumerate(words) for character in word.text if not character.isspace()]
     places = [i for i, character in enumerate(text) if not character.isspace()]
-    old, new = "".join("".join(word.text.split()) for word in words), "".join(text.split())
+    old = "".join("".join(word.text.split()) for word in words)
+    new = "".join(text.split())
     starts: dict[int, int] = {}  # for each word left as it was, where it begins in the new text
     for block in Levenshtein.opcodes(old, new, score_hint=64).as_matching_blocks():
         a, b, end = block.a, block.b, block.a + block.size
@@ -49,7 +50,8 @@ def _changes(words: Sequence[Word], text: str) -> Iterator[tuple[int, int, str]]
             continue  # it has become part of a longer word
         if i > last + 1 or text[position:start].strip():
             yield last + 1, i, text[position:start]
-        last, position = i, start + (len(words[i].text) if i < len(words) else 0)
+        last = i
+        position = start + (len(words[i].text) if i < len(words) else 0)
 
 
 def corrected(transcript: Transcript, versions: Sequence[str]) -> Transcript:
@@ -65,7 +67,9 @@ def corrected(transcript: Transcript, versions: Sequence[str]) -> Transcript:
             if first == end:  # only added: it joins its neighbour
                 text = join([words[first - 1].text, text.strip()] if first else [text.strip(), words[0].text])
                 first, end = (first - 1, end) if first else (0, 1)
-            new, start, stop = [text[a:b] for a, b in word_spans(text)], words[first].start, words[end - 1].end
+            new = [text[a:b] for a, b in word_spans(text)]
+            start = words[first].start
+            stop = words[end - 1].end
             sure = None if words[first].confidence is None else 1.0
             edges = [
                 None if start is None or stop is None else round(start + (stop - start) * n / max(1, len(new)), 3)

@@ -47,6 +47,10 @@ class Course:
     folder: str  # under the output folder; empty for a single course
     lectures: list[Lecture]
 
+    def name(self, own: str) -> str:
+        """A file of this course, under the output folder."""
+        return f"{self.folder}/{own}".lstrip("/")
+
 
 def _arabic(numeral: re.Match[str]) -> str:
     total = digits = 0

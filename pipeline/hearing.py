@@ -54,7 +54,8 @@ class Hearing:
                 raise UsageError(f"--language {options.language}: {self.model} knows only {known}")
             self._language = options.language or engine.language
             self._listener = Listener(engine, options.glossary)
-            self._listening, self._tracking = _BoundedPool(engine.capacity), ThreadPoolExecutor(max(1, cores // 4))
+            self._listening = _BoundedPool(engine.capacity)
+            self._tracking = ThreadPoolExecutor(max(1, cores // 4))
             for pool in (self._listening, self._tracking):
                 stack.callback(pool.shutdown, wait=False)
             self.close = stack.pop_all().close

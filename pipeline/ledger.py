@@ -6,6 +6,7 @@ import json
 import os
 import sqlite3
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
 from typing import Any
@@ -14,7 +15,7 @@ from filelock import FileLock, Timeout
 
 from asr.transcript import UsageError, cause
 from pipeline.discover import WORK
-from pipeline.files import PARTIAL, write_atomically
+from pipeline.files import PARTIAL, to_json, write_atomically
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -24,16 +25,9 @@ CREATE TABLE IF NOT EXISTS finished (folder TEXT PRIMARY KEY, record TEXT);
 """
 
 
-def fingerprint(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]
-
-
 def _stamp(path: Path) -> str:
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}"
-
-
-_exists = os.path.lexists
 
 
 def _alternatives(name: str) -> Iterator[str]:
@@ -105,9 +99,9 @@ class Ledger:
 
     def edited(self, name: str) -> Iterator[tuple[str, str]]:
         """The files of this output that the user has edited, each with what it was made from."""
-        for name in itertools.takewhile(lambda name: _exists(self.out / name), _alternatives(name)):  # noqa: B020
-            if (versions := self._versions(name)) and (self.out / name).is_file() and not self.intact(name):
-                yield name, list(versions.values())[-1]
+        for taken in itertools.takewhile(lambda other: os.path.lexists(self.out / other), _alternatives(name)):
+            if (versions := self._versions(taken)) and (self.out / taken).is_file() and not self.intact(taken):
+                yield taken, list(versions.values())[-1]
 
     def current(self, name: str, origin: str) -> bool:
         """Whether this output stands as it was made from `origin`."""
@@ -118,7 +112,7 @@ class Ledger:
 
         def free(name: str) -> bool:
             path = self.out / name
-            return not _exists(path) or (
+            return not os.path.lexists(path) or (
                 path.is_file() and not path.is_symlink() and (self.intact(name) or self.digest(path) == digest)
             )
 
@@ -146,6 +140,17 @@ class Ledger:
             self._swept.add(folder)
             for partial in folder.glob(PARTIAL + "*"):
                 partial.unlink()
+
+    def remembered(self, name: str, key: str, make: Callable[[], Any]) -> Any:
+        """The JSON of what `make` gives, which a working file keeps for as long as the key stays."""
+        path = self.work / f"{name}.json"
+        with suppress(OSError, ValueError):
+            if (stored := json.loads(path.read_bytes()))["key"] == key:
+                return stored["value"]
+        content = to_json({"key": key, "value": make()})
+        self.sweep(path.parent)
+        write_atomically(path, content)
+        return json.loads(content)["value"]
 
     def finish(self, folder: str, key: str, names: Iterable[str], outcomes: Any) -> None:
         record = json.dumps({"key": key, "names": list(names), "outcomes": outcomes})

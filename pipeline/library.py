@@ -3,7 +3,8 @@
 import os
 import re
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -11,10 +12,11 @@ from typing import TYPE_CHECKING
 from asr.documents import read_document
 from asr.speakers import with_roles, with_speakers
 from asr.text import KANA_RANGE, locate, to_script
-from asr.transcript import InputError, Sentence, Transcript, cause
+from asr.transcript import InputError, Sentence, Transcript, UsageError, cause
 from pipeline.corrections import corrected, edited_text
-from pipeline.discover import Course, Lecture
-from pipeline.ledger import Ledger, fingerprint
+from pipeline.discover import Course, Lecture, find_courses
+from pipeline.fingerprints import fingerprint
+from pipeline.ledger import Ledger
 from pipeline.options import Recognition
 from pipeline.progress import Progress
 from pipeline.store import Store, turns_key
@@ -69,7 +71,7 @@ class Library:
 
     def gather(self, course: Course) -> list[Entry]:
         """An entry for each lecture, with all slow work done. One that can't be used has no key."""
-        entries = [Entry(x, f"{course.folder}/{x.source}".lstrip("/")) for x in course.lectures]
+        entries = [Entry(x, course.name(x.source)) for x in course.lectures]
         for entry in entries:
             lecture = entry.lecture
             entry.document = (
@@ -121,7 +123,9 @@ class Library:
             Task(same[0].lecture.path, digest): same[0].lecture.path.stat().st_size + 1
             for digest, same in copies.items()
         }
-        done, total, lock = dict.fromkeys(sizes, 0.0), sum(sizes.values()), threading.Lock()
+        done = dict.fromkeys(sizes, 0.0)
+        total = sum(sizes.values())
+        lock = threading.Lock()
 
         def advance(task: Task, share: float) -> None:
             with lock:
@@ -175,9 +179,19 @@ def _traditional(sentence: Sentence) -> Sentence:
     """The whole sentence is converted at once, since a character's form can depend on its neighbours."""
     if re.search(f"[{KANA_RANGE}]", sentence.text):
         return sentence
-    text, places = (
-        to_script(sentence.text, "traditional"),
-        locate(sentence.text, (word.text for word in sentence.words)),
-    )
+    text = to_script(sentence.text, "traditional")
+    places = locate(sentence.text, (word.text for word in sentence.words))
     words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
     return replace(sentence, text=text, words=words)
+
+
+@contextmanager
+def open_library(
+    inputs: Sequence[Path], out: Path, subfolders: bool, options: Recognition, progress: Progress
+) -> Iterator[tuple[Ledger, Library, list[Course]]]:
+    if not inputs:
+        raise UsageError("name at least one recording, caption file or folder")
+    if not any(path.exists() for path in inputs):
+        raise UsageError(f"{', '.join(map(str, inputs))}: no such file or folder")
+    with Ledger(out, progress.say) as ledger, closing(Library(ledger, options, progress)) as library:
+        yield ledger, library, find_courses(inputs, subfolders, ledger.wrote)

@@ -11,7 +11,8 @@ from safetensors.numpy import load_file, save
 from asr.documents import read_document
 from asr.text import count_words, join
 from asr.transcript import InputError, Seconds, Transcript, UsageError
-from summarize.index import Index, plain_units, sound_features, word_features
+from summarize.index import Index, sound_features, word_features
+from summarize.matching import plain_units
 from summarize.tables import Tables
 
 INDEX = ".lecsum-search"

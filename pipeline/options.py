@@ -2,9 +2,8 @@
 
 import re
 from dataclasses import dataclass
-from pathlib import Path
 
-from asr.transcript import InputError, UsageError
+from asr.transcript import UsageError
 
 FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
 TRANSCRIPT_FORMATS = ("json", "srt", "vtt")
@@ -49,20 +48,3 @@ class Recognition:
                 f"--glossary: {size} letters, but Whisper's prompt has room for {MAX_GLOSSARY} (about 40 terms); "
                 "keep the terms that it misspells"
             )
-
-
-def read_terms(path: Path) -> tuple[str, ...]:
-    """A user's list of terms: one a line, or parted by commas, semicolons or tabs.
-
-    A line starting "# " is a comment.
-    """
-    from asr.documents import read_text
-
-    try:
-        lines = [line for line in read_text(path).splitlines() if not re.match(r"\s*#(\s|$)", line)]
-    except (OSError, InputError) as error:
-        raise UsageError(f"{path}: {getattr(error, 'strerror', None) or error}") from None
-    terms = (
-        re.sub(r"^[-*•]\s", "", " ".join(t.split())).strip('"') for t in re.split("[\n\t,;，；、]", "\n".join(lines))
-    )
-    return tuple(dict.fromkeys(filter(None, terms)))

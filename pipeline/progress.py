@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+Status = Literal["done", "reused", "failed"]
+
 
 class Progress:
     """Silent. Subclass it to hear from a run; its methods may be called from any thread."""
@@ -23,7 +25,7 @@ class Outcome:
     """What became of one input. "reused" means that no recognition or reading was needed."""
 
     input: Path
-    status: Literal["done", "reused", "failed"]
+    status: Status
     note: str = ""  # why it failed, or what to know about it
     result: Path | None = None  # its JSON, or else its first output
 

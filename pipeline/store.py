@@ -9,7 +9,7 @@ from typing import Any
 from asr.transcript import Transcript
 from asr.whisper.checkpoint import ALIASES
 from pipeline.files import to_json, write_atomically
-from pipeline.ledger import fingerprint
+from pipeline.fingerprints import fingerprint
 from pipeline.options import Recognition
 
 DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}

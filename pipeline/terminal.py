@@ -33,7 +33,8 @@ class Terminal(Progress):
         self.bar = bars.Progress(
             *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
         )
-        self._task, self._logged = self.bar.add_task("Starting", total=None), 0
+        self._task = self.bar.add_task("Starting", total=None)
+        self._logged = 0
 
     def say(self, message: str) -> None:
         self.bar.console.print(printable(message))
@@ -46,7 +47,8 @@ class Terminal(Progress):
 
     def stage(self, name: str) -> None:
         self.bar.remove_task(self._task)
-        self._task, self._logged = self.bar.add_task(printable(name), total=None), 0
+        self._task = self.bar.add_task(printable(name), total=None)
+        self._logged = 0
 
     def advance(self, share: float) -> None:
         self.bar.update(self._task, completed=share, total=1)
@@ -81,7 +83,8 @@ def terminal() -> Iterator[Terminal]:
     except BrokenPipeError:  # as into `head`
         raise
     except (OSError, sqlite3.Error, MemoryError) as error:
-        message, status = f"stopped: {cause(error)}. Finished work is kept, and the same command carries on", 1
+        message = f"stopped: {cause(error)}. Finished work is kept, and the same command carries on"
+        status = 1
     except KeyboardInterrupt:
         message, status = "interrupted. Finished work is kept, and the same command carries on", 130
     print(f"lecsum: {printable(message)}", file=sys.stderr)

@@ -7,12 +7,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
-from asr.documents import read_text
+from asr.textfile import read_text
 from asr.transcript import InputError, UsageError, cause
-from pipeline.job import open_library
 from pipeline.ledger import Ledger
-from pipeline.options import Recognition, read_terms
+from pipeline.library import open_library
+from pipeline.memory import without_cycle_search
+from pipeline.options import Recognition
 from pipeline.progress import Progress
+from pipeline.termlist import read_terms
 from summarize.tables import Tables, from_bytes, to_bytes
 
 T = TypeVar("T")
@@ -33,28 +35,29 @@ def load_model(path: Path, kind: str) -> Tables:
 
 
 def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, progress: Progress) -> Path:
-    from summarize.analysis import Analysis
-    from summarize.course import has_words
-    from summarize.keyterms import fit_ranker, listed, log_odds, term_code
-
     wanted = read_terms(terms)
     with open_library(inputs, out.parent, False, options, progress) as (ledger, library, courses):
         entries = [entry for course in courses for entry in library.gather(course)]
-        transcripts = list(filter(None, map(library.transcript, entries)))
-        if any(entry.problem for entry in entries) or not has_words(transcripts):
-            raise InputError("nothing was trained, as not every input gave a transcript with words")
-        course = Analysis(transcripts)
-        table = course.term_table
-        labels = listed(course.text, course.candidates, table, [set(map(term_code, wanted))] * len(transcripts))
-        if (found := len(set(table.gram[labels].tolist()))) < FEWEST_TERMS or labels.all():
-            raise UsageError(
-                f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, "
-                "among other words"
-            )
-        progress.say(f"Learning from {found} of the {len(wanted)} listed terms")
-        return out.parent / ledger.write(
-            out.name, to_bytes(fit_ranker(table, log_odds(table, course.model("terms")), labels))
-        )
+        library.close()
+        with without_cycle_search():
+            from summarize.analysis import Analysis
+            from summarize.course import has_words
+            from summarize.keyterms import fit_ranker, listed, log_odds, term_code
+
+            transcripts = list(filter(None, map(library.transcript, entries)))
+            if any(entry.problem for entry in entries) or not has_words(transcripts):
+                raise InputError("nothing was trained, as not every input gave a transcript with words")
+            course = Analysis(transcripts)
+            table = course.term_table
+            labels = listed(course.text, course.candidates, table, [set(map(term_code, wanted))] * len(transcripts))
+            if (found := len(set(table.gram[labels].tolist()))) < FEWEST_TERMS or labels.all():
+                raise UsageError(
+                    f"--terms {terms}: {found} of its terms are said in the inputs; at least {FEWEST_TERMS} must be, "
+                    "among other words"
+                )
+            progress.say(f"Learning from {found} of the {len(wanted)} listed terms")
+            ranker = fit_ranker(table, log_odds(table, course.term_model), labels)
+        return out.parent / ledger.write(out.name, to_bytes(ranker))
 
 
 def _parsed(path: Path, parse: Callable[[str], T]) -> T:
@@ -72,8 +75,8 @@ def train_grammar(
     treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, progress: Progress
 ) -> Path:
     """With 50 trees or more, every tenth is held out, and the accuracy on those is reported."""
-    from summarize.language.grammar import accuracy, build_tables
     from summarize.language.hypernyms import read_hypernyms
+    from summarize.language.training import accuracy, build_tables
     from summarize.language.treebank import read_treebank
 
     trees = [tree for path in treebanks for tree in _parsed(path, read_treebank)]

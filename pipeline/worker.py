@@ -41,7 +41,8 @@ class Workers:
 
     def _start(self) -> "subprocess.Popen[bytes]":
         paths = os.pathsep.join([str(Path(__file__).parents[1]), *filter(None, sys.path)])
-        command, environment = [sys.executable, "-P", "-m", __name__], os.environ | _ONE_THREAD | {"PYTHONPATH": paths}
+        command = [sys.executable, "-P", "-m", __name__]
+        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": paths}
         pipe = subprocess.PIPE
         child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
         self._started = [*(other for other in self._started if other.poll() is None), child]

@@ -33,7 +33,9 @@ def track(samples: np.ndarray) -> Contour:
     """YIN (de Cheveigné and Kawahara 2002), gated by periodicity and level, with stray octaves dropped."""
     import librosa
 
-    hops, rate, hop = len(samples) // HOP, SAMPLE_RATE // _THINNING, HOP // _THINNING
+    hops = len(samples) // HOP
+    rate = SAMPLE_RATE // _THINNING
+    hop = HOP // _THINNING
     if not hops:
         return Contour(np.zeros(0, np.float32), np.zeros(0, np.float32))
     frames = samples[: hops * HOP].reshape(hops, HOP)

@@ -8,7 +8,8 @@ from pipeline.evaluation.metrics import pk
 from scripts import labelled
 from summarize.analysis import Analysis
 from summarize.chapters import find_chapters
-from summarize.network import join_cues, join_features, train
+from summarize.features import join_cues, join_features
+from summarize.network import train
 from summarize.tables import Tables
 
 SETS = {"spliced-sicp": 1.0, "spliced-ntu-ml": 1.0, "ami": 3.0, "icsi": 2.0, "vcsum": 1.0}

@@ -15,9 +15,9 @@ from sklearn.linear_model import LogisticRegression
 
 import asr.words
 import pipeline
+from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.metrics import auc, calibration_error
 from pipeline.evaluation.references import find_reference
-from pipeline.evaluation.scores import Comparison
 
 
 def fit(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:

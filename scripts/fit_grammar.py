@@ -12,7 +12,7 @@ from pathlib import Path
 
 import wordfreq
 
-from summarize.language.grammar import accuracy, build_tables
+from summarize.language.training import accuracy, build_tables
 from summarize.language.treebank import Tree, read_treebank
 from summarize.tables import SHIPPED, to_bytes
 

@@ -10,8 +10,9 @@ from pipeline.evaluation.metrics import Overlap, numbered, word_accuracy
 from scripts import labelled
 from summarize.compress.compressor import PRESETS, Compressor, Prepared
 from summarize.course import rank_course
+from summarize.features import join_cues, join_features
 from summarize.language.lexicon import fold, split
-from summarize.network import join_cues, join_features, train
+from summarize.network import train
 from summarize.tables import Tables
 
 SETS = ("clarke-broadcast", "clarke-written")
@@ -45,7 +46,8 @@ def main() -> None:
                 parts.append(compressor.describe(item))
                 targets.append(kept_share(item, document["sentences"][item.sentence]["compressions"]))
                 folds += [own_fold] * len(targets[-1])
-    features, cues = join_features([p[0] for p in parts]), join_cues([p[1] for p in parts], list(map(len, targets)))
+    features = join_features([p[0] for p in parts])
+    cues = join_cues([p[1] for p in parts], list(map(len, targets)))
 
     def fit(held_out: int | None) -> Tables:
         weights = (np.array(folds) != held_out) * np.exp(-features["length"] / 2)
@@ -71,7 +73,8 @@ def main() -> None:
             for line, sentence in zip(
                 compressor.compress(number, range(len(document["sentences"])), KEEP, preset), document["sentences"]
             ):
-                found, wanted = pieces(line.text), list(map(pieces, sentence["compressions"]))
+                found = pieces(line.text)
+                wanted = list(map(pieces, sentence["compressions"]))
                 f = np.mean(
                     [Overlap.of((Counter(found) & Counter(own)).total(), len(found), len(own)).f for own in wanted]
                 )

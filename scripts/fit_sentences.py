@@ -1,28 +1,33 @@
 """Fit summarize/data/sentences.npz, the default method's weights. Cross-validation also prints the ablation."""
 
 import json
-from collections import defaultdict
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from asr.text import units
 from asr.transcript import Json
-from pipeline.evaluation.metrics import hit, ngrams, rouge
+from pipeline.evaluation.metrics import Rouge, hit
 from scripts import labelled
 from summarize import linear
 from summarize.analysis import Analysis
 from summarize.course import score_sentences, summary_orders
-from summarize.network import Features, join_cues, join_features
+from summarize.features import Features, join_cues, join_features
 from summarize.notes import METHODS, Length
 from summarize.ordering import without_repeats
-from summarize.scoring import describe, kinds, weigh
+from summarize.scoring import kinds, weigh
+from summarize.sentence_features import describe
 from summarize.tables import Tables
 
 SETS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
 ABSTRACT_SHARE = 0.3  # of a sentence's target, for the word pairs that it shares with people's abstracts
 ABLATIONS = {"default": "nothing", "without the walk": "walk", "without key terms": "key", "without cue words": "cues"}
+
+
+def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
+    return Counter(zip(*(words[i:] for i in range(n))))
 
 
 def judged(document: Json) -> np.ndarray:
@@ -51,13 +56,16 @@ def above_average(document: Json) -> np.ndarray:
 def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator[tuple[int, int, float]]:
     """Each document's words hit, words judged, and ROUGE-2 recall of its abstracts, at a ratio of 10%."""
     for document, transcript, order in zip(documents, labelled.transcripts(documents), summary_orders(course, keys)):
-        words, inside = [units(sentence.text) for sentence in transcript.sentences], judged(document)
+        words = [units(sentence.text) for sentence in transcript.sentences]
+        inside = judged(document)
         chosen = sorted(Length().cut(transcript.sentences, order))
         said = [word for i in chosen for word in words[i]]
         recalls = [
-            rouge([units(abstract)], said, "2").recall for abstract in document.get("abstractive", []) if abstract
+            Rouge([units(abstract)]).of(said, "2")["2"].recall
+            for abstract in document.get("abstractive", [])
+            if abstract
         ]
-        counts = hit([i for i in chosen if inside[i]], list(map(set, document["extractive"])), list(map(len, words)))
+        counts = hit(np.array([i for i in chosen if inside[i] for _ in words[i]], int), document["extractive"])
         yield *counts, float(np.mean(recalls)) if recalls else np.nan
 
 

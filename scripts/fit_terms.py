@@ -15,9 +15,10 @@ from asr.transcript import Json
 from pipeline.evaluation.metrics import Overlap
 from scripts import labelled
 from summarize.analysis import Analysis
+from summarize.features import join_features
 from summarize.glossary import Glossary
 from summarize.keyterms import PRIORS, listed, term_code
-from summarize.network import join_features, train
+from summarize.network import train
 from summarize.tables import Tables
 
 SETS = {"inspec": 2.0, "csl": 2.0, "iir-concepts": 0.5, "vtssum": 4.0, "spliced-ntu-ml": 1.5}
@@ -62,10 +63,9 @@ def main() -> None:
         model = fit(fold)
         for name, own, folds, _, course in courses:
             if name:
-                course.use("terms", model)
-                glossary = Glossary(course)
+                glossary = Glossary(course.but(term_model=model))
                 for i in np.flatnonzero(folds == fold).tolist():
-                    found = {term_code(term.term) for term in glossary.lecture_terms(i)[:10]}
+                    found = {term_code(term.term) for term in glossary.lecture_terms(i, 10)}
                     scores[name].append(Overlap.of(len(found & codes(own[i])), len(found), len(codes(own[i]))).f)
     print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})
 

@@ -1,36 +1,46 @@
 """A course on its way from words to term scores. Each stage is computed when it is first asked for."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from asr.transcript import Transcript
-from summarize import keyterms
-from summarize.chapters import Places, find_chapters, find_places
+from summarize import keyterms, term_features
+from summarize.chapters import find_chapters
 from summarize.network import sigmoid
 from summarize.notes import Method
 from summarize.phrases import Candidates, Terms, find_candidates, find_terms
+from summarize.places import Places, find_places
 from summarize.tables import Tables, shipped
 from summarize.text import Text
 from summarize.topics import TopicModel, choose_device, model_topics
 
+T = TypeVar("T")
+
 
 class Analysis:
     def __init__(self, transcripts: Sequence[Transcript], method: Method | None = None) -> None:
-        self.method, self._models = method or Method(), dict[str, Tables]()
+        self.method = method or Method()
         self.text = Text(transcripts, self.method.grammars)
+        self.term_model = shipped("terms")
+        self._results: dict[object, Any] = {}
 
-    def use(self, name: str, model: Tables) -> None:
-        """Put a model in the place of the shipped "terms" or "sentences", to score one that was fitted on other
-        data.
-        """
-        self._models[name] = model
-        for stage in ("term_scores", "keyness"):
-            vars(self).pop(stage, None)
+    def but(self, *, text: Text | None = None, term_model: Tables | None = None) -> "Analysis":
+        """With `text.without` something heard, or another model of terms. It shares the stages that read neither."""
+        other = copy(self)
+        other.text, other.term_model, other._results = text or self.text, term_model or self.term_model, {}
+        for stage in ("term_scores", "keyness", *(["term_table"] if text else [])):
+            vars(other).pop(stage, None)
+        return other
 
-    def model(self, name: str) -> Tables:
-        return self._models.get(name) or shipped(name)
+    def once(self, stage: Callable[["Analysis"], T]) -> T:
+        """A later stage that several methods share."""
+        if stage not in self._results:
+            self._results[stage] = stage(self)
+        return self._results[stage]
 
     @cached_property
     def candidates(self) -> Candidates:
@@ -42,12 +52,13 @@ class Analysis:
 
     @cached_property
     def places(self) -> Places:
-        count, sizes = self.method.chapters, np.bincount(self.text.lecture, self.text.sizes)
+        count = self.method.chapters
+        sizes = np.bincount(self.text.lecture, self.text.sizes)
         return find_places(self.text, every_sentence=bool(count and sizes.min() < 100 * count))
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
-        return find_chapters(self.text, self.places, self.model("chapters"), self.method.chapters)
+        return find_chapters(self.text, self.places, shipped("chapters"), self.method.chapters)
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
@@ -59,22 +70,24 @@ class Analysis:
         return model_topics(self.terms, self.chapter_of, choose_device(self.method.device, len(self.terms.term)))
 
     @cached_property
-    def term_table(self) -> keyterms.TermTable:
-        return keyterms.describe(self.text, self.candidates, self.terms, self.topics, self.chapter_of)
+    def term_table(self) -> term_features.TermTable:
+        return term_features.describe(self.text, self.candidates, self.terms, self.topics, self.chapter_of)
 
     @cached_property
     def term_scores(self) -> np.ndarray:
         """For each row of the term table, its chance of being a key term."""
-        return sigmoid(keyterms.log_odds(self.term_table, self.model("terms"), self.method.ranker))
+        return sigmoid(keyterms.log_odds(self.term_table, self.term_model, self.method.ranker))
 
     @cached_property
     def keyness(self) -> np.ndarray:
         """For each token, the best score of a candidate that covers it, relative to its lecture's fifth best."""
         table, candidates = self.term_table, self.candidates
         order = np.lexsort((-self.term_scores, table.lecture))
-        low, high = table.lecture.searchsorted(table.lecture), table.lecture.searchsorted(table.lecture, "right")
+        low = table.lecture.searchsorted(table.lecture)
+        high = table.lecture.searchsorted(table.lecture, "right")
         relative = np.minimum(self.term_scores / (self.term_scores[order][np.minimum(low + 4, high - 1)] + 1e-9), 1)
-        best, lengths = np.zeros(len(self.text.form)), candidates.length[candidates.gram]
+        best = np.zeros(len(self.text.form))
+        lengths = candidates.length[candidates.gram]
         for offset in range(lengths.max(initial=0)):
             np.maximum.at(best, candidates.first[lengths > offset] + offset, relative[table.row[lengths > offset]])
         return best

@@ -23,7 +23,8 @@ def lexrank(analysis: Analysis) -> np.ndarray:
         vectors = (vectors / np.sqrt((vectors * vectors).sum(1) + 1e-12)[:, None]).tocsr()
         step = max(1, _CELLS // size)
         links = [(vectors[low : low + step] @ vectors.T) > LEXRANK_THRESHOLD for low in range(0, size, step)]
-        degree, rank = np.concatenate([part.sum(1) for part in links]).clip(1), np.ones(size)
+        degree = np.concatenate([part.sum(1) for part in links]).clip(1)
+        rank = np.ones(size)
         for _ in range(50):
             rank = 1 - LEXRANK_DAMPING + LEXRANK_DAMPING * np.concatenate([part @ (rank / degree) for part in links])
         scores.append(rank)

@@ -58,18 +58,19 @@ class Glossary:
                 taken[tokens] = True
                 yield uses, float(scores[i])
 
-    def lecture_terms(self, lecture: int) -> list[KeyTerm]:
+    def lecture_terms(self, lecture: int, most: int = LECTURE_TERMS) -> list[KeyTerm]:
         rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
         best = self._distinct(
             self._table.gram[rows], self._analysis.term_scores[rows], *self._text.lecture_offsets[lecture : lecture + 2]
         )
-        return [self._key_term(*term) for term in islice(best, LECTURE_TERMS)]
+        return [self._key_term(*term) for term in islice(best, most)]
 
     def chapters(self, lecture: int) -> list[Chapter]:
         """A chapter's terms are the lecture's that gather in it. Its title is the first three that share no word."""
         text, starts = self._text, self._analysis.chapter_starts
         opening, closing = text.lecture_offsets[lecture : lecture + 2]
-        firsts, chapters = starts[slice(*starts.searchsorted([opening, closing]))].tolist(), list[Chapter]()
+        firsts = starts[slice(*starts.searchsorted([opening, closing]))].tolist()
+        chapters = list[Chapter]()
         for first, end in zip(firsts, [*firsts[1:], closing]):
             rows, count = np.unique(
                 self._table.row[self._by_place[self._place_starts[first] : self._place_starts[end]]], return_counts=True
@@ -77,16 +78,17 @@ class Glossary:
             share = count / np.exp(self._table.features["tf"][rows])
             scores = self._analysis.term_scores[rows] ** 0.7 * share * count / (count + 1.5)
             best = list(islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS))
-            terms, words, names = [self._key_term(*term) for term in best], set[int](), list[str]()
+            terms = [self._key_term(*term) for term in best]
+            words = set[int]()
+            names = list[str]()
             for (uses, _), term in zip(best, terms):
                 at = self._first[uses[0]]
-                own = set(text.lemma_of[text.form[at : at + self._length[self._gram[uses[0]]]]].tolist())
+                own = set(text.lemma[at : at + self._length[self._gram[uses[0]]]].tolist())
                 if len(names) < 3 and not own & words:
                     words |= own
                     names.append(term.term)
-            title = ("、" if text.chinese[first:end].mean() > 0.5 else ", ").join(names) or text.sentences[first].text[
-                :40
-            ]
+            comma = "、" if text.chinese[first:end].mean() > 0.5 else ", "
+            title = comma.join(names) or text.sentences[first].text[:40]
             title = title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
             chapters.append(Chapter(int(first - opening), title, terms))
         return chapters
@@ -106,7 +108,9 @@ class Glossary:
         text, scores, terms = self._text, self._course_scores(), []
         scores = scores / max(1.0, scores.max(initial=0))
         for uses, score in islice(self._distinct(np.arange(len(scores)), scores, 0, len(text.sentences)), COURSE_TERMS):
-            spelling, lectures, where = self._spelling(uses), text.lecture[self._sentence[uses]], self._explained(uses)
+            spelling = self._spelling(uses)
+            lectures = text.lecture[self._sentence[uses]]
+            where = self._explained(uses)
             each = [(at, self._key_term(uses[lectures == at], score, spelling)) for at in np.unique(lectures).tolist()]
             lecture = int(text.lecture[where])
             terms.append(
@@ -116,7 +120,9 @@ class Glossary:
 
     def topics(self) -> list[Topic]:
         """The largest PLSA topics, named by their key terms, in the order in which the course reaches them."""
-        text, terms, lectures = self._text, self._analysis.terms, len(self._text.lecture_offsets) - 1
+        text = self._text
+        terms = self._analysis.terms
+        lectures = len(self._text.lecture_offsets) - 1
         if not terms.count:
             return []
         model = self._analysis.topics
@@ -128,11 +134,10 @@ class Glossary:
             (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy(),
         )
         shares /= shares.sum(1, keepdims=True) + 1e-9
-        merit, example = (
-            np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2),
-            np.unique(terms.term, return_index=True)[1],
-        )
-        largest, topics = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS], []
+        merit = np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2)
+        example = np.unique(terms.term, return_index=True)[1]
+        largest = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS]
+        topics = []
         for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
             best = example[np.argsort(-(merit * given[:, topic] ** 2).round(6), kind="stable")[:3]]
             names = (

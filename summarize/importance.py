@@ -31,7 +31,8 @@ class Parts:
 
 def structure(text: Text) -> np.ndarray:
     """b(S), from 0 to 1: a verb, something before it to be its subject, and an ending that can end a sentence."""
-    verb, nominal = tag_set("VERB", "AUX")[text.tags], tag_set("NOUN", "PROPN", "PRON")[text.tags]
+    verb = tag_set("VERB", "AUX")[text.tags]
+    nominal = tag_set("NOUN", "PROPN", "PRON")[text.tags]
     nominals = np.cumsum(nominal) - nominal
     has_subject = text.per_sentence(verb & (nominals > nominals[text.offsets[text.sentence]])) > 0
     last = np.zeros(len(text.sentences), int)
@@ -76,6 +77,10 @@ def sentence_graph(analysis: Analysis, starts: np.ndarray) -> torch.Tensor:
     return walk.graph(sources, topics.by_sentence.matrix() @ topics.significance, [*starts.tolist(), len(sources)])
 
 
+def chapter_graph(analysis: Analysis) -> torch.Tensor:
+    return sentence_graph(analysis, analysis.chapter_starts)
+
+
 def walked(
     analysis: Analysis, graph: torch.Tensor, scores: np.ndarray, document: np.ndarray, alpha: float = walk.ALPHA
 ) -> np.ndarray:
@@ -86,9 +91,9 @@ def walked(
 
 def paper_scores(analysis: Analysis, system: str) -> np.ndarray:
     """The system "lte", "lte-rw", "key" or "key-rw"."""
-    parts = measure(analysis)
+    parts = analysis.once(measure)
     scores = importance(parts.key if system.startswith("key") else parts.lte, parts)
     if not system.endswith("-rw"):
         return scores
-    visits = walked(analysis, sentence_graph(analysis, analysis.chapter_starts), scores, analysis.chapter_of)
+    visits = walked(analysis, analysis.once(chapter_graph), scores, analysis.chapter_of)
     return walk.rescore(torch.from_numpy(scores), torch.from_numpy(visits)).numpy()

@@ -4,8 +4,6 @@ Asking it needs only numpy, so that a search starts at once.
 """
 
 import itertools
-import re
-import unicodedata
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,37 +12,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from asr.text import HAN, to_script, units
+from summarize.arrays import find
+from summarize.matching import plain_units, sound, stem
 from summarize.tables import Tables
 
 WORD_SHARE = 0.6  # α_R of equation 6
 DIMENSIONS = 100
 LATENT_SHARE = 0.15  # in search; the rest is the match of the query's own words and sounds
-_BLURRED = (("zh", "z"), ("ch", "c"), ("sh", "s"), ("ng", "n"))  # what many speakers of Mandarin don't tell apart
-
-
-@lru_cache(maxsize=1 << 17)
-def stem(word: str) -> str:
-    """Enough of English inflection for matching, without a dictionary to load."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not "\u0300" <= c <= "\u036f")
-    plain = re.sub(r"['’]s$|(?<=..[^su])s$", "", plain)
-    return re.sub(r"(?<=...)(?:i?ed|ing|ie|e|y)$", "", plain)
-
-
-@lru_cache(maxsize=1 << 17)
-def sound(unit: str) -> str:
-    """A Han character's pinyin without its tone, or a word's Metaphone code."""
-    if HAN.match(unit):
-        from pypinyin import lazy_pinyin
-
-        syllable: str = lazy_pinyin(unit)[0]
-        for full, blurred in _BLURRED:
-            syllable = syllable.replace(full, blurred)
-        return syllable
-    import jellyfish
-
-    code = jellyfish.metaphone(re.sub(r"(?<=..[^su])s$", "", unit)) if unit.isascii() and unit.isalpha() else ""
-    return code.translate(str.maketrans("BDVZ", "PTFS")) or unit
 
 
 def word_features(said: Sequence[str]) -> list[str]:
@@ -59,10 +33,6 @@ def sound_features(said: Sequence[str]) -> list[str]:
     return [s for s in sounds if s.isupper() and len(s) > 2] + [
         s for s in map("".join, itertools.pairwise(sounds)) if len(s) > 3
     ]
-
-
-def plain_units(text: str) -> list[str]:
-    return units(to_script(unicodedata.normalize("NFKC", text)))
 
 
 def term_weight(confidence: np.ndarray | float, frequency: np.ndarray, idf: np.ndarray) -> np.ndarray:
@@ -114,8 +84,10 @@ class Space:
     def find(self, features: Iterable[str]) -> np.ndarray:
         """Each feature's row, or -1."""
         wanted = codes(features)
-        at = np.minimum(self.terms.searchsorted(wanted), len(self.terms) - 1)
-        return np.where(self.terms[at] == wanted, at, -1) if len(self.terms) else np.full(len(wanted), -1)
+        if not len(self.terms):
+            return np.full(len(wanted), -1)
+        at, seen = find(self.terms, wanted)
+        return np.where(seen, at, -1)
 
     def idf(self, rows: np.ndarray) -> np.ndarray:
         return _idf(len(self.vectors), np.where(rows < 0, 1, self.starts[rows + 1] - self.starts[rows]))
@@ -136,7 +108,8 @@ class Space:
         self, features: Sequence[str], confidence: Mapping[str, float] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
         counts = Counter(features)
-        rows, sure = self.find(counts), np.array([(confidence or {}).get(feature, 1.0) for feature in counts])
+        rows = self.find(counts)
+        sure = np.array([(confidence or {}).get(feature, 1.0) for feature in counts])
         return rows, term_weight(sure, np.array(list(counts.values())), self.idf(rows))
 
     def cosines(self, features: Sequence[str], confidence: Mapping[str, float] | None = None) -> np.ndarray:
@@ -146,7 +119,8 @@ class Space:
 
     def matches(self, features: Sequence[str]) -> np.ndarray:
         """For every document, about the share of the query's weight that it holds, a little more for repeats."""
-        (rows, weights), found = self._query(features), np.zeros(len(self.vectors))
+        (rows, weights) = self._query(features)
+        found = np.zeros(len(self.vectors))
         for row, weight, idf in zip(rows, weights, self.idf(rows)):
             if row >= 0:
                 documents, own = self._row(row)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from summarize.network import Cues, Features, standardized
+from summarize.features import Cues, Features, standardized
 from summarize.tables import Tables, pack_strings
 
 _KIND_SCALE = 0.5  # a kind's own weights are penalized four times as much as the shared ones

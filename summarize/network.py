@@ -1,58 +1,9 @@
 """The small fitted models: named features in, a score out."""
 
-import zlib
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-
 import numpy as np
-from scipy.sparse import csr_array
 
-from summarize.tables import Tables, pack_strings, unpack_strings
-
-Features = dict[str, np.ndarray]
-BUCKETS = 1 << 15
-
-
-@dataclass(frozen=True)
-class Cues:
-    """Hashed words, in a bag for each row. `row` ascends."""
-
-    row: np.ndarray
-    bucket: np.ndarray
-
-    def matrix(self, rows: int) -> csr_array:
-        """[rows, buckets], each bag scaled to about unit length."""
-        return csr_array(
-            (np.bincount(self.row)[self.row] ** -0.5, (self.row, self.bucket)), (rows, BUCKETS), np.float32
-        )
-
-
-def join_features(parts: Sequence[Features]) -> Features:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-
-
-def join_cues(parts: Sequence[Cues], rows: Sequence[int]) -> Cues:
-    shifted = [part.row + offset for part, offset in zip(parts, np.cumsum([0, *rows]))]
-    return Cues(np.concatenate(shifted), np.concatenate([part.bucket for part in parts]))
-
-
-def hashes(words: Iterable[str]) -> np.ndarray:
-    return np.array([zlib.crc32(word.encode()) for word in words], np.int64)
-
-
-def bucket(kind: int, *parts: np.ndarray) -> np.ndarray:
-    value = np.int64(kind)
-    for part in parts:
-        value = (value * 1_000_003 + part) % 2_147_483_647
-    return value % BUCKETS  # type: ignore[return-value]
-
-
-def stack(features: Features, names: Iterable[str]) -> np.ndarray:
-    return np.stack([features[name] for name in names], 1, dtype=np.float32)
-
-
-def standardized(model: Tables, features: Features) -> np.ndarray:
-    return np.clip((stack(features, unpack_strings(model["features"])) - model["mean"]) / model["scale"], -4, 4)
+from summarize.features import BUCKETS, Cues, Features, stack, standardized
+from summarize.tables import Tables, pack_strings
 
 
 def predict(model: Tables, features: Features, cues: Cues | None = None) -> np.ndarray:
@@ -87,16 +38,19 @@ def train(
     import torch
     from torch.nn import functional
 
-    from summarize.text import ranges
+    from summarize.arrays import ranges
 
     table = stack(features, features)
-    mean, scale = table[weights > 0].mean(0), table[weights > 0].std(0) + 1e-3
-    x, y = torch.from_numpy(np.clip((table - mean) / scale, -4, 4)), torch.from_numpy(targets.astype(np.float32))
+    mean = table[weights > 0].mean(0)
+    scale = table[weights > 0].std(0) + 1e-3
+    x = torch.from_numpy(np.clip((table - mean) / scale, -4, 4))
+    y = torch.from_numpy(targets.astype(np.float32))
     draws = np.random.default_rng(0).choice(len(x), (steps, 512), p=weights / weights.sum())
     width = cue_width if cues else 0
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(0)
-        first, second = torch.nn.Linear(x.shape[1] + width, hidden), torch.nn.Linear(hidden, y.shape[1])
+        first = torch.nn.Linear(x.shape[1] + width, hidden)
+        second = torch.nn.Linear(hidden, y.shape[1])
         vectors = torch.zeros(BUCKETS, width, requires_grad=True)
         groups: list[dict[str, object]] = [
             {"params": [*first.parameters(), *second.parameters()]},
@@ -112,7 +66,8 @@ def train(
                 share = functional.dropout(
                     torch.from_numpy(np.repeat(np.maximum(sizes, 1) ** -0.5, sizes)).float(), 0.3
                 )
-                items, offsets = torch.from_numpy(cues.bucket[ranges(starts[rows], sizes)]), np.cumsum(sizes) - sizes
+                items = torch.from_numpy(cues.bucket[ranges(starts[rows], sizes)])
+                offsets = np.cumsum(sizes) - sizes
                 bags = functional.embedding_bag(
                     items, vectors, torch.from_numpy(offsets), mode="sum", per_sample_weights=share
                 )

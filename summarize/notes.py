@@ -107,10 +107,7 @@ class Chapter:
 
 @dataclass(frozen=True)
 class Line:
-    """A sentence of the summary.
-
-    A compressed one has the spans of the sentence's text that it keeps, and their words.
-    """
+    """A sentence of the summary. A compressed one has the spans of the text that it keeps, and their words."""
 
     sentence: int
     text: str
@@ -126,6 +123,11 @@ class Ranking:
     key_terms: Sequence[KeyTerm] = ()
     order: Sequence[int] = ()  # sentences, as they enter the summary
     importance: Sequence[float] = ()  # for each sentence, from 0 to 1
+
+    def spans(self, sentences: int) -> list[tuple[Chapter, range]]:
+        """Each chapter with its sentences, in a lecture of so many."""
+        ends = [*(chapter.first_sentence for chapter in self.chapters[1:]), sentences]
+        return [(chapter, range(chapter.first_sentence, end)) for chapter, end in zip(self.chapters, ends)]
 
 
 @dataclass(frozen=True)

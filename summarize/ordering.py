@@ -29,13 +29,14 @@ def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     """Keys from greedy selection, in which what is already said counts against a sentence and a new chapter for it."""
     text = analysis.text
     token = np.flatnonzero(text.is_word & ~text.is_filler)
-    lemma, sentence = text.lemma_of[text.form[token]], text.sentence[token]
+    lemma = text.lemma[token]
+    sentence = text.sentence[token]
     within = sentence[1:] == sentence[:-1]
-    pairs, starts = (
-        (lemma[:-1] * len(text.lemmas) + lemma[1:])[within].tolist(),
-        sentence[1:][within].searchsorted(np.arange(len(scores) + 1)),
-    )
-    base, sizes, chapter = scores.round(5).tolist(), text.sizes.tolist(), analysis.chapter_of.tolist()
+    pairs = (lemma[:-1] * len(text.lemmas) + lemma[1:])[within].tolist()
+    starts = sentence[1:][within].searchsorted(np.arange(len(scores) + 1))
+    base = scores.round(5).tolist()
+    sizes = text.sizes.tolist()
+    chapter = analysis.chapter_of.tolist()
     keys = 2 - scores.round(5) / (1 + scores.max())
     for first, end in pairwise(text.lecture_offsets.tolist()):
         said, opened = set[int](), set[int]()
@@ -54,5 +55,7 @@ def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
             else:
                 said.update(own)
                 opened.add(chapter[i])
-                keys[i], room, taken = taken / (end - first), room - sizes[i], taken + 1
+                keys[i] = taken / (end - first)
+                room = room - sizes[i]
+                taken = taken + 1
     return keys

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from summarize.arrays import ranges
 from summarize.language.lexicon import VAGUE, dictionary_tags
-from summarize.text import TAG, Text, ranges, tag_set
+from summarize.text import TAG, Text, tag_set
 
 LONGEST = 4  # tokens
 MIN_COUNT = 3
@@ -42,37 +43,32 @@ def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np
 
 def _fits_chinese_term(word: str) -> int:
     """2 if a term can end in this word, 1 if it can only hold it, otherwise 0."""
-    kind = dictionary_tags().get(
-        word,
-        "n" if len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个" else "",
-    )
+    like_a_noun = len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个"
+    kind = dictionary_tags().get(word, "n" if like_a_noun else "")
     if kind[:1] == "n" or kind in ("vn", "an", "j", "g") or (kind in ("v", "l") and len(word) > 1):
         return 2
     return int(kind in ("a", "b", "k") or (kind == "ad" and len(word) > 1))
 
 
 def find_candidates(text: Text) -> Candidates:
-    lemma = np.where(text.is_word, text.lemma_of[text.form], -1)
-    participle = np.array([word.endswith(("ed", "ing")) for word in text.folded], bool)[text.form]
-    noun, verb = tag_set("NOUN", "PROPN")[text.tags], text.tags == TAG["VERB"]
-    gerund = np.array([word.endswith("ing") for word in text.folded], bool)[text.form] & np.roll(noun, 1)
+    lemma = np.where(text.is_word, text.lemma, -1)
+    participle = text.where(lambda word: word.endswith(("ed", "ing")))
+    noun = tag_set("NOUN", "PROPN")[text.tags]
+    verb = text.tags == TAG["VERB"]
+    gerund = text.where(lambda word: word.endswith("ing")) & np.roll(noun, 1)
     last = text.is_content & (noun | verb & gerund)
     inner = last | text.is_content & (~verb | participle)
     if text.is_han.any():  # Chinese verbs serve as nouns unchanged, so the dictionary says more here than the tagger
-        fits = (
-            np.array(list(map(_fits_chinese_term, text.folded)))[text.form]
-            * (text.zipf[text.form] < 6)
-            * ~text.among(VAGUE)
-        )
-        last, inner = np.where(text.is_han, fits == 2, last), np.where(text.is_han, fits > 0, inner)
+        fits = np.array(list(map(_fits_chinese_term, text.folded)))[text.form] * (text.zipf < 6) * ~text.among(VAGUE)
+        last = np.where(text.is_han, fits == 2, last)
+        inner = np.where(text.is_han, fits > 0, inner)
     solid = np.append(text.is_content & (noun | (text.tags == TAG["ADJ"])), False)
     joined = np.append(text.sentence[1:] == text.sentence[:-1], False)  # to the next token
-    lemma_after, uses = np.where(joined, np.roll(lemma, -1), -1), np.bincount(lemma + 1)[1:]
+    lemma_after = np.where(joined, np.roll(lemma, -1), -1)
+    uses = np.bincount(lemma + 1)[1:]
     lemma_before = np.roll(np.where(joined & (text.tags != TAG["DET"]), lemma, -1), 1)  # an article is a boundary too
     # English hardly ever puts a plural before a noun; such a word is a verb that the tagger missed.
-    plural = np.array([w.endswith("s") and w != text.lemmas[i] for w, i in zip(text.folded, text.lemma_of)], bool)[
-        text.form
-    ]
+    plural = text.where(lambda word: word.endswith("s")) & text.is_inflected
     untagged = np.array([text.tables(language) is None for language in text.languages])[text.sentence]
 
     parts, grams = [], 0
@@ -81,11 +77,10 @@ def find_candidates(text: Text) -> Candidates:
     for length in range(1, LONGEST + 1):
         end = first + length - 1
         prefix = np.unique(prefix * len(text.lemmas) + lemma[end], return_inverse=True)[1]
-        kept = last[end] & ~(
-            untagged[end] & (np.bincount(prefix)[prefix] == 1) & (length > 1)
-        )  # only repeats show a phrase
+        unproven = untagged[end] & (np.bincount(prefix)[prefix] == 1) & (length > 1)  # only repeats show a phrase
+        kept = last[end] & ~unproven
         at, to = first[kept], end[kept]
-        _, example, gram, count = np.unique(prefix[kept], True, True, True)
+        _, example, gram, count = np.unique(prefix[kept], return_index=True, return_inverse=True, return_counts=True)
         sides = [branching_entropy(gram, beside, len(count)) for beside in (lemma_before[at], lemma_after[to])]
         whole = np.stack([~(solid[at - 1] & joined[at - 1]), ~(solid[to + 1] & joined[to])], 1)
         cohesion = count / np.minimum(uses[lemma[at[example]]], uses[lemma[to[example]]])
@@ -109,7 +104,7 @@ class Terms:
 
 def find_terms(text: Text, candidates: Candidates) -> Terms:
     """Longer phrases go first, and of two that overlap the earlier."""
-    key = np.where(text.is_content, text.lemma_of[text.form], -1)
+    key = np.where(text.is_content, text.lemma, -1)
     taken, lengths = np.zeros(len(key), bool), np.ones(len(key), int)
     for length in range(LONGEST, 1, -1):
         own = (candidates.is_phrase & (candidates.length == length))[candidates.gram]

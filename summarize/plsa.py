@@ -58,7 +58,8 @@ def fit(counts: Counts, topics: int, iterations: int = ITERATIONS) -> Topics:
     """EM (Hofmann 1999). The start is drawn on the CPU from a fixed seed, so every device finds the same topics."""
     draw = torch.Generator().manual_seed(0)
     start = [torch.rand(size, topics, generator=draw, dtype=torch.double).to(counts.n.device) for size in counts.shape]
-    model, (turned, order) = Topics(normalized(1 + start[1], 0), normalized(1 + start[0], 1)), counts.turned()
+    model = Topics(normalized(1 + start[1], 0), normalized(1 + start[0], 1))
+    (turned, order) = counts.turned()
     for _ in range(iterations):
         surprise = counts.n / term_probability(model, counts)
         model = Topics(

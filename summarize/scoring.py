@@ -7,21 +7,19 @@ import numpy as np
 from asr.text import to_script
 from summarize import linear
 from summarize.analysis import Analysis
-from summarize.importance import importance, measure, sentence_graph, walked
-from summarize.network import Cues, Features, bucket, hashes
-from summarize.tables import Tables
-from summarize.text import TAG, Text
+from summarize.features import Cues, Features
+from summarize.sentence_features import describe
+from summarize.tables import Tables, shipped
 
-CUE_ZIPF = 4.0  # only words this common are cues, so that the weights don't learn the training set's subjects
 LOGISTICS = re.compile(
     r"\b(homework|problem sets?|assignments?|midterms?|final exam|exams?|quiz(zes)?|office hours?|due (on|by|next|date)"
-    r"|deadlines?|syllabus|piazza|grading|attendance|microphone|projector|can (you|everyone|everybody) (all "
-    r")?(hear|see)"
-    r"|(take|have|after) (a|the|our) (short |little |quick )?break|any (other |more )?questions|see you "
-    r"(next|on|tomorrow)"
+    r"|deadlines?|syllabus|piazza|grading|attendance|microphone|projector"
+    r"|can (you|everyone|everybody) (all )?(hear|see)|(take|have|after) (a|the|our) (short |little |quick )?break"
+    r"|any (other |more )?questions|see you (next|on|tomorrow)"
     r"|thank you|subscribe|welcome (back )?to|good (morning|afternoon))\b"
-    r"|作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家|大家好",
-    re.IGNORECASE,
+)
+LOGISTICS_IN_CHINESE = re.compile(
+    "作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家|大家好"
 )
 # Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
 LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 2.0
@@ -29,141 +27,16 @@ DOUBT_MARGIN = 0.04  # only a sentence this far below its lecture's mean confide
 AVERAGE = 0.3  # the model gives the difference from a lecture's average chance of being picked, which is about this
 
 
-def _around(values: np.ndarray, low: int, high: int) -> np.ndarray:
-    """The sum over the sentences from `low` to `high` places away."""
-    sums, at = np.concatenate([[0], np.cumsum(values)]), np.arange(len(values))
-    return sums[np.clip(at + high + 1, 0, len(values))] - sums[np.clip(at + low, 0, len(values))]
-
-
-def _term_features(analysis: Analysis) -> Features:
-    """Sums over each sentence's content words of how much they matter, where they are new, and whether they last."""
-    text = analysis.text
-    token = np.flatnonzero(text.is_content)
-    sentence, lemma = text.sentence[token], text.lemma_of[text.form[token]]
-    lecture, position = text.lecture[sentence], np.cumsum(text.size[text.form])[token]
-    _, word, count = np.unique(lecture * len(text.lemmas) + lemma, return_inverse=True, return_counts=True)
-    _, local, local_count = np.unique(
-        analysis.chapter_of[sentence] * len(text.lemmas) + lemma, return_inverse=True, return_counts=True
-    )
-    order = np.argsort(word, kind="stable")
-    same = np.diff(word[order]) == 0
-    since, until = np.full((2, len(token)), np.inf)
-    since[order[1:][same]] = until[order[:-1][same]] = np.diff(position[order])[same]
-    fresh = np.ones(len(token), bool)  # not said earlier in the same sentence
-    fresh[order[1:][same & (np.diff(sentence[order]) == 0)]] = False
-    keys = word[order] * (position.max(initial=0) + 1000) + position[order]
-    soon = np.zeros(len(token))
-    soon[order] = keys.searchsorted(keys + 300) - np.arange(len(token)) - 1
-    rarity = (6.3 - text.zipf[text.form[token]]).clip(0.3, 3.5)
-    weight, keyness = np.log(count[word]) * rarity, analysis.keyness[token]
-    values = {
-        "content": np.ones(len(token)),
-        "rarity": rarity,
-        "weight": weight,
-        "chapter_weight": np.log(local_count[local]) * rarity,
-        "once": count[word] == 1,
-        "keyness": keyness,
-        "keyness_squared": keyness**2,
-        "first_mention": weight * np.isinf(since),
-        "first_key_mention": keyness * np.isinf(since),
-        "new_here": weight * (since > 300),
-        "opens_topic": np.log1p(soon) * rarity * (since > 300),
-        "taken_up": np.log1p(soon) * rarity,
-        "continues": rarity * (since < 40),
-        "echoed": rarity * (until < 40),
-        "last_here": weight * (until > 300),
-    }
-    return {name: np.bincount(sentence, x * fresh, len(text.sentences)) for name, x in values.items()}
-
-
-def _cues(text: Text) -> Cues:
-    """Each sentence's common words, its pairs of very common ones, and how it and its neighbours open and close."""
-    zipf = text.zipf[text.form]
-    word = np.where((zipf >= CUE_ZIPF) | ~text.is_word, hashes(text.folded)[text.form], text.tags)
-    plain = np.where((zipf >= 5.2) | ~text.is_word, word, text.tags)
-    pairs = np.flatnonzero(text.sentence[1:] == text.sentence[:-1])
-    filled = np.flatnonzero(np.diff(text.offsets))
-    first, last = text.offsets[filled], text.offsets[filled + 1] - 1
-    parts = (
-        (text.sentence, bucket(0, word)),
-        (text.sentence[pairs], bucket(1, plain[pairs], plain[pairs + 1])),
-        (filled, bucket(2, plain[first])),
-        (filled, bucket(3, plain[last])),
-        (filled[:-1], bucket(4, plain[first[1:]])),
-        (filled[1:], bucket(5, plain[last[:-1]])),
-    )
-    rows, buckets = map(np.concatenate, zip(*parts))
-    order = np.argsort(rows, kind="stable")
-    return Cues(rows[order], buckets[order])
-
-
-def describe(analysis: Analysis) -> tuple[Features, Cues]:
-    text, parts, turns = analysis.text, measure(analysis), analysis.text.turns
-    words = np.maximum(parts.words, 1)
-
-    def relative(values: np.ndarray) -> np.ndarray:
-        """Against the lecture's typical word."""
-        return (
-            values
-            - (np.bincount(text.lecture, values * words) / np.bincount(text.lecture, words).clip(1))[text.lecture]
-        )
-
-    features = {"words": np.log(words), "words_relative": relative(np.log(words)), "structure": parts.structure}
-    features |= {"linguistic": parts.linguistic / words, "ngram": relative(parts.ngram / words)}
-    sums = _term_features(analysis) | {"lte": parts.lte, "key": parts.key}
-    for name, values in sums.items():
-        features |= {name: relative(np.log1p(values)), f"{name}_density": relative(np.log1p(10 * values / (words + 3)))}
-    graph = sentence_graph(analysis, analysis.chapter_starts)
-    visits = walked(analysis, graph, importance(parts.key, parts), analysis.chapter_of)
-    features["walk"] = relative(np.log(visits + 0.05))
-
-    for name in ("NOUN", "PROPN", "VERB", "ADJ", "ADV", "NUM", "PRON", "AUX", "INTJ", "PUNCT", "CCONJ", "SCONJ"):
-        features[name] = text.per_sentence(text.tags == TAG[name]) / (words + 2)
-    spoken, stutter = np.flatnonzero(text.is_word), np.zeros(len(text.form))
-    lemma = text.lemma_of[text.form[spoken]]
-    stutter[spoken] = (lemma == np.roll(lemma, 1)) | (lemma == np.roll(lemma, 2))
-    asks = text.per_sentence(text.among({"?"})) > 0
-    features |= {"stutter": text.per_sentence(stutter) / (words + 2), "asks": asks, "answers": np.roll(asks, 1)}
-
-    before = np.cumsum(text.sizes) - text.sizes
-    for name, group in (("lecture", text.lecture), ("chapter", analysis.chapter_of)):
-        done, size = before - before[group.searchsorted(group)], np.bincount(group, text.sizes)[group]
-        features |= {
-            f"{name}_done": np.log(done + 20),
-            f"{name}_left": np.log(size - done + 20),
-            f"{name}_share": done / (size + 1),
-        }
-    features["lecture_size"] = np.log(np.bincount(text.lecture, text.sizes)[text.lecture].clip(1000, 20000))
-    for span, (low, high) in {
-        "prior": (-1, -1),
-        "next": (1, 1),
-        "past": (-6, -2),
-        "future": (2, 6),
-        "region": (-25, 25),
-    }.items():
-        nearby = _around(words, low, high)
-        features[f"words_{span}"] = relative(np.log1p(nearby))
-        for name in ("weight", "keyness", "new_here", "once"):
-            features[f"{name}_{span}"] = relative(np.log1p(10 * _around(sums[name], low, high).clip(0) / (nearby + 5)))
-    features |= {
-        "chinese": text.chinese,
-        "next_turn": np.roll(turns.starts, -1),
-        "next_pause": np.roll(turns.pause, -1),
-    }
-    return features | {f"turn_{name}": values for name, values in vars(turns).items() if name != "voice"}, _cues(text)
-
-
 def priors(analysis: Analysis) -> np.ndarray:
     """Factors for what the fitted model can't know: logistics, the audience's questions, doubtful hearing."""
     text = analysis.text
-    found = [LOGISTICS.search(to_script(sentence.text)) for sentence in text.sentences]
+    said = (to_script(sentence.text.lower()) for sentence in text.sentences)
+    found = [LOGISTICS.search(words) or LOGISTICS_IN_CHINESE.search(words) for words in said]
     about_the_subject = text.per_sentence(analysis.keyness >= 0.5) >= 3
     logistics = np.array([match is not None for match in found]) & ~about_the_subject
     weight = text.is_word * (1 + text.is_content)
     sureness = (text.per_sentence(text.confidence * weight) + 1) / (text.per_sentence(weight) + 1)
-    usual = (np.bincount(text.lecture, sureness * text.sizes) / np.bincount(text.lecture, text.sizes).clip(1))[
-        text.lecture
-    ]
+    usual = text.lecture_mean(sureness, text.sizes)
     questions = np.array([sentence.audience_question for sentence in text.sentences])
     return (
         LOGISTICS_FACTOR**logistics
@@ -180,11 +53,10 @@ def kinds(features: Features) -> list[np.ndarray]:
 def weigh(analysis: Analysis, model: Tables, features: Features, cues: Cues) -> np.ndarray:
     """For each sentence, about the chance that a person would pick it."""
     fragment = (analysis.text.sizes < np.where(analysis.text.chinese, 8, 5)) | (features["structure"] < 0.5)
-    chances = (
-        np.logaddexp(0, 20 * (AVERAGE + linear.predict(model, features, kinds(features), cues))) / 20
-    )  # kept above 0
+    chances = AVERAGE + linear.predict(model, features, kinds(features), cues)
+    chances = np.logaddexp(0, 20 * chances) / 20  # kept above 0
     return chances * priors(analysis) * FRAGMENT_FACTOR**fragment
 
 
 def default_scores(analysis: Analysis) -> np.ndarray:
-    return weigh(analysis, analysis.model("sentences"), *describe(analysis))
+    return weigh(analysis, shipped("sentences"), *describe(analysis))

@@ -1,13 +1,14 @@
 """A course's words as flat arrays, which every later stage reads."""
 
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
 
-from asr.text import HAN, count_words, guess_language, is_word, locate
-from asr.transcript import Sentence, Transcript
+from asr.text import CHUNK, HAN, count_words, guess_language, is_word, locate
+from asr.transcript import Prosody, Sentence, Transcript
+from summarize.arrays import ranges
 from summarize.language import lexicon
 from summarize.language.tagger import tag
 from summarize.language.treebank import TAGS
@@ -17,7 +18,7 @@ from summarize.turns import Turns, find_turns
 
 TAG = {name: number for number, name in enumerate(TAGS)}
 SHIPPED_LANGUAGES = ("en", "zh")
-_CHUNK = re.compile(r"\S+")
+HEARD: dict[str, int | slice] = {"start": 0, "confidence": 1, "prosody": slice(2, None)}  # the columns of `Text.heard`
 
 
 def tag_set(*names: str) -> np.ndarray:
@@ -25,37 +26,35 @@ def tag_set(*names: str) -> np.ndarray:
     return np.isin(TAGS, names)
 
 
-def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """range(start, start + length) for each pair, one after another."""
-    return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
-
-
 class Text:
     """The tokens of a course, punctuation included.
 
-    For each token: `form` (an index into `forms`, the distinct spellings), `sentence`, `begin` and `end` in the
-    sentence's text, and `tags`. For each form: `folded`, `lemma_of` (an index into `lemmas`), `zipf`, and `size` in
-    words. Sentence s has the tokens from `offsets[s]`, and lecture l the sentences from `lecture_offsets[l]`.
+    For each token: `form` (an index into `forms`, the distinct spellings, and into `folded`), `lemma` (an index into
+    `lemmas`), `sentence`, `begin` and `end` in the sentence's text, `tags`, `zipf`, and `size` in words. Sentence s has
+    `sizes[s]` words and the tokens from `offsets[s]`, and lecture l the sentences from `lecture_offsets[l]`.
     """
 
     def __init__(self, transcripts: Sequence[Transcript], grammars: Mapping[str, Tables] | None = None) -> None:
         self.sentences: list[Sentence] = [s for transcript in transcripts for s in transcript.sentences]
         counts = [len(transcript.sentences) for transcript in transcripts]
-        self.lecture_offsets, self.lecture = np.cumsum([0, *counts]), np.repeat(np.arange(len(counts)), counts)
+        self.lecture_offsets = np.cumsum([0, *counts])
+        self.lecture = np.repeat(np.arange(len(counts)), counts)
         self._grammars = grammars or {}
         self.forms: list[str] = []
         self.languages: list[str] = []  # each sentence's
         self._form_languages: list[str] = []
         self._tokenize(transcripts)
         self.folded = [lexicon.fold(form) for form in self.forms]
-        pairs, numbers = list(zip(self.folded, self._form_languages)), dict[str, int]()
-        self.lemma_of = np.array([numbers.setdefault(lexicon.lemma(*pair), len(numbers)) for pair in pairs], int)
+        pairs = list(zip(self.folded, self._form_languages))
+        numbers = dict[str, int]()
+        lemmas = [lexicon.lemma(*pair) for pair in pairs]
+        self.lemma = np.array([numbers.setdefault(lemma, len(numbers)) for lemma in lemmas], int)[self.form]
         self.lemmas = list(numbers)
-        self.zipf = np.array([lexicon.zipf(*pair) for pair in pairs])
-        self.size = np.array(
-            [0 if form[0] in "'’" or form.lower() == "n't" else count_words(form) for form in self.forms], int
-        )
-        self.is_word = np.array([is_word(form) for form in self.forms], bool)[self.form]
+        self.is_inflected = np.array([a != b for a, b in zip(self.folded, lemmas)], bool)[self.form]
+        self.zipf = np.array([lexicon.zipf(*pair) for pair in pairs])[self.form]
+        clitic = self.where(lambda form: form[0] in "'’" or form.lower() == "n't", as_written=True)
+        self.size = np.array(list(map(count_words, self.forms)), int)[self.form] * ~clitic
+        self.is_word = self.where(is_word, as_written=True)
         self.is_filler = self.among(lexicon.FILLERS)
         self.sizes = np.array([count_words(sentence.text) for sentence in self.sentences], int)
         self.tags = self._tag()
@@ -65,14 +64,17 @@ class Text:
         chunks: dict[str, dict[str, int]] = {}
         forms: dict[tuple[str, str], int] = {}
         pieces: list[tuple[int, int, int]] = []
-        firsts, used, places, chunk_counts = [0], list[int](), list[int](), list[int]()
+        firsts = [0]
+        used = list[int]()
+        places = list[int]()
+        chunk_counts = list[int]()
         for transcript in transcripts:
             language = transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
             language = "en" if language in ("zh", "yue") else language  # for its Latin words
             known = chunks.setdefault(language, {})
             for sentence in transcript.sentences:
                 before = len(used)
-                for match in _CHUNK.finditer(sentence.text):
+                for match in CHUNK.finditer(sentence.text):
                     if (chunk := match.group()) not in known:
                         known[chunk] = len(firsts) - 1
                         spans = lexicon.split(chunk)
@@ -95,25 +97,33 @@ class Text:
 
     def _tag(self) -> np.ndarray:
         """Without a tagger, common words count as particles and all others as nouns."""
-        tags = np.where(self.zipf[self.form] >= lexicon.COMMON, TAG["PART"], TAG["NOUN"]).astype(np.int8)
+        tags = np.where(self.zipf >= lexicon.COMMON, TAG["PART"], TAG["NOUN"]).astype(np.int8)
         languages = np.array(self.languages, str)
         for language in sorted(set(self.languages)):
             if tables := self.tables(language):
                 own = (languages == language)[self.sentence]
                 tags[own] = tag(tables, self.forms, self.form[own], np.diff(self.offsets)[languages == language])
-        latin = np.array([form.isascii() and form[0].isalpha() for form in self.forms], bool)[self.form]
+        latin = self.where(lambda form: form.isascii() and form[0].isalpha(), as_written=True)
         guest = latin & self.chinese[self.sentence]  # English in Mandarin is nearly all terminology
-        tags[guest] = np.where(self.zipf[self.form[guest]] >= 5.9, TAG["X"], TAG["NOUN"])
+        tags[guest] = np.where(self.zipf[guest] >= 5.9, TAG["X"], TAG["NOUN"])
         tags[self.is_filler] = TAG["INTJ"]
         tags[~self.is_word] = TAG["PUNCT"]
         return tags
 
+    def where(self, test: Callable[[str], object], as_written: bool = False) -> np.ndarray:
+        """For each token, whether its folded word passes a test, which each distinct word takes once."""
+        return np.array([bool(test(word)) for word in (self.forms if as_written else self.folded)], bool)[self.form]
+
     def among(self, words: frozenset[str] | set[str]) -> np.ndarray:
         """For each token, whether it is one of these folded words."""
-        return np.array([word in words for word in self.folded], bool)[self.form]
+        return self.where(lambda word: word in words)
 
     def per_sentence(self, values: np.ndarray) -> np.ndarray:
         return np.bincount(self.sentence, values, len(self.sentences))
+
+    def lecture_mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """For each sentence, the weighted mean of its lecture's sentences' values."""
+        return (np.bincount(self.lecture, values * weights) / np.bincount(self.lecture, weights).clip(1))[self.lecture]
 
     def surface(self, first: int, last: int) -> str:
         """Tokens of one sentence, as they were written."""
@@ -121,7 +131,7 @@ class Text:
 
     @cached_property
     def is_han(self) -> np.ndarray:
-        return np.array([bool(HAN.match(form)) for form in self.forms], bool)[self.form]
+        return self.where(HAN.match, as_written=True)
 
     @cached_property
     def chinese(self) -> np.ndarray:
@@ -130,9 +140,7 @@ class Text:
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        telling = (self.zipf[self.form] < np.where(self.is_han, 6.0, 5.85)) & (
-            self.is_han | (self.end - self.begin > 1)
-        )
+        telling = (self.zipf < np.where(self.is_han, 6.0, 5.85)) & (self.is_han | (self.end - self.begin > 1))
         return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(lexicon.VAGUE)
 
     @cached_property
@@ -141,30 +149,37 @@ class Text:
 
     @cached_property
     def times(self) -> np.ndarray:
-        """When each token is said: its word's start, or else its place in its sentence's span; NaN if neither is
-        known.
-        """
+        """When each token is said: its word's start, or else its place in its sentence's span, or else NaN."""
         start, end, size = np.array([(s.start, s.end, len(s.text)) for s in self.sentences], float)[self.sentence].T
-        return np.where(np.isnan(self.heard[:, 0]), start + (end - start) * self.begin / size, self.heard[:, 0])
+        own = self.heard[:, HEARD["start"]]
+        return np.where(np.isnan(own), start + (end - start) * self.begin / size, own)
 
     @cached_property
     def heard(self) -> np.ndarray:
-        """For each token, its word's start, end, confidence and `Prosody`: [tokens, 10], NaN where unknown."""
-        table = np.full((len(self.form), 10), np.nan)
-        for number, sentence in enumerate(self.sentences):
-            if sentence.words:
-                own = slice(self.offsets[number], self.offsets[number + 1])
-                places = np.searchsorted(
-                    locate(sentence.text, (w.text for w in sentence.words)), self.begin[own], "right"
-                )
-                rich = any(word.prosody for word in sentence.words)
-                rows = [(*w[1:4], *(w.prosody or (None,) * 7)) if rich else w[1:4] for w in sentence.words]
-                table[own, : len(rows[0])] = np.array(rows, float)[np.maximum(places - 1, 0)]
-        return table
+        """For each token, its word's start, confidence and `Prosody`; NaN where unknown."""
+        words = [word for sentence in self.sentences for word in sentence.words]
+        table = np.full((len(words) + 1, 2 + len(Prosody._fields)), np.nan)  # the last row is for no word
+        table[:-1, HEARD["start"]] = np.array([word.start for word in words], float)
+        table[:-1, HEARD["confidence"]] = np.array([word.confidence for word in words], float)
+        if spoken := [i for i, word in enumerate(words) if word.prosody]:
+            table[spoken, HEARD["prosody"]] = np.array([words[i].prosody for i in spoken], float)
+        counts = np.array([len(sentence.words) for sentence in self.sentences], int)
+        places = np.array([at for s in self.sentences for at in locate(s.text, [word.text for word in s.words])], int)
+        shift = np.cumsum([0, *(len(sentence.text) + 1 for sentence in self.sentences)])[:-1]
+        own = (places + np.repeat(shift, counts)).searchsorted(self.begin + shift[self.sentence], "right") - 1
+        return table[np.where(counts[self.sentence], own.clip((np.cumsum(counts) - counts)[self.sentence]), -1)]
+
+    def without(self, field: str) -> "Text":
+        """As if the words had come with no "confidence", or no "prosody"."""
+        other = copy(self)
+        other.heard = self.heard.copy()
+        other.heard[:, HEARD[field]] = np.nan
+        vars(other).pop("confidence", None)
+        return other
 
     @cached_property
     def confidence(self) -> np.ndarray:
-        return np.nan_to_num(self.heard[:, 2], nan=1.0)
+        return np.nan_to_num(self.heard[:, HEARD["confidence"]], nan=1.0)
 
     @cached_property
     def trigrams(self) -> Trigrams:

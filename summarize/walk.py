@@ -28,7 +28,8 @@ def graph(sources: Tensor, targets: Tensor, bounds: Sequence[int], neighbours: i
     """Equation 11: the matrix P of p(j, i), sparse, from each sentence's top N edges within its document."""
     edges = [(torch.zeros(0, dtype=torch.long, device=sources.device),) * 2 + (sources.new_zeros(0),)]
     for first, end in pairwise(bounds):
-        step, keep = max(1, _CELLS // max(1, end - first)), min(neighbours, max(1, end - first - 1))
+        step = max(1, _CELLS // max(1, end - first))
+        keep = min(neighbours, max(1, end - first - 1))
         for low in range(first, end, step):
             rows = torch.arange(low, min(low + step, end), device=sources.device)
             weights = similarity(sources[rows], targets[first:end])

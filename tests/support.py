@@ -15,7 +15,7 @@ from asr.media import Recording
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
 from pipeline import Recognition
 from pipeline.evaluation.metrics import edits
-from summarize.index import plain_units
+from summarize.matching import plain_units
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"

@@ -27,7 +27,8 @@ def median_of_seven(xp: Any, x: Array) -> Array:
 def attention_map(backend: Backend, queries: Array, keys: Array) -> Array:
     """[tokens, heads, 64] and [heads, frames, 64] to each token's standardized attention, [tokens, frames]."""
     xp, total = backend.xp, 0
-    queries, keys = backend.array(queries, xp.float32).swapaxes(0, 1), backend.array(keys, xp.float32)
+    queries = backend.array(queries, xp.float32).swapaxes(0, 1)
+    keys = backend.array(keys, xp.float32)
     together = len(keys) if backend.on_gpu else 1  # a processor is quicker on what fits its cache
     for heads in (slice(first, first + together) for first in range(0, len(keys), together)):
         weights = backend.softmax(backend.product(queries[heads] * HEAD**-0.5, keys[heads]))
@@ -48,7 +49,8 @@ def token_edges(attention: np.ndarray) -> np.ndarray:
             best[t + 1, f + 1] = attention[t, f] + max(best[t, f], best[t, f + 1], best[t + 1, f])
     edges = np.zeros(token)
     while token > 1 and frame > 1:
-        diagonal, same_frame = best[token - 1, frame - 1], best[token - 1, frame]
+        diagonal = best[token - 1, frame - 1]
+        same_frame = best[token - 1, frame]
         if best[token, frame - 1] >= max(diagonal, same_frame):
             frame -= 1
         else:

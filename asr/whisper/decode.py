@@ -137,7 +137,8 @@ class Decoder:
         self._banned[row, again] = -math.inf
 
     def _generate(self, requests: list[Request], starts: list[int]) -> list[list[int]]:
-        eot, limit = self._tokenizer.eot, self.model.shape.positions - 1 - self._stride
+        eot = self._tokenizer.eot
+        limit = self.model.shape.positions - 1 - self._stride
         said: list[list[int]] = [[] for _ in requests]
         live, taken = list(range(len(requests))), 0
         self._window[: len(live)] = self._index[: len(live)]

@@ -97,7 +97,8 @@ class Engine:
 
     def _fill_and_decode(self, decoder: Decoder, jobs: list[Job]) -> list[Decoded]:
         """Encode windows as they come, adding them to `jobs`, until the batch is full or the queue is empty."""
-        encoded, together = 0, GPU_ENCODER_BATCH if self._backend.on_gpu else 1
+        encoded = 0
+        together = GPU_ENCODER_BATCH if self._backend.on_gpu else 1
         while not self._closed:
             jobs += self._take(min(encoded + together, decoder.model.rows) - len(jobs), wait=False) or []
             if len(jobs) == encoded:

@@ -70,7 +70,8 @@ def _convert(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
                 layers[to + "audio"] = fused(*(f"{at}encoder_attn.{x}_proj" for x in "kv"), norm="encoder.layer_norm")
                 layers[to + "mix"] = fused(at + "encoder_attn.out_proj")
 
-    tokens, output = need("decoder.embed_tokens.weight"), checkpoint.read("proj_out.weight")
+    tokens = need("decoder.embed_tokens.weight")
+    output = checkpoint.read("proj_out.weight")
     spare = (0, -len(tokens) % 64), (0, 0)
     if output is None or np.array_equal(output, tokens):  # as in all of OpenAI's models, the one matrix serves both
         output = tokens

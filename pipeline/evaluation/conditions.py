@@ -12,7 +12,8 @@ from pipeline.discover import Course, Lecture
 from pipeline.evaluation.degrade import write_degraded
 from pipeline.evaluation.design import DEFAULT_ERRORS, Design
 from pipeline.evaluation.simulate import corrupt
-from pipeline.ledger import Ledger, fingerprint
+from pipeline.fingerprints import fingerprint
+from pipeline.ledger import Ledger
 from pipeline.library import Library
 from pipeline.options import Recognition
 from pipeline.progress import Progress
@@ -77,7 +78,8 @@ def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
 
 
 def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condition]:
-    design, sources = setting.design, [lecture.source for lecture in setting.course.lectures]
+    design = setting.design
+    sources = [lecture.source for lecture in setting.course.lectures]
     audio = all(lecture.is_recording for lecture in setting.course.lectures)
     if design.needs_audio and not audio:
         raise UsageError("--model, --snr, --reverb and --telephone need every input to be a recording")

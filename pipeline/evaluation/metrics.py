@@ -1,14 +1,16 @@
 """The measures, as plain functions on words and numbers. All are fractions, not percentages."""
 
-from collections import Counter
-from collections.abc import Collection, Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq, Levenshtein
 
 from asr.text import HAN
-from summarize.index import plain_units, stem
+from summarize.arrays import find
+from summarize.matching import stem, stems
+
+ROUGES = ("1", "2", "3", "L")
 
 
 class Overlap(NamedTuple):
@@ -46,7 +48,8 @@ def alignment(reference: Sequence[str], heard: Sequence[str]) -> tuple[np.ndarra
     place, right = np.zeros(len(heard), int), np.zeros(len(heard), bool)
     for run in Levenshtein.opcodes(*numbered(reference, heard), score_hint=len(reference) // 8):
         own = slice(run.dest_start, run.dest_end)
-        place[own], right[own] = run.src_start + np.arange(len(place[own])) * (run.tag != "insert"), run.tag == "equal"
+        place[own] = run.src_start + np.arange(len(place[own])) * (run.tag != "insert")
+        right[own] = run.tag == "equal"
     return place.clip(max=max(0, len(reference) - 1)), right
 
 
@@ -59,13 +62,14 @@ def error_rates(reference: Sequence[str], heard: Sequence[str], terms: Iterable[
     chinese = sum(bool(HAN.match(heard[b] if kind == "insert" else reference[a])) for kind, a, b in changes)
     han = sum(bool(HAN.match(word)) for word in reference)
     letters = "".join(reference)
-    missed, stems = {a for kind, a, _ in changes if kind != "insert"}, list(map(stem, reference))
-    wanted = {tuple(map(stem, plain_units(term))) for term in terms}
+    missed = {a for kind, a, _ in changes if kind != "insert"}
+    said = tuple(map(stem, reference))
+    wanted = {stems(term) for term in terms}
     uses = [
         range(i, i + n)
         for n in {len(t) for t in wanted if t}
-        for i in range(len(stems) - n + 1)
-        if tuple(stems[i : i + n]) in wanted
+        for i in range(len(said) - n + 1)
+        if said[i : i + n] in wanted
     ]
     return {
         "mixed": Errors(len(changes), len(reference)),
@@ -76,29 +80,50 @@ def error_rates(reference: Sequence[str], heard: Sequence[str], terms: Iterable[
     }
 
 
-def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
-    return Counter(zip(*(words[i:] for i in range(n))))
+class Rouge:
+    """ROUGE against a document's references. Counts are pooled over them, as in equation 16 of Chen et al."""
+
+    def __init__(self, references: Sequence[Sequence[str]]) -> None:
+        self._numbers: dict[str, int] = {}  # 0 is for the words that no reference has
+        self._references = [[self._numbers.setdefault(w, len(self._numbers) + 1) for w in own] for own in references]
+        self._counts = {n: [self._ngrams(own, n) for own in self._references] for n in (1, 2, 3)}
+
+    @staticmethod
+    def _ngrams(words: list[int], n: int) -> tuple[np.ndarray, np.ndarray]:
+        numbers, count = np.array(words, np.int64), max(0, len(words) - n + 1)
+        keys = np.sum([numbers[i : i + count] << 21 * i for i in range(n)], 0)
+        return np.unique(keys, return_counts=True)
+
+    def of(self, summary: Sequence[str], kinds: Iterable[str] = ROUGES) -> dict[str, Overlap]:
+        words = [self._numbers.get(word, 0) for word in summary]
+        return {kind: self._longest(words) if kind == "L" else self._shared(words, int(kind)) for kind in kinds}
+
+    def _longest(self, words: list[int]) -> Overlap:
+        shared = sum(LCSseq.similarity(reference, words) for reference in self._references)
+        return Overlap.of(shared, len(self._references) * len(words), sum(map(len, self._references)))
+
+    def _shared(self, words: list[int], n: int) -> Overlap:
+        found, counts = self._ngrams(words, n)
+        shared = wanted = 0
+        for keys, own in self._counts[n]:
+            if len(keys):
+                at, seen = find(keys, found)
+                shared += int(np.minimum(own[at] * seen, counts).sum())
+                wanted += int(own.sum())
+        return Overlap.of(shared, len(self._references) * int(counts.sum()), wanted)
 
 
-def rouge(references: Sequence[Sequence[str]], summary: Sequence[str], kind: str) -> Overlap:
-    """ROUGE-"1", "2", "3" or "L". Counts are pooled over the references, as in equation 16 of Chen et al."""
-    if kind == "L":
-        shared = sum(LCSseq.similarity(*numbered(reference, summary)) for reference in references)
-        return Overlap.of(shared, len(references) * len(summary), sum(map(len, references)))
-    found, wanted = ngrams(summary, int(kind)), [ngrams(reference, int(kind)) for reference in references]
-    return Overlap.of(
-        sum((found & w).total() for w in wanted), len(wanted) * found.total(), sum(w.total() for w in wanted)
-    )
+def hit(owners: np.ndarray, picks: Sequence[Sequence[int]], judged: Sequence[int] | None = None) -> tuple[int, int]:
+    """How many of a summary's words lie in sentences that people picked, and in ones that they judged, once a person.
 
-
-def hit(chosen: Iterable[int], picked: Sequence[Collection[int]], sizes: Sequence[int]) -> tuple[int, int]:
-    """The chosen sentences' words that lie in sentences which people picked, and all their words, once a person."""
-    judged = [(sizes[i], i in own) for i in chosen for own in picked]
-    return sum(size for size, good in judged if good), sum(size for size, _ in judged)
+    `owners` gives the sentence of each of its words.
+    """
+    owners = owners if judged is None else owners[np.isin(owners, judged)]
+    return sum(int(np.isin(owners, own).sum()) for own in picks), len(owners) * len(picks)
 
 
 def term_overlap(wanted: Iterable[str], found: Iterable[str]) -> Overlap:
-    a, b = ({tuple(map(stem, plain_units(term))) for term in terms} for terms in (wanted, found))
+    a, b = ({stems(term) for term in terms} for terms in (wanted, found))
     return Overlap.of(len(a & b), len(b), len(a))
 
 

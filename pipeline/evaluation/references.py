@@ -1,13 +1,16 @@
 """People's references for a lecture, in the layout that docs/research.md describes."""
 
+import glob
 import json
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from asr.documents import read_document, read_text
+from asr.documents import read_document
+from asr.textfile import read_text
 from asr.transcript import InputError, Json, Transcript, UsageError, cause
-from pipeline.options import read_terms
-from summarize.index import plain_units
+from pipeline.termlist import read_terms
+from summarize.matching import plain_units
 
 _TRANSCRIPTS = (".json", ".srt", ".vtt", ".txt")
 
@@ -21,8 +24,9 @@ class Reference:
     key_terms: list[str] = field(default_factory=list)
     boundaries: list[int] | None = None
     compressions: dict[int, list[str]] = field(default_factory=dict)
+    path: Path | None = field(default=None, compare=False)  # of the transcript
 
-    @property
+    @cached_property
     def sentence_words(self) -> list[list[str]]:
         return [plain_units(sentence.text) for sentence in self.transcript.sentences] if self.transcript else []
 
@@ -47,7 +51,8 @@ def _labels(data: Json, count: int) -> Json:
             raise InputError(f'"{name}" must be a list of strings')
         return [text for text in values if text.strip()]
 
-    picks, spans = data.get("extractive") or [], data.get("labelled_spans")
+    picks = data.get("extractive") or []
+    spans = data.get("labelled_spans")
     return {
         "extractive": [
             numbers("extractive", own) for own in (picks if picks and isinstance(picks[0], list) else [picks]) if own
@@ -68,20 +73,19 @@ def _read(base: Path, sources: list[Path]) -> Reference:
     found: Json = {}
     path = base
     try:
-        for path in sources[:1]:
-            if path.suffix != ".json":
-                found["transcript"] = read_document(path)
-                continue
+        if sources and (path := sources[0]).suffix != ".json":
+            found["transcript"] = read_document(path)
+        elif sources:
             data = json.loads(read_text(path))
             found["transcript"] = read_document(path) if "sentences" in data else None
             found |= _labels(data, len(data.get("sentences", [])))
-        for path in sorted(p for p in base.parent.glob("*.summary*.txt") if p.name.startswith(base.name + ".summary")):
+        for path in sorted(base.parent.glob(glob.escape(base.name) + ".summary*.txt")):
             found["abstracts"] = [*found.get("abstracts", []), read_text(path)]
         if (path := base.with_name(base.name + ".terms.txt")).is_file():
             found["key_terms"] = list(read_terms(path))
     except (InputError, OSError, ValueError, TypeError, AttributeError, KeyError) as error:
         raise UsageError(f"{path}: {cause(error)}") from None
-    return Reference(**found)
+    return Reference(**found, path=sources[0] if found.get("transcript") else None)
 
 
 def find_reference(folder: Path, source: str) -> Reference | None:

@@ -8,7 +8,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from asr.transcript import Json
-from pipeline.evaluation.scores import ROUGES
+from pipeline.evaluation.metrics import ROUGES
 from pipeline.evaluation.statistics import Estimate, compare_methods, summarize_rows
 from pipeline.exports.pages import templates
 from pipeline.files import to_csv, to_json
@@ -72,7 +72,8 @@ def quality_plot(results: Results) -> Figure:
 def systems_plot(results: Results) -> Figure:
     """The paper's Figure 2, with a row for each condition."""
     figure = Figure((11, 2.0 * len(results.conditions) + 0.6), layout="constrained")
-    grid, width = figure.subplots(len(results.conditions), len(ROUGES), squeeze=False), 0.8 / len(results.systems)
+    grid = figure.subplots(len(results.conditions), len(ROUGES), squeeze=False)
+    width = 0.8 / len(results.systems)
     for condition, row in zip(results.conditions, grid):
         row[0].set_ylabel(condition, fontsize=9, parse_math=False)
         for kind, axes in zip(ROUGES, row):

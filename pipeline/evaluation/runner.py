@@ -1,34 +1,30 @@
-"""Running a study: conditions x methods x ratios, one tidy row for each document."""
+"""Running a study: conditions x methods x ratios."""
 
-import json
 import platform
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 
 from asr.documents import read_document
 from asr.transcript import InputError, Json, Transcript, UsageError, cause
 from pipeline.discover import Course
-from pipeline.evaluation import metrics, report
+from pipeline.evaluation import report
+from pipeline.evaluation.comparison import MISMATCH, Comparison
 from pipeline.evaluation.conditions import Condition, Setting, conditions
 from pipeline.evaluation.design import Design
 from pipeline.evaluation.references import Reference, find_reference
-from pipeline.evaluation.scores import MISMATCH, ROUGES, TOP_TERMS, Comparison
-from pipeline.evaluation.simulate import withhold
-from pipeline.files import to_json, write_atomically
-from pipeline.job import open_library, program
-from pipeline.ledger import fingerprint
+from pipeline.evaluation.rows import measure
+from pipeline.fingerprints import fingerprint, program
+from pipeline.library import open_library
 from pipeline.memory import without_cycle_search
 from pipeline.options import Recognition
 from pipeline.progress import Progress
 from pipeline.worker import Workers
-from summarize.analysis import Analysis
-from summarize.course import has_words, score_sentences, summary_orders
-from summarize.glossary import Glossary
-from summarize.notes import Length, Method
+from summarize.course import has_words
 
 _SIDE_FILE = re.compile(r"\.(terms|summary[^./]*)\.txt$")  # references that lie among the inputs
 _LIBRARIES = ("lecsum", "torch", "torchaudio", "openai-whisper", "librosa", "numpy", "numba", "silero-vad")
@@ -42,7 +38,7 @@ def _references(course: Course, folder: Path | None) -> list[Reference]:
             find_reference(folder, lecture.source) if folder else find_reference(lecture.path.parent, lecture.path.name)
         ) or Reference()
         try:
-            own = None if lecture.is_recording else read_document(lecture.path)
+            own = None if lecture.is_recording or reference.path == lecture.path else read_document(lecture.path)
         except (InputError, OSError) as error:
             raise UsageError(f"{lecture.path}: {cause(error)}") from None
         if folder and reference == Reference():
@@ -52,96 +48,50 @@ def _references(course: Course, folder: Path | None) -> list[Reference]:
         elif own and reference.transcript and Comparison(own, reference).error_rate > MISMATCH:
             problems.append(f"{lecture.source} and its reference have next to no words in common")
         else:
-            found.append(replace(reference, transcript=clean))
+            found.append(reference if reference.transcript else replace(reference, transcript=clean))
     if problems:
         raise UsageError("; ".join(problems))
     return found
 
 
-def _variants(
-    transcripts: Sequence[Transcript], methods: Sequence[str]
-) -> Iterator[tuple[str, Sequence[Transcript], Sequence[str]]]:
-    """The methods on the transcripts, then the default without each of the two things that only speech gives."""
-    yield "", transcripts, methods
-    for field in ("confidence", "prosody") if "default" in methods else ():
-        if any(
-            getattr(word, field) is not None for t in transcripts for sentence in t.sentences for word in sentence.words
-        ):
-            yield f" without {field}", [withhold(transcript, field) for transcript in transcripts], ["default"]
-
-
-def _measure(
-    transcripts: Sequence[Transcript],
-    references: Sequence[Reference],
-    design: Design,
-    device: str | None,
-    clean: Json | None,
-) -> Iterator[Json]:
-    """`clean` has the clean condition's rows, by document, method and ratio; None if this is that condition."""
-    comparisons = list(map(Comparison, transcripts, references))
-    summaries = [reference.summaries for reference in references]
-    for suffix, variant, methods in _variants(transcripts, design.methods):
-        analysis = Analysis(variant, Method(device=device)) if has_words(variant) else None
-        glossary = analysis and Glossary(analysis)
-        terms = [
-            [term.term for term in glossary.lecture_terms(i)[:TOP_TERMS]] if glossary else []
-            for i in range(len(variant))
-        ]
-        for method in methods:
-            orders = (
-                summary_orders(analysis, score_sentences(analysis, method)[1]) if analysis else [[] for _ in variant]
-            )
-            for number, (comparison, reference, order) in enumerate(zip(comparisons, references, orders)):
-                for ratio in design.ratios:
-                    chosen = sorted(
-                        Length(ratio).cut(comparison.transcript.sentences, order, list(map(len, comparison.sentences)))
-                    )
-                    row: Json = {
-                        "document": number,
-                        "method": method + suffix,
-                        "ratio": ratio,
-                        "chosen": chosen,
-                        "terms": terms[number],
-                    }
-                    base = clean[f"{number} {method} {ratio}"] if clean else row
-                    picks, judged = (
-                        (reference.extractive, reference.judged) if reference.extractive else ([base["chosen"]], None)
-                    )
-                    good, total = comparison.hit(chosen, picks, judged)
-                    wanted = summaries[number] or [
-                        [word for i in base["chosen"] for word in comparison.true_sentences[i]]
-                    ]
-                    read, true = (
-                        [word for i in chosen for word in comparison.sentences[i]],
-                        comparison.true_text(chosen),
-                    )
-                    row |= {
-                        "error_rate": comparison.error_rate,
-                        "hit": good / total if total else None,
-                        "judged_words": total,
-                    }
-                    row |= {f"rouge{kind}": metrics.rouge(wanted, read, kind).f for kind in ROUGES}
-                    row |= {
-                        "rouge2_true_words": metrics.rouge(wanted, true, "2").f,
-                        "terms_kept": metrics.term_overlap(base["terms"], row["terms"]).recall,
-                    }
-                    row |= {
-                        "terms_f": metrics.term_overlap(reference.key_terms, row["terms"]).f
-                        if reference.key_terms
-                        else None
-                    }
-                    row["hit_against"] = "people" if reference.extractive else "clean summary"
-                    yield row | {"rouge_against": "people" if summaries[number] else "clean summary"}
-
-
-def _check(
-    condition: Condition, transcripts: Sequence[Transcript], references: Sequence[Reference], sources: Sequence[str]
-) -> None:
-    for transcript, reference, source in zip(transcripts, references, sources):
+def _checked(condition: Condition, references: Sequence[Reference], course: Course) -> list[Transcript]:
+    transcripts = condition.make()
+    for transcript, reference, lecture in zip(transcripts, references, course.lectures):
         if Comparison(transcript, reference).error_rate > MISMATCH and has_words([transcript]):
             raise UsageError(
-                f"{source}: its reference and its transcript by {condition.name} have next to no words in common"
+                f"{lecture.source}: its reference and its transcript by {condition.name} "
+                "have next to no words in common"
             )
+    return transcripts
+
+
+def _rows(setting: Setting, references: Sequence[Reference]) -> Iterator[Json]:
+    """Each condition's rows are stored, so a study carries on where it stopped."""
+    course, design, ledger = setting.course, setting.design, setting.ledger
+    planned = list(conditions(setting, [reference.transcript for reference in references if reference.transcript]))
+    for condition in (c for c in planned if c.kind == "given"):
+        _checked(condition, references, course)
+    inputs = [(lecture.source, ledger.digest(lecture.path)) for lecture in course.lectures]
+    labels = [(r.path and ledger.digest(r.path), replace(r, transcript=None, path=None)) for r in references]
+    common = fingerprint(program(), inputs, labels, design.methods, design.ratios)
+    clean: list[Json] = []
+
+    def make(number: int, condition: Condition) -> list[Json]:
+        first_hearing = condition.kind == "recognized" and number == 2 and "," not in condition.name
+        with nullcontext() if condition.kind == "recognized" else without_cycle_search():
+            transcripts = _checked(condition, references, course) if first_hearing else condition.make()
+        setting.progress.stage(f"Condition {number} of {len(planned)}: {condition.name}")
+        with without_cycle_search():
+            return list(measure(transcripts, references, design, setting.recognition.device, clean))
+
+    for number, condition in enumerate(planned, 1):
+        key = fingerprint(common, condition.name, condition.identity)
+        rows = ledger.remembered(f"study/{key}", key, partial(make, number, condition))
+        clean = clean or rows
+        for row in rows:
+            shown = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
+            source = course.lectures[row["document"]].source
+            yield {"condition": condition.name, "kind": condition.kind} | shown | {"document": source}
 
 
 def study(
@@ -151,46 +101,15 @@ def study(
         open_library(inputs, out, False, recognition, progress) as (ledger, _, courses),
         closing(Workers(1)) as workers,
     ):
-        lectures = [replace(x, source=f"{c.folder}/{x.source}".lstrip("/")) for c in courses for x in c.lectures]
+        lectures = [replace(x, source=c.name(x.source)) for c in courses for x in c.lectures]
         course = Course(courses[0].title, "", [x for x in lectures if not _SIDE_FILE.search(x.source)])
-        references, sources = _references(course, folder), [lecture.source for lecture in course.lectures]
-        setting = Setting(ledger, course, design, recognition, progress, workers)
-        planned = list(conditions(setting, [reference.transcript for reference in references if reference.transcript]))
-        for condition in (c for c in planned if c.kind == "given"):
-            _check(condition, condition.make(), references, sources)
-        common = fingerprint(
-            program(),
-            [ledger.digest(x.path) for x in course.lectures],
-            sources,
-            repr(references),
-            design.methods,
-            design.ratios,
-        )
-        rows, clean = list[Json](), None
-        for number, condition in enumerate(planned, 1):
-            path, own = ledger.work / "study" / f"{fingerprint(common, condition.name, condition.identity)}.json", None
-            with suppress(OSError, ValueError):
-                own = json.loads(path.read_bytes())
-            if own is None:
-                transcripts = condition.make()
-                if condition.kind == "recognized" and number == 2 and "," not in condition.name:
-                    _check(condition, transcripts, references, sources)
-                progress.stage(f"Condition {number} of {len(planned)}: {condition.name}")
-                with without_cycle_search():
-                    own = list(_measure(transcripts, references, design, recognition.device, clean))
-                write_atomically(path, to_json(own))
-            clean = clean or {f"{row['document']} {row['method']} {row['ratio']}": row for row in own}
-            about = {"condition": condition.name, "kind": condition.kind}
-            rows += [
-                about
-                | {k: v for k, v in row.items() if k not in ("chosen", "terms")}
-                | {"document": sources[row["document"]]}
-                for row in own
-            ]
+        with without_cycle_search():
+            references = _references(course, folder)
+        rows = list(_rows(Setting(ledger, course, design, recognition, progress, workers), references))
         settings = asdict(design) | {
             "transcripts": list(design.transcripts),
             "language": recognition.language,
-            "documents": len(sources),
+            "documents": len(references),
         }
         versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
         return out / report.write(ledger, rows, settings, versions)

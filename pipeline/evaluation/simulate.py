@@ -5,16 +5,15 @@ import zlib
 from collections import defaultdict
 from dataclasses import replace
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from asr.text import HAN, join, unit_spans, word_spans
+from asr.text import HAN, separator, unit_spans, word_spans
 from asr.transcript import Sentence, Transcript, Word
-from summarize.index import sound
 from summarize.language.lexicon import fold, zipf
+from summarize.matching import sound
 
 # The shape of the errors, set after Whisper tiny on classroom lectures; docs/research.md compares the two.
 KINDS = {"substitute": 0.45, "delete": 0.27, "insert": 0.28}
@@ -55,10 +54,9 @@ def _sounds(language: str) -> list[str]:
 
 def _fates(words: list[str], language: str, rate: float, draw: np.random.Generator) -> list[str | None]:
     """Exactly `rate` of the words get an error: the rare more often, and in clumps."""
-    from scipy.signal import lfilter
-
     rarity = {word: 0.0 if HAN.match(word) else max(0.0, 5 - zipf(word, language)) for word in set(words)}
-    risk = lfilter([np.sqrt(1 - CLUMPING**2)], [1, -CLUMPING], draw.standard_normal(len(words)))
+    shocks = np.sqrt(1 - CLUMPING**2) * draw.standard_normal(len(words))
+    risk = np.array(list(itertools.accumulate(shocks.tolist(), lambda before, shock: CLUMPING * before + shock)))
     risk += RARITY * np.array([rarity[word] for word in words])
     fates: list[str | None] = [None] * len(words)
     wrong = np.sort(np.argsort(-risk)[: round(rate * len(words))])
@@ -70,44 +68,35 @@ def _fates(words: list[str], language: str, rate: float, draw: np.random.Generat
 
 def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
     """The same sentences with about `rate` errors a word. `name` gives each document a draw of its own."""
-    language, draw = (
-        transcript.language or "en",
-        np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)]),
-    )
+    language = transcript.language or "en"
+    draw = np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)])
     spans = [unit_spans(sentence.text) for sentence in transcript.sentences]
     words = [fold(sentence.text[a:b]) for sentence, own in zip(transcript.sentences, spans) for a, b in own]
     if not words:
         return transcript
-    picks, others = draw.geometric(0.5, len(words)).tolist(), draw.integers(len(words), size=len(words)).tolist()
+    picks = draw.geometric(0.5, len(words)).tolist()
+    others = draw.integers(len(words), size=len(words)).tolist()
     right, wrong = (draw.beta(*shape, len(words)).round(3).tolist() for shape in (RIGHT_CONFIDENCE, WRONG_CONFIDENCE))
-    fates, numbers, sentences = _fates(words, language, rate, draw), itertools.count(), list[Sentence]()
+    fates = _fates(words, language, rate, draw)
+    numbers = itertools.count()
+    sentences = list[Sentence]()
     for sentence, own in zip(transcript.sentences, spans):
         text, at, sure = "", 0, list[float]()  # `sure` is each character's confidence
         for (a, b), i in zip(own, numbers):
             said = sentence.text[a:b]
+            intact = 0 if fates[i] else len(said)  # how many of its characters are right
             if fates[i] == "substitute":
                 options = sound_alikes(words[i], language)
                 other = options[(picks[i] - 1) % len(options)]
                 said = other.capitalize() if said.istitle() else other
-            elif fates[i]:
-                said = "" if fates[i] == "delete" else join([said, words[others[i]]])
-            doubted = (
-                len(sentence.text[a:b]) + (said[b - a : b - a + 1] == " ")
-                if fates[i] == "insert"
-                else 0
-                if fates[i]
-                else len(said)
-            )
-            sure += [1.0] * (a - at) + [right[i]] * doubted + [wrong[i]] * (len(said) - doubted)
+            elif fates[i] == "delete":
+                said = ""
+            elif fates[i] == "insert":
+                said += separator(said, words[others[i]])
+                said, intact = said + words[others[i]], len(said)
+            sure += [1.0] * (a - at) + [right[i]] * intact + [wrong[i]] * (len(said) - intact)
             text, at = text + sentence.text[at:a] + said, b
         text += sentence.text[at:]
         heard = tuple(Word(text[a:b], confidence=min(sure[a:b], default=1.0)) for a, b in word_spans(text))
         sentences.append(replace(sentence, text=" ".join(text.split()), words=heard))
-    return replace(transcript, sentences=tuple(sentences))
-
-
-def withhold(transcript: Transcript, field: str) -> Transcript:
-    """The transcript without its words' "confidence" or "prosody"."""
-    blank: dict[str, Any] = {field: None}
-    sentences = (replace(s, words=tuple(word._replace(**blank) for word in s.words)) for s in transcript.sentences)
     return replace(transcript, sentences=tuple(sentences))

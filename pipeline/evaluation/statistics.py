@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -11,15 +12,14 @@ from asr.transcript import Json
 DRAWS = 2000
 METRICS = ("hit", "rouge1", "rouge2", "rouge3", "rougeL", "rouge2_true_words", "terms_kept", "terms_f", "error_rate")
 PAIRS = (
-    *(
-        ("lte-rw", "lte"),
-        ("key", "lte"),
-        ("key-rw", "lte"),
-        ("key-rw", "key"),
-        ("default", "key-rw"),
-        ("default", "longest"),
-    ),
-    *(("default", "default without confidence"), ("default", "default without prosody")),
+    ("lte-rw", "lte"),
+    ("key", "lte"),
+    ("key-rw", "lte"),
+    ("key-rw", "key"),
+    ("default", "key-rw"),
+    ("default", "longest"),
+    ("default", "default without confidence"),
+    ("default", "default without prosody"),
 )
 
 
@@ -29,8 +29,14 @@ class Estimate(NamedTuple):
     high: float
 
 
+@lru_cache(maxsize=2)
+def _resamples(documents: int, seed: int) -> np.ndarray:
+    """How often each draw takes each document."""
+    return np.random.default_rng(seed).multinomial(documents, np.full(documents, 1 / documents), DRAWS).astype(float)
+
+
 def bootstrap(values: np.ndarray, weights: np.ndarray, seed: int) -> Estimate:
-    counts = np.random.default_rng(seed).multinomial(len(values), np.full(len(values), 1 / len(values)), DRAWS)
+    counts = _resamples(len(values), seed)
     return Estimate(
         float(np.average(values, weights=weights)),
         *np.quantile(counts @ (values * weights) / (counts @ weights), [0.025, 0.975]).tolist(),

@@ -5,6 +5,8 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from itertools import accumulate, pairwise
+from operator import add
 from typing import NamedTuple
 
 from asr.text import join, separator, word_spans
@@ -14,6 +16,7 @@ from pipeline.exports.document import Notes, clock
 COLUMNS, LONGEST, SHORTEST = 42, 7.0, 1.0
 YOUTUBE_SHORTEST = 10  # seconds; it ignores a list with a shorter chapter, or one that doesn't start at 0:00
 _PAUSE = 1.5
+_SYNTAX = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)|\\(?=[Nnh])|&(?=#?\w+;)")
 _BREAK = tuple(",;:，；：、")
 
 
@@ -44,18 +47,23 @@ def timed_words(sentence: Sentence) -> Sequence[Word]:
     ]
 
 
+def _columns(words: Sequence[str]) -> tuple[list[int], list[int]]:
+    """Where each word would start and end, were they all on one line."""
+    if all(words) and "".join(words).isascii():
+        widths, gaps = list(map(len, words)), [1] * len(words)
+    else:
+        widths, gaps = list(map(width, words)), [len(separator(*pair)) for pair in pairwise(words)]
+    lefts = list(accumulate(map(add, widths[:-1], gaps), initial=0))
+    return lefts, list(map(add, lefts, widths))
+
+
 def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
     """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines."""
     words = timed_words(sentence)
-    texts, starts, ends = (
-        [w.text.strip() for w in words],
-        [w.start or 0.0 for w in words],
-        [w.end or 0.0 for w in words],
-    )
-    lefts, rights = list[int](), list[int]()  # each word's columns, were the sentence one line
-    for i, text in enumerate(texts):
-        lefts.append(rights[-1] + len(separator(texts[i - 1], text)) if i else 0)
-        rights.append(lefts[-1] + width(text))
+    texts = [w.text.strip() for w in words]
+    starts = [w.start or 0.0 for w in words]
+    ends = [w.end or 0.0 for w in words]
+    lefts, rights = _columns(texts)
     first = 0
     while first < len(words):
         left, fold, end = lefts[first], first + 1, first + 1
@@ -90,23 +98,19 @@ def make_cues(transcript: Transcript) -> list[Cue]:
     ]
 
 
+def _stamp(time: Seconds, mark: str) -> str:
+    ms = max(0, round(1000 * time))
+    return f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
+
+
 def _timing(cue: Cue, mark: str) -> str:
-    a, b = (
-        f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
-        for ms in (max(0, round(1000 * t)) for t in cue[:2])
-    )
-    return f"{a} --> {b}"
+    return f"{_stamp(cue.start, mark)} --> {_stamp(cue.end, mark)}"
 
 
 def srt(cues: Sequence[Cue]) -> str:
     """SRT has no escapes. A word joiner, which has no width, keeps "<b", "{\\" and "-->" from being read as syntax."""
-    texts = (
-        re.sub(r"(?<=<)(?=[/\w])|(?<=\{)(?=\\)|(?<=--)(?=>)|(?<=\\)(?=[Nnh])|(?<=&)(?=#?\w+;)", "\u2060", cue.text)
-        for cue in cues
-    )
-    return "".join(
-        f"{number}\n{_timing(cue, ',')}\n{text}\n\n" for number, (cue, text) in enumerate(zip(cues, texts), 1)
-    )
+    texts = (_SYNTAX.sub("\\g<0>\u2060", cue.text) for cue in cues)
+    return "".join(f"{n}\n{_timing(cue, ',')}\n{text}\n\n" for n, (cue, text) in enumerate(zip(cues, texts), 1))
 
 
 def _escaped(text: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from asr.documents import read_text
+from asr.textfile import read_text
 from asr.transcript import FORMAT, InputError, Json, Seconds, Transcript, Word
 from summarize.notes import Chapter, CourseRanking, KeyTerm, Line, Ranking
 
@@ -33,9 +33,7 @@ class Notes:
     @property
     def chapters(self) -> list[tuple[Chapter, range]]:
         """Each chapter with its sentences."""
-        chapters = self.ranking.chapters if self.ranking else ()
-        ends = [*(chapter.first_sentence for chapter in chapters[1:]), len(self.transcript.sentences)]
-        return [(chapter, range(chapter.first_sentence, end)) for chapter, end in zip(chapters, ends)]
+        return self.ranking.spans(len(self.transcript.sentences)) if self.ranking else []
 
     def start(self, sentence: int) -> Seconds | None:
         return self.transcript.sentences[sentence].start

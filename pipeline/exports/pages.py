@@ -18,25 +18,25 @@ from summarize.notes import CourseRanking
 
 DOUBTFUL = 0.7  # confidence below which a word is marked
 _CHINESE = {
-    **{
-        "Chapters": "章节",
-        "Key terms": "关键词",
-        "Summary": "摘要",
-        "Transcript": "全文",
-        "Play the summary": "播放摘要",
-    },
-    **{"Stop": "停止", "Length": "长度", "Show what was dropped": "显示删去的字", "Follow playback": "跟随播放"},
-    **{
-        "{0} of {1}, saves {2}": "{0}，全长 {1}，节省 {2}",
-        "{0} of {1} words": "{0} 字，全文 {1} 字",
-        "Lectures": "课程目录",
-    },
-    **{"Glossary": "词汇表", "Topics": "主题分布", "Search the course": "搜索整个课程", "Results: {0}": "{0} 个结果"},
-    **{
-        "{0}: mention {1} of {2}": "{0}：第 {1} 次，共 {2} 次",
-        "question": "提问",
-        "Skip to the transcript": "跳到全文",
-    },
+    "Chapters": "章节",
+    "Key terms": "关键词",
+    "Summary": "摘要",
+    "Transcript": "全文",
+    "Play the summary": "播放摘要",
+    "Stop": "停止",
+    "Length": "长度",
+    "Show what was dropped": "显示删去的字",
+    "Follow playback": "跟随播放",
+    "{0} of {1}, saves {2}": "{0}，全长 {1}，节省 {2}",
+    "{0} of {1} words": "{0} 字，全文 {1} 字",
+    "Lectures": "课程目录",
+    "Glossary": "词汇表",
+    "Topics": "主题分布",
+    "Search the course": "搜索整个课程",
+    "Results: {0}": "{0} 个结果",
+    "{0}: mention {1} of {2}": "{0}：第 {1} 次，共 {2} 次",
+    "question": "提问",
+    "Skip to the transcript": "跳到全文",
     "Bars show importance. Choose a key term to see where it is said.": "柱高表示重要程度。点关键词可看它的位置。",
     "Dotted words may be misheard.": "加虚线的字可能听错。",
     "The recording isn't where it was. Keep it and these notes together.": "找不到录音。请把录音和笔记一起移动。",
@@ -101,7 +101,8 @@ def lecture(
 ) -> str:
     """`course` is the course's title and its page's name."""
     assert notes.ranking
-    sentences, chosen = notes.transcript.sentences, {line.sentence for line in notes.summary}
+    sentences = notes.transcript.sentences
+    chosen = {line.sentence for line in notes.summary}
     terms = notes.ranking.key_terms
     data = {
         "duration": notes.duration if all(s.start is not None for s in sentences) else None,

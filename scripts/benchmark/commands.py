@@ -19,7 +19,8 @@ def _steps(folder: Path, scratch: Path) -> Iterator[tuple[str, list[object], Cal
     """A name, the arguments, and the call that does the same. Each builds on what the earlier ones wrote."""
     notes, plain, study = scratch / "notes", scratch / "transcripts", scratch / "study"
     terms, ranker = scratch / "terms.txt", scratch / "ranker.npz"
-    summarize, arguments = partial(pipeline.summarize, folder, notes), ["summarize", folder, "--out", notes]
+    summarize = partial(pipeline.summarize, folder, notes)
+    arguments = ["summarize", folder, "--out", notes]
     yield "transcribe", ["transcribe", folder, "--out", plain], partial(pipeline.transcribe, folder, plain)
     yield "summarize", arguments, summarize
     yield "the same again", arguments, summarize

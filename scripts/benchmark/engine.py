@@ -48,5 +48,6 @@ def run(model: str, device: str | None, windows: int, tokens: int) -> None:
         for name in ("warming up", "timed"):
             with clock(name):
                 results = [future.result() for future in [engine.submit(request) for _ in range(windows)]]
-    said, speed = np.mean([len(result.tokens) for result in results]), 30 * windows / clock.seconds["timed"]
+    said = np.mean([len(result.tokens) for result in results])
+    speed = 30 * windows / clock.seconds["timed"]
     print(f"{model} on {backend.device}: {windows} windows of {said:.0f} tokens, {speed:.0f}x real time")

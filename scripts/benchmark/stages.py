@@ -55,7 +55,8 @@ def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) 
 
 
 def run(folder: Path, model: str, device: str | None) -> None:
-    clock, lectures = Clock(), find_courses([folder], False, lambda path: False)[0].lectures
+    clock = Clock()
+    lectures = find_courses([folder], False, lambda path: False)[0].lectures
     with clock("read text"):
         transcripts = [read_document(lecture.path) for lecture in lectures if not lecture.is_recording]
     heard = []

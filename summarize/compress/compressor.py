@@ -4,7 +4,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -12,15 +11,16 @@ import numpy as np
 from asr.transcript import Sentence, Transcript
 from summarize.compress.guards import CONDITIONS, NEGATION, Guards, allowed_gaps, find_guards, is_spare
 from summarize.compress.keeping import describe
-from summarize.compress.render import render
+from summarize.compress.render import comma_places, render
 from summarize.compress.seams import readable_gaps
 from summarize.compress.search import allot, best_subsequences
 from summarize.compress.sentence import Part, prepare
 from summarize.compress.significance import Article, Significance
-from summarize.index import plain_units, stem
+from summarize.features import Cues, Features, join_cues, join_features
 from summarize.language.grammar import Grammar
 from summarize.language.trigram import EDGE, fluency, pack
-from summarize.network import Cues, Features, join_cues, join_features, predict, sigmoid
+from summarize.matching import stems
+from summarize.network import predict, sigmoid
 from summarize.notes import CourseRanking, Line, Method
 from summarize.tables import Tables, shipped
 from summarize.text import Text
@@ -67,7 +67,7 @@ class Compressor:
         self._ranking, self._grammars = ranking, dict[str, Grammar | None]()
         self._significance = Significance(corpus or _chapters(transcripts, ranking))
         self.model: Tables | None = None  # in place of the shipped one, while that is fitted
-        self._uses = np.bincount(self.text.lemma_of[self.text.form])
+        self._uses = np.bincount(self.text.lemma)
 
     def _grammar(self, language: str) -> Grammar | None:
         if language not in self._grammars:
@@ -78,13 +78,14 @@ class Compressor:
     @cached_property
     def _phrases(self) -> set[str]:
         names = [term.term for lecture in self._ranking.lectures for term in lecture.key_terms]
-        return {"".join(map(stem, plain_units(name))) for name in (*names, *(t.term for t in self._ranking.key_terms))}
+        return {"".join(stems(name)) for name in (*names, *(t.term for t in self._ranking.key_terms))}
 
     def _in_phrase(self, part: Part) -> np.ndarray:
-        stems, inside = ["".join(map(stem, plain_units(word))) for word in part.words], np.zeros(len(part.words), bool)
+        said = ["".join(stems(word)) for word in part.words]
+        inside = np.zeros(len(part.words), bool)
         for length in range(2, 5):
-            for first in range(len(stems) - length + 1):
-                inside[first + 1 : first + length] |= "".join(stems[first : first + length]) in self._phrases
+            for first in range(len(said) - length + 1):
+                inside[first + 1 : first + length] |= "".join(said[first : first + length]) in self._phrases
         return inside
 
     def prepare(self, lecture: int, sentences: Sequence[int]) -> list[Prepared]:
@@ -105,9 +106,7 @@ class Compressor:
         ]
 
     def describe(self, item: Prepared) -> tuple[Features, Cues]:
-        return describe(
-            self.text, item.part, item.guards, self._uses[self.text.lemma_of[self.text.form[item.part.tokens]]]
-        )
+        return describe(self.text, item.part, item.guards, self._uses[self.text.lemma[item.part.tokens]])
 
     def keeping(self, items: Sequence[Prepared]) -> list[np.ndarray]:
         features, cues = zip(*map(self.describe, items))
@@ -126,7 +125,8 @@ class Compressor:
             ]
         free &= ~item.guards.tied | part.chinese & ~self._in_phrase(part)
         free &= ~free.all()
-        allowed, sizes = allowed_gaps(part, item.guards, free), text.size[text.form[part.tokens]]
+        allowed = allowed_gaps(part, item.guards, free)
+        sizes = text.size[part.tokens]
         if text.languages[text.sentence[part.tokens[0]]] == "en" and not weights.stop_words:
             allowed = readable_gaps(part, allowed)
         if part.chinese:  # the model was fitted on English; here a clause's worth lies in its terms
@@ -140,7 +140,8 @@ class Compressor:
         follows = np.pad(np.triu(allowed[:, :count]), ((0, 0), (1, 0)))
         follows[0, 0] = True
         first, second, third = np.nonzero(follows[:, :, None] & follows[None] & (np.arange(count + 1) > 0))
-        ids, triple = np.append(EDGE, text.trigrams.ids[text.form[part.tokens]]), np.zeros((count + 1,) * 3, np.float32)
+        ids = np.append(EDGE, text.trigrams.ids[text.form[part.tokens]])
+        triple = np.zeros((count + 1,) * 3, np.float32)
         triple[first, second, third] = weights.trigram * fluency(
             text.trigrams.probability(pack(ids[first], ids[second], ids[third]))
         )
@@ -173,47 +174,18 @@ class Compressor:
                 worth = np.concatenate([item.significance for item in items]).mean() / FULL_SIGNIFICANCE
                 keep = float(np.interp(worth, (0, 1), AUTO_RANGE))
             budget = keep * sum(
-                text.size[text.form[text.offsets[first + i] : text.offsets[first + i + 1]]].sum() for i in sentences
+                text.size[text.offsets[first + i] : text.offsets[first + i + 1]].sum() for i in sentences
             )
             for item, kept in zip(items, self.choose(items, self.keeping(items), keep, budget, PRESETS[preset])):
                 tokens[item.sentence] += item.part.tokens[kept].tolist()
-                commas.update(item.part.tokens[_comma_places(item, np.flatnonzero(kept))].tolist())
+                places = comma_places(item.part, item.guards.heads, np.flatnonzero(kept))
+                commas.update(item.part.tokens[places].tolist())
         return [render(text, first + i, i, np.array(tokens[i], int), commas) for i in sentences]
-
-
-def _comma_places(item: Prepared, kept: np.ndarray) -> list[int]:
-    """The kept words before which a gap's comma stays: between clauses and the items of a list, not around an aside."""
-    part, places = item.part, [int(kept[0])]
-
-    def lineage(word: int) -> list[int]:
-        return [] if word < 0 else [word, *lineage(item.guards.heads[word])]
-
-    for a, b in pairwise(kept.tolist()):
-        left, right = lineage(a), lineage(b)
-        closed, opened = (
-            [part.relations[i] for i in own if i not in other][-1:] for own, other in ((left, right), (right, left))
-        )
-        apart = (
-            left[-1] != right[-1]
-            or closed in (["advcl"], ["appos"], ["root"])
-            or opened in (["appos"], ["parataxis"], ["root"])
-        )
-        listed = opened == ["conj"] and part.relations[b] != "cc"
-        undisturbed = (
-            b == a + 1
-            and part.before[b].count(",") == 1
-            and (closed in (["advmod"], ["obl"]) or opened in (["conj"], ["acl"], ["advcl"]))
-        )
-        if part.chinese or apart or listed or undisturbed:
-            places.append(b)
-    return places
 
 
 def _chapters(transcripts: Sequence[Transcript], ranking: CourseRanking) -> list[Article]:
     return [
-        Article(
-            chapter.title, " ".join(sentence.text for sentence in transcript.sentences[chapter.first_sentence : end])
-        )
+        Article(chapter.title, " ".join(transcript.sentences[i].text for i in sentences))
         for transcript, lecture in zip(transcripts, ranking.lectures)
-        for chapter, end in zip(lecture.chapters, [*(c.first_sentence for c in lecture.chapters[1:]), None])
+        for chapter, sentences in lecture.spans(len(transcript.sentences))
     ]

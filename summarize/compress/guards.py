@@ -11,6 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from summarize.compress.sentence import CLAUSE_ENDS, COMMAS, Part
+from summarize.language.treebank import lineage
 
 NEGATION = re.compile(
     r"(?:no|not|n't|never|none|nobody|nothing|nowhere|neither|nor|cannot|without|hardly|barely|scarcely|rarely|seldom"
@@ -42,19 +43,13 @@ class Guards:
     tied: np.ndarray  # whether a word stays or goes with the one before it
 
 
-def _descends(heads: list[int], word: int, ancestor: int) -> bool:
-    while word not in (ancestor, -1):
-        word = heads[word]
-    return word == ancestor
-
-
 def _free_clauses(part: Part) -> list[int]:
     """Make roots of coordinated clauses with their own subject, and of what "I think" or "she said" reports."""
     heads = list(part.heads)
     for i, (head, relation) in enumerate(zip(part.heads, part.relations)):
         if head < 0 or heads[head] >= 0 or not any(part.relations[c] in ("nsubj", "expl") for c in part.children(i)):
             continue
-        frame = [w for w in range(len(heads)) if _descends(part.heads, w, head) and not _descends(part.heads, w, i)]
+        frame = [w for w in range(len(heads)) if head in (above := lineage(part.heads, w)) and i not in above]
         marks = {part.words[c] for c in part.children(i) if part.relations[c] in ("cc", "mark")}
         if relation == "ccomp" and part.words[head] in _REPORTING and not marks - {"that"}:
             if not any(NEGATION.match(part.words[w]) or part.tags[w] == "AUX" for w in frame):
@@ -121,11 +116,9 @@ def is_number(word: str, tag: str) -> bool:
 
 def is_spare(part: Part, i: int) -> bool:
     """A Chinese word that adds nothing where it stands."""
-    word, following, previous = (
-        part.words[i],
-        "".join(part.words[i + 1 : i + 2]),
-        "".join(part.words[max(0, i - 1) : i]),
-    )
+    word = part.words[i]
+    following = "".join(part.words[i + 1 : i + 2])
+    previous = "".join(part.words[max(0, i - 1) : i])
     opens = i == 0 or bool(part.before[i]) or is_spare(part, i - 1)
     if word not in _ZH_SPARE or (following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以")):
         return False
@@ -182,7 +175,8 @@ def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
             )
             bind(i, next(denied, i))
     for i in np.flatnonzero(guards.tied).tolist():
-        before, after = (j for j in range(i - 1, -1, -1) if not free[j]), (j for j in range(i, count) if not free[j])
+        before = (j for j in range(i - 1, -1, -1) if not free[j])
+        after = (j for j in range(i, count) if not free[j])
         if (a := next(before, None)) is not None and (b := next(after, None)) is not None:
             bind(a, b)
             bind(b, a)

@@ -4,7 +4,8 @@ import numpy as np
 
 from summarize.compress.guards import Guards, is_number
 from summarize.compress.sentence import Part
-from summarize.network import Cues, Features, bucket, hashes
+from summarize.features import Cues, Features, bucket, hashes
+from summarize.language.treebank import lineage
 from summarize.text import Text
 
 _RELATIONS = (
@@ -17,12 +18,15 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
 
     `uses` counts its lemma in the course.
     """
-    count, heads, places = len(part.words), np.array(guards.heads), np.arange(len(part.words))
-    above = np.eye(count, dtype=bool)  # [word, ancestor]
-    for place, ancestor in enumerate(guards.heads):
-        while ancestor >= 0:
-            above[place, ancestor], ancestor = True, heads[ancestor]
-    size, depth, zipf = above.sum(0), above.sum(1), text.zipf[text.form[part.tokens]]
+    count = len(part.words)
+    heads = np.array(guards.heads)
+    places = np.arange(len(part.words))
+    above = np.zeros((count, count), bool)  # [word, ancestor]
+    for place in range(count):
+        above[place, lineage(guards.heads, place)] = True
+    size = above.sum(0)
+    depth = above.sum(1)
+    zipf = text.zipf[part.tokens]
     first, last = above.argmax(0), count - 1 - above[::-1].argmax(0)
     root = (above * size).argmax(1)
     spare = above & guards.optional & (heads >= 0)
@@ -68,22 +72,16 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
     relation, tag = hashes(relations), hashes(part.tags)
     buckets = np.stack(
         [
-            *(
-                bucket(0, word),
-                bucket(1, word, relation),
-                bucket(2, relation, tag, tag[heads]),
-                bucket(3, word[heads], relation),
-            ),
-            *(
-                bucket(4, relation[inner], word[first[inner]]),
-                bucket(5, relation[outer], word[first[outer]]),
-                bucket(6, word[inner]),
-            ),
-            *(
-                bucket(7, word, np.roll(word, 1)),
-                bucket(7, np.roll(word, -1), word),
-                bucket(8, relation[inner], tag[heads[inner]]),
-            ),
+            bucket(0, word),
+            bucket(1, word, relation),
+            bucket(2, relation, tag, tag[heads]),
+            bucket(3, word[heads], relation),
+            bucket(4, relation[inner], word[first[inner]]),
+            bucket(5, relation[outer], word[first[outer]]),
+            bucket(6, word[inner]),
+            bucket(7, word, np.roll(word, 1)),
+            bucket(7, np.roll(word, -1), word),
+            bucket(8, relation[inner], tag[heads[inner]]),
         ],
         1,
     )

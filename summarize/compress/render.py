@@ -7,6 +7,8 @@ import numpy as np
 
 from asr.text import OPENING, locate, separator
 from asr.transcript import Word
+from summarize.compress.sentence import Part
+from summarize.language.treebank import lineage
 from summarize.notes import Line
 from summarize.text import Text
 
@@ -100,3 +102,28 @@ def _words(text: Text, sentence: int, tokens: np.ndarray) -> list[Word]:
     starts = locate(said.text, (word.text for word in said.words))
     own = np.unique(np.searchsorted(starts, text.begin[tokens], "right") - 1).clip(0)
     return [said.words[i] for i in own] if said.words else []
+
+
+def comma_places(part: Part, heads: list[int], kept: np.ndarray) -> list[int]:
+    """The kept words before which a gap's comma stays: between clauses and the items of a list, not around an aside."""
+    places = [int(kept[0])]
+
+    for a, b in pairwise(kept.tolist()):
+        left, right = lineage(heads, a), lineage(heads, b)
+        closed, opened = (
+            [part.relations[i] for i in own if i not in other][-1:] for own, other in ((left, right), (right, left))
+        )
+        apart = (
+            left[-1] != right[-1]
+            or closed in (["advcl"], ["appos"], ["root"])
+            or opened in (["appos"], ["parataxis"], ["root"])
+        )
+        listed = opened == ["conj"] and part.relations[b] != "cc"
+        undisturbed = (
+            b == a + 1
+            and part.before[b].count(",") == 1
+            and (closed in (["advmod"], ["obl"]) or opened in (["conj"], ["acl"], ["advcl"]))
+        )
+        if part.chinese or apart or listed or undisturbed:
+            places.append(b)
+    return places

@@ -38,7 +38,8 @@ def _between_marks(part: Part, a: int, b: int) -> bool:
 
 def _within_clause(part: Part, a: int, b: int, closes: bool) -> bool:
     words, tags, inside = part.words, part.tags, set(part.tags[a:b])
-    previous, following = tags[a - 1] if a else "", tags[b] if b < len(tags) else ""
+    previous = tags[a - 1] if a else ""
+    following = tags[b] if b < len(tags) else ""
     if inside <= {"NOUN", "PROPN", "ADJ", "ADV"} and following in ("NOUN", "PROPN"):  # before its noun
         return True
     if words[a:b] == ["that"]:
@@ -61,8 +62,12 @@ def _within_clause(part: Part, a: int, b: int, closes: bool) -> bool:
 
 
 def _reads(part: Part, a: int, b: int, parted: list[bool]) -> bool:
-    words, tags, inside, marked = part.words, part.tags, set(part.tags[a:b]), parted[a] and parted[b]
-    before, after = words[a - 1] if a else "", words[b] if b < len(words) else ""
+    words = part.words
+    tags = part.tags
+    inside = set(part.tags[a:b])
+    marked = parted[a] and parted[b]
+    before = words[a - 1] if a else ""
+    after = words[b] if b < len(words) else ""
     light = inside <= {"ADV", "ADJ", "INTJ"} or (not a and inside <= {"CCONJ", "ADV", "INTJ"})
     if (light or b - a <= 2) and any(word in _TELLING or (len(word) == 1 and word not in "ai") for word in words[a:b]):
         return False

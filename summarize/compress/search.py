@@ -20,7 +20,8 @@ def best_subsequences(
     best = np.full((count + 1, count + 1, longest + 1), -np.inf)  # by the last word but one, the last, and the length
     back = np.zeros(best.shape, np.int16)
     best[0, 0, 0] = 0
-    scores, ends = np.full(longest + 1, -np.inf), np.zeros((longest + 1, 2), np.int64)
+    scores = np.full(longest + 1, -np.inf)
+    ends = np.zeros((longest + 1, 2), np.int64)
     for last in range(count + 1):
         for prior in range(max(1, last)):
             if last and not allowed[prior, last - 1]:

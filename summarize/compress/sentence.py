@@ -49,7 +49,8 @@ class Part:
 
 def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: np.ndarray) -> np.ndarray:
     """Fillers, asides such as ", you know,", words broken off, and the first saying of a repeat or a restart."""
-    drop, parted = fillers.copy(), [True, *(bool(set(marks) & {*COMMAS, "-", "."}) for marks in before[1:-1]), True]
+    drop = fillers.copy()
+    parted = [True, *(bool(set(marks) & {*COMMAS, "-", "."}) for marks in before[1:-1]), True]
     for i, word in enumerate(words):
         if (word in ("okay", "ok", "alright") and not (parted[i] or parted[i + 1])) or (
             i and words[i - 1] in ("is", "'s")
@@ -123,12 +124,16 @@ def prepare(text: Text, sentence: int, grammar: Grammar | None) -> Iterator[Part
     if not len(spoken := tokens[text.is_word[tokens]]):
         return
     words, before = read(spoken)
-    spoken = spoken[~disfluent(words, text.is_filler[spoken], before, text.zipf[text.form[spoken]] >= 5.5)]
-    (words, before), tags, chinese = read(spoken), text.tags[spoken].tolist(), bool(text.chinese[sentence])
+    spoken = spoken[~disfluent(words, text.is_filler[spoken], before, text.zipf[spoken] >= 5.5)]
+    (words, before) = read(spoken)
+    tags = text.tags[spoken].tolist()
+    chinese = bool(text.chinese[sentence])
     for start, end in _pieces(words, before, 0, len(words)):
         # Chinese strings whole clauses together with commas, and its parser is surer of one at a time.
         cuts = [i for i in range(start + 1, end) if (chinese or not grammar) and set(before[i]) & CLAUSE_ENDS]
-        heads, relations, links = list[int](), list[str](), np.zeros((end - start, end - start))
+        heads = list[int]()
+        relations = list[str]()
+        links = np.zeros((end - start, end - start))
         for a, b in pairwise([start, *cuts, end]):
             own, names, links[a - start : b - start, a - start : b - start] = _parse(
                 grammar, words[a:b], tags[a:b], before[a : b + 1]

@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.text import token_spans
-from summarize.index import Index, cosine, plain_units, stem, term_weight, word_features
+from summarize.index import Index, cosine, term_weight, word_features
+from summarize.matching import plain_units, stem, stems
 
 TITLE_SHARE = 0.3  # r: the share of a title's words that are kept
 RELATED = 0.2  # R(q, d) below which no article counts as related
@@ -38,7 +39,7 @@ class Significance:
         """The vectors of the top 30% of an article's title words, by tf × idf."""
         if number not in self._titles:
             title, text = self._articles[number]
-            uses = Counter(map(stem, plain_units(f"{title} {text}")))
+            uses = Counter(stems(f"{title} {text}"))
             words = dict.fromkeys(title[a:b] for a, b in token_spans(title) if plain_units(title[a:b]))
             best = sorted(words, key=lambda w: -min(uses[stem(unit)] for unit in plain_units(w)) * self._word(w)[1])
             self._titles[number] = np.array(

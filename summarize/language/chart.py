@@ -28,7 +28,10 @@ def _features(s: Array, head: int, child: int, out: Array) -> int:
     """Hash an attachment's features into `out`, after McDonald et al. 2005. Head -1 is the root."""
     ht, hw, hh, he = _at(s, head, TAG), _at(s, head, WORD), _at(s, head, HYPERNYM), _at(s, head, ENDING)
     ct, cw, ch, ce = s[child, TAG], s[child, WORD], s[child, HYPERNYM], s[child, ENDING]
-    hp, hn, cp, cn = _at(s, head - 1, TAG), _at(s, head + 1, TAG), _at(s, child - 1, TAG), _at(s, child + 1, TAG)
+    hp = _at(s, head - 1, TAG)
+    hn = _at(s, head + 1, TAG)
+    cp = _at(s, child - 1, TAG)
+    cn = _at(s, child + 1, TAG)
     side, gap = (2, 0) if head < 0 else (int(child > head), abs(child - head))
     span = 3 + 3 * (gap if gap < 5 else 5 if gap < 8 else 6 if gap < 13 else 7) + side
     combinations = (
@@ -58,7 +61,8 @@ def _features(s: Array, head: int, child: int, out: Array) -> int:
 @njit(cache=True)
 def attachment_scores(s: Array, weights: Array) -> Array:
     """[heads, children]; the last row is the root's."""
-    scores, keys = np.zeros((len(s) + 1, len(s))), np.empty(_MOST, np.int64)
+    scores = np.zeros((len(s) + 1, len(s)))
+    keys = np.empty(_MOST, np.int64)
     for head in range(-1, len(s)):
         for child in range(len(s)):
             if head != child:
@@ -131,7 +135,9 @@ def best_tree(tags: Array, arcs: Array, grow: Array, stop: Array) -> Array:
         for i in range(n - width):
             j = i + width
             for k in range(i, j):
-                both, near, far = whole[1, i, k] + whole[0, k + 1, j], int(k > i), int(k + 1 < j)
+                both = whole[1, i, k] + whole[0, k + 1, j]
+                near = int(k > i)
+                far = int(k + 1 < j)
                 for side in range(2):
                     if side:
                         score = both + arcs[i, j] + grow[tags[i], 1, near, tags[j]] + stop[tags[j], 0, far]

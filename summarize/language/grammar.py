@@ -1,64 +1,27 @@
-"""The semantic dependency grammar (Hsieh et al., equations 8 to 10), and building all of a language's tables."""
-
-import random
-from collections import Counter
-from collections.abc import Sequence
+"""The semantic dependency grammar (Hsieh et al., equations 8 to 10)."""
 
 import numpy as np
 
-from asr.text import guess_language, is_word
+from summarize.arrays import find
 from summarize.language import chart
-from summarize.language.hypernyms import Hypernyms, hypernym_tables
-from summarize.language.lexicon import fold
-from summarize.language.tagger import tag, train_tagger
-from summarize.language.treebank import TAGS, Tree
-from summarize.language.trigram import count_background
-from summarize.tables import Tables, pack_strings, unpack_strings
+from summarize.language.hypernyms import Hypernyms
+from summarize.tables import Tables, unpack_strings
 
-LONGEST = 100  # tokens parsed together; the chart is cubic
 RULE_WEIGHT = 3.0  # of the PCFG's log probabilities, beside the attachments' weights
-_EPOCHS = 6
 _PRIOR = 3.0  # pseudo-counts that pull a pair of hypernyms towards its pair of tags
 
 
-def estimate_rules(trees: Sequence[Tree]) -> tuple[np.ndarray, np.ndarray]:
-    """The PCFG. Each head projects a phrase outwards: XP → XP YP, XP → YP XP, or it stops. The last tag is the root."""
-    counts = np.full((len(TAGS) + 1, 2, 2, len(TAGS) + 1), 0.1)
-    for tree in trees:
-        tags = [*map(TAGS.index, tree.tags), len(TAGS)]
-        for head in range(-1, len(tree.heads)):
-            children = [i for i, parent in enumerate(tree.heads) if parent == head]
-            for side, own in enumerate(([i for i in children[::-1] if i < head], [i for i in children if i > head])):
-                for number, child in enumerate([*own, -1]):
-                    counts[tags[head], side, min(number, 1), tags[child]] += 1
-    rules = np.log(counts / counts.sum(-1, keepdims=True))
-    return np.ascontiguousarray(rules[..., :-1]), np.ascontiguousarray(rules[..., -1])
-
-
-def _pair_keys(sentence: np.ndarray) -> np.ndarray:
+def pair_keys(sentence: np.ndarray) -> np.ndarray:
     """[2, tokens, tokens]: a key for each ordered pair's hypernyms, and one for its tags."""
     hypernyms, tags = sentence[:, chart.HYPERNYM], sentence[:, chart.TAG]
     return np.stack([(hypernyms[:, None] * 1_000_003 + hypernyms) % 2**32 + 1024, tags[:, None] * 32 + tags])
 
 
-def count_relations(sentences: Sequence[np.ndarray], trees: Sequence[Tree]) -> Tables:
-    """The two counts of equation 10, for the pairs that were related at least twice."""
-    together, related = Counter[int](), Counter[int]()
-    for sentence, tree in zip(sentences, trees):
-        keys, heads = _pair_keys(sentence), np.array(tree.heads)
-        together.update(keys[:, *np.triu_indices(len(sentence), 1)].ravel().tolist())
-        children = np.flatnonzero(heads >= 0)
-        related.update(
-            keys[:, np.minimum(children, heads[children]), np.maximum(children, heads[children])].ravel().tolist()
-        )
-    kept = sorted(key for key in together if key < 1024 or related[key] > 1 or together[key] > 30)
-    return {"relation_counts": np.array([kept, [related[k] for k in kept], [together[k] for k in kept]], np.int64)}
-
-
 class Grammar:
     def __init__(self, tables: Tables) -> None:
         self.hypernyms = Hypernyms(tables, unpack_strings(tables["language"])[0])
-        self._tables, self._relations = tables, unpack_strings(tables["relations"])
+        self._tables = tables
+        self._relations = unpack_strings(tables["relations"])
         self._grow, self._stop = RULE_WEIGHT * tables["grow"], RULE_WEIGHT * tables["stop"]
 
     def parse(self, sentence: np.ndarray, lexical: bool = True) -> tuple[np.ndarray, list[str]]:
@@ -70,9 +33,9 @@ class Grammar:
 
     def relation_probability(self, sentence: np.ndarray) -> np.ndarray:
         """Equations 9 and 10: C(DR(H(a), H(b))) / C(H(a), H(b)) for a before b, summed over the relations."""
-        (known, related, together), keys = self._tables["relation_counts"], _pair_keys(sentence)
-        at = np.minimum(known.searchsorted(keys), len(known) - 1)
-        related, together = related[at] * (known[at] == keys), together[at] * (known[at] == keys)
+        known, related, together = self._tables["relation_counts"]
+        at, seen = find(known, pair_keys(sentence))
+        related, together = related[at] * seen, together[at] * seen
         return (related[0] + _PRIOR * (related[1] + 0.1) / (together[1] + 1)) / (together[0] + _PRIOR)
 
     def concatenation(self, sentence: np.ndarray, heads: np.ndarray) -> np.ndarray:
@@ -80,63 +43,3 @@ class Grammar:
         places = np.arange(len(heads))
         linked = (heads[:, None] == places) | (heads == places[:, None])
         return self.relation_probability(sentence) * np.maximum(linked, 0.5 * (heads[:, None] == heads))
-
-
-def tag_trees(tables: Tables, trees: Sequence[Tree]) -> list[np.ndarray]:
-    forms, tokens = np.unique([word for tree in trees for word in tree.words], return_inverse=True)
-    lengths = np.array([len(tree.words) for tree in trees])
-    return np.split(tag(tables, forms.tolist(), tokens, lengths), np.cumsum(lengths)[:-1])
-
-
-def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], tables: Tables) -> Tables:
-    """Averaged perceptrons with a margin, for heads on top of the PCFG and for the relations' names."""
-    relations = sorted({relation for tree in trees for relation in tree.relations})
-    attachments, labels = np.zeros((2, 2, chart.TABLE))
-    grow, stop, step = RULE_WEIGHT * tables["grow"], RULE_WEIGHT * tables["stop"], 0
-    examples, shuffler = list(zip(sentences, trees)), random.Random(0)
-    for _ in range(_EPOCHS):
-        for sentence, tree in shuffler.sample(examples, len(examples)):
-            step += 1
-            heads, names = np.array(tree.heads), np.array(list(map(relations.index, tree.relations)))
-            arcs = chart.attachment_scores(sentence, attachments[0])
-            arcs[heads, np.arange(len(heads))] -= 30
-            found = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG]), arcs, grow, stop)
-            chart.correct_heads(sentence, heads, found, step, attachments)
-            chart.correct_labels(
-                sentence, heads, names, chart.label(sentence, heads, labels[0], len(relations)), step, labels
-            )
-
-    def averaged(weights: np.ndarray) -> np.ndarray:
-        quarters = np.clip(np.round(4 * (weights[0] - weights[1] / step)), -127, 127)
-        return np.where(np.abs(quarters) > 2, quarters, 0).astype(np.int8)
-
-    return {"relations": pack_strings(relations), "attachments": averaged(attachments), "labels": averaged(labels)}
-
-
-def build_tables(trees: Sequence[Tree], hypernyms: dict[str, str], language: str | None = None) -> Tables:
-    """Everything that the summarizer needs for a language: tagger, trigram background, PCFG and relations."""
-    trees = [tree for tree in trees if len(tree.words) <= LONGEST]
-    language = language or guess_language(" ".join(word for tree in trees for word in tree.words))
-    folded = [[fold(word) for word in tree.words] for tree in trees]
-    tables = train_tagger(trees) | hypernym_tables(hypernyms) | {"language": pack_strings([language])}
-    tables |= count_background([[word for word in words if is_word(word)] for words in folded])
-    tables["grow"], tables["stop"] = estimate_rules(trees)
-    describe = Hypernyms(tables, language).describe
-    sentences = [describe(words, list(map(TAGS.index, tree.tags))) for words, tree in zip(folded, trees)]
-    return tables | count_relations(sentences, trees) | _train_attachments(sentences, trees, tables)
-
-
-def accuracy(tables: Tables, trees: Sequence[Tree]) -> dict[str, float]:
-    """Percentages of right tags, heads (UAS) and heads with relations (LAS), from our own tags, without punctuation."""
-    grammar, right = Grammar(tables), Counter[str]()
-    trees = [tree for tree in trees if len(tree.words) <= LONGEST]
-    for tree, tags in zip(trees, tag_trees(tables, trees)):
-        sentence = grammar.hypernyms.describe([fold(word) for word in tree.words], tags.tolist())
-        (heads, relations), plain = grammar.parse(sentence), grammar.parse(sentence, lexical=False)[0]
-        for i in (i for i, name in enumerate(tree.tags) if name != "PUNCT"):
-            attached = heads[i] == tree.heads[i]
-            right.update(
-                words=1, tags=int(TAGS[tags[i]] == tree.tags[i]), uas_pcfg_alone=int(plain[i] == tree.heads[i])
-            )
-            right.update(uas=int(attached), las=int(attached and relations[i] == tree.relations[i]))
-    return {name: round(100 * count / right["words"], 1) for name, count in right.items() if name != "words"}

@@ -1,7 +1,7 @@
 """Treebanks in CoNLL-U or Sinica format, as dependency trees over our own tokens."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from asr.text import HAN, to_script
@@ -31,6 +31,11 @@ class Tree(NamedTuple):
     tags: list[str]
     heads: list[int]  # -1 for the root
     relations: list[str]
+
+
+def lineage(heads: Sequence[int], word: int) -> list[int]:
+    """A word, its head, that one's head, and so on up to the root."""
+    return [] if word < 0 else [word, *lineage(heads, heads[word])]
 
 
 def read_treebank(text: str) -> list[Tree]:
@@ -79,11 +84,8 @@ def _retokenized(tree: Tree, tight: list[bool]) -> Tree:
             until = ours.get(at, 0)
         at += len(word) + (not joined)
 
-    def depth(i: int) -> int:
-        return 0 if i < 0 else 1 + depth(tree.heads[i])
-
     group_of = {i: number for number, group in enumerate(groups) for i in group} | {-1: -1}
-    tops = [min(group, key=depth) if len(group) > 1 else group[0] for group in groups]
+    tops = [min(group, key=lambda i: len(lineage(tree.heads, i))) if len(group) > 1 else group[0] for group in groups]
     return Tree(
         ["".join(tree.words[i] for i in group) for group in groups],
         [tree.tags[i] for i in tops],

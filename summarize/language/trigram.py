@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from summarize.arrays import find
 from summarize.tables import Tables, pack_strings, unpack_strings
 
 EDGE = 0  # the word before and after each sentence
@@ -39,11 +40,6 @@ def count_background(sentences: Sequence[Sequence[str]]) -> Tables:
     return {"trigram_words": pack_strings(vocabulary), "trigram_counts": columns}
 
 
-def _find(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-    return np.where(keys[at] == wanted, values[at], 0)
-
-
 class _Level(NamedTuple):
     keys: np.ndarray
     counts: np.ndarray
@@ -57,11 +53,10 @@ class _Level(NamedTuple):
         return cls(keys, counts, contexts, np.add.reduceat(counts, firsts), kinds)
 
     def refine(self, keys: np.ndarray, lower: np.ndarray) -> np.ndarray:
-        at = np.minimum(self.contexts.searchsorted(keys >> _BITS), len(self.contexts) - 1)
-        own = np.maximum(_find(self.keys, self.counts, keys) - DISCOUNT, 0)
-        return np.where(
-            self.contexts[at] == keys >> _BITS, (own + DISCOUNT * self.kinds[at] * lower) / self.totals[at], lower
-        )
+        at, seen = find(self.keys, keys)
+        own = np.maximum(self.counts[at] * seen - DISCOUNT, 0)
+        at, seen = find(self.contexts, keys >> _BITS)
+        return np.where(seen, (own + DISCOUNT * self.kinds[at] * lower) / self.totals[at], lower)
 
 
 class Trigrams:

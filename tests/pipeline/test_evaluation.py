@@ -23,12 +23,12 @@ from support import (
 
 import pipeline
 from pipeline.evaluation import metrics, runner
+from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.degrade import degraded
 from pipeline.evaluation.references import Reference
-from pipeline.evaluation.scores import Comparison
 from pipeline.evaluation.simulate import corrupt, sound_alikes
 from pipeline.evaluation.statistics import bootstrap, paired_test
-from summarize.index import plain_units, sound
+from summarize.matching import plain_units, sound
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -36,13 +36,20 @@ def test_rouge_agrees_with_rouge_score(seed):
     texts = [sentence.text for sentence in lectures()[0].sentences]
     reference, summary = (" ".join(random.Random(seed + n).sample(texts, 9)) for n in (0, 99))
     for name, theirs in RougeScorer(["rouge1", "rouge2", "rouge3", "rougeL"]).score(reference, summary).items():
-        assert metrics.rouge([plain_units(reference)], plain_units(summary), name[-1]) == approx(tuple(theirs))
+        assert metrics.Rouge([plain_units(reference)]).of(plain_units(summary))[name[-1]] == approx(tuple(theirs))
 
 
 def test_rouge_in_chinese_with_two_references():
-    assert metrics.rouge([plain_units("訓練模型"), plain_units("训练")], plain_units("训练好"), "2") == approx(
+    assert metrics.Rouge([plain_units("訓練模型"), plain_units("训练")]).of(plain_units("训练好"))["2"] == approx(
         (2 / 4, 2 / 4, 0.5)
     )
+
+
+@pytest.mark.parametrize(("reference", "summary"), [([], ["a"]), (["a"], []), (["a", "b"], ["a"])])
+def test_rouge_of_texts_shorter_than_its_runs(reference, summary):
+    found = metrics.Rouge([reference]).of(summary)
+    assert found["2"] == found["3"] == (0, 0, 0)
+    assert found["1"] == found["L"] == (approx((1, 1 / 2, 2 / 3)) if reference and summary else (0, 0, 0))
 
 
 def test_error_rates_by_language_and_on_key_terms():
@@ -135,7 +142,7 @@ def test_a_study_of_audio_writes_its_report_and_resumes(workspace, monkeypatch):
     assert "summary of the clean transcript" in report.read_text()
     assert "torch" in json.loads((out / "study.json").read_bytes())["versions"]
     before = (out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes()
-    monkeypatch.setattr(runner, "_measure", lambda *_: pytest.fail("measured again"))
+    monkeypatch.setattr(runner, "measure", lambda *_: pytest.fail("measured again"))
     pipeline.study(workspace / "course", out, references=EXAMPLES / "scripts", design=design)
     assert before == ((out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes())
 

@@ -24,11 +24,11 @@ from support import (
 import pipeline
 from asr.text import count_words
 from asr.transcript import Sentence, Transcript, Word
-from pipeline.evaluation.simulate import withhold
 from pipeline.library import _traditional
 from pipeline.store import Store, transcript_key
 from prosody.contour import track
 from prosody.features import HOP_SECONDS, measure, normalize
+from summarize.analysis import Analysis
 from summarize.course import rank_course
 
 SOURCE = RECORDINGS[0].name
@@ -100,7 +100,9 @@ def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_not
 
     plain, marked = scores(speech()), scores(stressed)
     assert rank(marked) < rank(plain)
-    assert rank(withhold(marked, "prosody")) == rank(withhold(plain, "prosody"))
+    analyses = [Analysis([marked]), Analysis([plain])]
+    assert np.abs(analyses[0].term_scores - analyses[1].term_scores).max() > 0.01
+    assert np.array_equal(*(own.but(text=own.text.without("prosody")).term_scores for own in analyses))
 
 
 def test_traditional_script_converts_sentence_and_words_together():

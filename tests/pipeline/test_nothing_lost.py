@@ -122,7 +122,7 @@ def test_a_correction_in_chinese():
 
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
 def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, stop):
-    path = write_media(tmp_path / "long.wav", np.concatenate([speech(), speech(lecture=1)] * 3))
+    path = write_media(tmp_path / "long.wav", np.concatenate([speech(), speech(lecture=1)] * 6))
     run = subprocess.Popen(
         [*LECSUM, "transcribe", path, "--out", tmp_path / "out", "--model", "tiny"], stderr=subprocess.PIPE, text=True
     )

@@ -5,7 +5,7 @@ from support import EXAMPLES, MANDARIN, SCRIPTS, result, srt
 
 import pipeline
 from pipeline.corpus import read_corpus
-from pipeline.options import read_terms
+from pipeline.termlist import read_terms
 
 
 @pytest.fixture(scope="module", params=[pipeline.summarize, pipeline.transcribe])

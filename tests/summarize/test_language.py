@@ -6,7 +6,8 @@ from support import lectures, transcript
 
 from asr.transcript import InputError
 from summarize.language import chart
-from summarize.language.grammar import Grammar, count_relations, estimate_rules
+from summarize.language.grammar import Grammar
+from summarize.language.training import count_relations, estimate_rules
 from summarize.language.treebank import TAGS, Tree, read_treebank
 from summarize.language.trigram import pack
 from summarize.tables import SHIPPED, shipped

@@ -45,7 +45,8 @@ class Int8Backend(Backend):
         return x
 
     def product(self, a: np.ndarray, b: np.ndarray) -> np.ndarray:
-        rows, columns = np.ascontiguousarray(a.reshape(-1, a.shape[-1])), b.reshape(b.shape[-2:])
+        rows = np.ascontiguousarray(a.reshape(-1, a.shape[-1]))
+        columns = b.reshape(b.shape[-2:])
         out = np.empty((len(rows), len(columns) + -len(columns) % PANEL), np.float32)
         return _float_product(rows, columns, out)[:, : len(columns)].reshape(*a.shape[:-1], -1)
 

@@ -92,10 +92,12 @@ def _multiply(
 ) -> None:
     blocks, stride = panels.shape[1], panels.shape[1] * PANEL_BYTES
     for column in range(0, len(panels) * PANEL, isa.columns):
-        right, shift = _address(panels) + column // PANEL * stride, _address(bias) + 4 * column
+        right = _address(panels) + column // PANEL * stride
+        shift = _address(bias) + 4 * column
         row = 0
         while row < count:
-            left, target = _row_at(rows, row, blocks), out + row * out_stride + 4 * column
+            left = _row_at(rows, row, blocks)
+            target = out + row * out_stride + 4 * column
             if count - row >= ROWS:
                 full_tile(isa, left, right, blocks, stride, shift, target, out_stride, onto)
                 row += ROWS
@@ -175,11 +177,13 @@ def linear(
 ) -> None:
     """`out = f(x) @ weight.T + bias`, where f is the layer norm [gain, shift] if it has rows, or GELU, or nothing."""
     blocks = panels.shape[1]
-    rows, normal = np.empty(CHUNK * blocks * ROW_BYTES, np.uint8), np.empty(blocks * BLOCK, f32)
+    rows = np.empty(CHUNK * blocks * ROW_BYTES, np.uint8)
+    normal = np.empty(blocks * BLOCK, f32)
     for first in range(0, len(out), CHUNK):
         count = min(CHUNK, len(out) - first)
         for row in range(count):
-            source, target = x + (first + row) * x_stride, _row_at(_address(rows), row, blocks)
+            source = x + (first + row) * x_stride
+            target = _row_at(_address(rows), row, blocks)
             if len(norm):
                 _normalize(source, norm, _address(normal))
                 source = _address(normal)
@@ -232,15 +236,18 @@ def _attend(isa: Isa, x: Array, head: int, store: Array, frames: int, bias: Arra
     """One head's attention from every row of `x`. `bias` is each key's log2 weight, and masks those past the end."""
     keys, values = _head_panels(store, frames)
     blocks = values.shape[1]
-    scores, zeros = np.empty((QUERIES, blocks * BLOCK + 16), f32), np.zeros(HEAD, f32)
-    rows, sums = np.empty(QUERIES * blocks * ROW_BYTES, np.uint8), np.empty(QUERIES, f32)
+    scores = np.empty((QUERIES, blocks * BLOCK + 16), f32)
+    zeros = np.zeros(HEAD, f32)
+    rows = np.empty(QUERIES * blocks * ROW_BYTES, np.uint8)
+    sums = np.empty(QUERIES, f32)
     for first in range(0, len(x), QUERIES):
         count = min(QUERIES, len(x) - first)
         for row in range(count):
             _quantize(isa, _block(_address(x[first + row]) + 256 * head), _row_at(_address(rows), row, 1))
         _multiply(isa, _address(rows), count, keys, bias, _address(scores), scores.strides[0], False)
         for row in range(count):
-            source, target = _address(scores[row]), _row_at(_address(rows), row, blocks)
+            source = _address(scores[row])
+            target = _row_at(_address(rows), row, blocks)
             top, mass = v.splat(MASKED), v.splat(f32(0))
             for block in range(blocks):
                 a, b, c, d = _block(source + 256 * block)
@@ -311,6 +318,10 @@ def causal_attention(qkv: Array, positions: Array, slots: Array, past: Array, ou
                 for position in range(seen):
                     weight = v.exp2(v.splat(weights[position, head] - top))
                     e, f, g, h = _half_block(_address(cache) + 4 * width * position + 2 * width + 128 * head)
-                    mass, a, b, c, d = mass + weight, a + weight * e, b + weight * f, c + weight * g, d + weight * h
+                    mass = mass + weight
+                    a = a + weight * e
+                    b = b + weight * f
+                    c = c + weight * g
+                    d = d + weight * h
                 for i, part in enumerate((a, b, c, d)):
                     v.store(result + 256 * head + 64 * i, part / mass)

@@ -13,7 +13,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 
 LANES = 16
-I8, I16, I32, I64, F32 = ir.IntType(8), ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.FloatType()
+I8 = ir.IntType(8)
+I16 = ir.IntType(16)
+I32 = ir.IntType(32)
+I64 = ir.IntType(64)
+F32 = ir.FloatType()
 FLOATS, HALVES, INTS = (ir.VectorType(kind, LANES) for kind in (F32, ir.HalfType(), I32))
 ROUNDER = 12582912.0  # 1.5 * 2**23: adding it leaves the nearest integer in a float's low bits
 FAST = ("contract", "nnan", "nsz")

@@ -1,0 +1,41 @@
+"""The forms in which words are compared: without case, script or inflection, or by their sound."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from asr.text import HAN, to_script, units
+
+_BLURRED = (("zh", "z"), ("ch", "c"), ("sh", "s"), ("ng", "n"))  # what many speakers of Mandarin don't tell apart
+
+
+@lru_cache(maxsize=1 << 17)
+def stem(word: str) -> str:
+    """Enough of English inflection for matching, without a dictionary to load."""
+    plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not "\u0300" <= c <= "\u036f")
+    plain = re.sub(r"['’]s$|(?<=..[^su])s$", "", plain)
+    return re.sub(r"(?<=...)(?:i?ed|ing|ie|e|y)$", "", plain)
+
+
+@lru_cache(maxsize=1 << 17)
+def sound(unit: str) -> str:
+    """A Han character's pinyin without its tone, or a word's Metaphone code."""
+    if HAN.match(unit):
+        from pypinyin import lazy_pinyin
+
+        syllable: str = lazy_pinyin(unit)[0]
+        for full, blurred in _BLURRED:
+            syllable = syllable.replace(full, blurred)
+        return syllable
+    import jellyfish
+
+    code = jellyfish.metaphone(re.sub(r"(?<=..[^su])s$", "", unit)) if unit.isascii() and unit.isalpha() else ""
+    return code.translate(str.maketrans("BDVZ", "PTFS")) or unit
+
+
+def plain_units(text: str) -> list[str]:
+    return units(to_script(unicodedata.normalize("NFKC", text)))
+
+
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(map(stem, plain_units(text)))
