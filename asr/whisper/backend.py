@@ -55,7 +55,7 @@ class Backend(ABC):
     xp: Any  # numpy or torch
     dtype: Any  # of activations
     device = "cpu"
-    quantized = False  # such weights are slow to prepare, and such attention can weigh merged frames
+    quantized = False  # such weights are slow to prepare, and so are kept on disk
     out_of_memory: type[Exception] = MemoryError
 
     @property
@@ -100,7 +100,8 @@ class Backend(ABC):
         """How many windows one lane should decode together."""
 
     @abstractmethod
-    def ops(self, shape: Shape, rows: int) -> Ops: ...
+    def ops(self, shape: Shape, rows: int, frames: int) -> Ops:
+        """With caches for so many windows, of up to so many encoded frames."""
 
 
 def processor_batch(shape: Shape, value_bytes: int) -> int:

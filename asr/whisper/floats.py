@@ -60,16 +60,18 @@ class FloatBackend(Backend):
         room = torch.cuda.mem_get_info(self.device)[0] / 2  # the other half is for the encoder
         return max(1, min(MAX_GPU_BATCH, int(room / (1.5 * shape.audio_values * self.dtype.itemsize))))
 
-    def ops(self, shape: Shape, rows: int) -> "FloatOps":
-        return FloatOps(self, shape, rows)
+    def ops(self, shape: Shape, rows: int, frames: int) -> "FloatOps":
+        return FloatOps(self, shape, rows, frames)
 
 
 class FloatOps:
-    def __init__(self, backend: Backend, shape: Shape, rows: int) -> None:
-        self._heads = shape.heads
+    def __init__(self, backend: Backend, shape: Shape, rows: int, frames: int) -> None:
+        self._backend, self._heads = backend, shape.heads
         size = shape.decoder_layers, 2, rows, shape.heads
-        self._audio = backend.zeros(*size, shape.frames, HEAD, dtype=backend.dtype)
+        self._audio = backend.zeros(*size, frames, HEAD, dtype=backend.dtype)
         self._past = backend.zeros(*size, shape.positions, HEAD, dtype=backend.dtype)
+        self._audio_bias = backend.zeros(rows, 1, 1, frames, dtype=backend.dtype)  # each key's log weight
+        self._encoder_bias: Tensor | None = None
         self._index = backend.arange(max(rows, shape.positions))
 
     def look_up(self, weight: Tensor, tokens: Tensor) -> Tensor:
@@ -91,33 +93,41 @@ class FloatOps:
         return x.unflatten(-1, (-1, self._heads, HEAD)).permute(2, 0, 3, 1, 4)
 
     @staticmethod
-    def _attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None = None) -> Tensor:
+    def _attention(q: Tensor, k: Tensor, v: Tensor, bias: Tensor | None) -> Tensor:
         if q.shape[2] > 1:
-            mixed = functional.scaled_dot_product_attention(q, k, v, mask)
+            mixed = functional.scaled_dot_product_attention(q, k, v, bias)
         else:  # the fused kernels are built for many queries
             scores = (q * HEAD**-0.5) @ k.mT
-            mixed = (scores if mask is None else scores.masked_fill(~mask, -torch.inf)).softmax(-1) @ v
+            mixed = (scores if bias is None else scores + bias).softmax(-1) @ v
         return mixed.transpose(1, 2).flatten(2)
 
     def weigh(self, first: int, sizes: np.ndarray) -> None:
-        assert len(sizes) == self._audio.shape[-2], "floating-point arithmetic keeps every frame"
+        weights = self._backend.array(sizes, self._backend.dtype).log()[:, None, None]
+        self._encoder_bias = None if (sizes == 1).all() else weights  # the quickest fused kernel takes none
+        if (frames := sizes.shape[1]) <= self._audio_bias.shape[-1]:
+            self._audio_bias[first : first + len(sizes)] = -torch.inf
+            self._audio_bias[first : first + len(sizes), ..., :frames] = weights
 
     def attend(self, qkv: Tensor) -> Tensor:
-        return self._attention(*self._split(qkv))
+        q, k, v = self._split(qkv)
+        return self._attention(q, k, v, self._encoder_bias)
 
     def remember(self, layer: int, first: int, kv: Tensor) -> None:
-        self._audio[layer, :, first : first + len(kv)] = self._split(kv)
+        self._audio[layer, :, first : first + len(kv), :, : kv.shape[1]] = self._split(kv)
 
     def attend_audio(self, layer: int, q: Tensor) -> Tensor:
-        return self._attention(self._split(q)[0], *self._audio[layer, :, : len(q)])
+        keys, values = self._audio[layer, :, : len(q)]
+        return self._attention(self._split(q)[0], keys, values, self._audio_bias[: len(q)])
 
     def attend_past(self, layer: int, qkv: Tensor, positions: Tensor, span: int) -> Tensor:
         parts, rows = self._split(qkv), self._index[: len(qkv), None]
         for cache, new in zip(self._past[layer], parts[1:]):
             cache[rows, :, positions] = new.transpose(1, 2)
         keys, values = self._past[layer, :, : len(qkv), :, :span]
-        return self._attention(parts[0], keys, values, self._index[:span] <= positions[:, None, :, None])
+        seen = self._index[:span] <= positions[:, None, :, None]
+        return self._attention(parts[0], keys, values, seen.to(qkv.dtype).log())
 
     def move(self, source: Tensor, target: Tensor) -> None:
         for cache in (*self._audio, *self._past):
             cache[:, target] = cache[:, source]
+        self._audio_bias[target] = self._audio_bias[source]

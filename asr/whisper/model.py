@@ -6,7 +6,7 @@ import numpy as np
 
 from asr.whisper.backend import HEAD, Array
 from asr.whisper.mel import FRAME, LogMel
-from asr.whisper.merge import MERGE_DEPTH, merge_frames
+from asr.whisper.merge import MERGE_DEPTH, merge_frames, most_frames_kept
 from asr.whisper.weights import Weights
 
 
@@ -17,19 +17,21 @@ def spoken_frames(samples: np.ndarray) -> int:
 class Model:
     """Shared weights, and the caches of up to `rows` windows.
 
-    The alignment heads' keys and queries are kept as they pass, so word times need no second pass.
+    The alignment heads' keys and queries are kept as they pass, so word times need no second pass. Unless it
+    `merges` frames, it computes exactly what openai-whisper does.
     """
 
-    def __init__(self, weights: Weights, rows: int) -> None:
+    def __init__(self, weights: Weights, rows: int, merges: bool = True) -> None:
         shape = self.shape = weights.shape
         backend = self.backend = weights.backend
         self.rows = rows
-        self.ops = backend.ops(shape, rows)
+        kept = most_frames_kept(shape.frames) if merges else shape.frames
+        self.ops = backend.ops(shape, rows, kept)
         self._layers = weights.layers
         self._log_mel = LogMel(backend, shape)
-        self._keys = backend.zeros(rows, len(shape.alignment_heads), shape.frames, HEAD, dtype=backend.dtype)
+        self._keys = backend.zeros(rows, len(shape.alignment_heads), kept, HEAD, dtype=backend.dtype)
         self._places: dict[int, np.ndarray] = {}  # by row: the merged frame that holds each of the audio's
-        self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if backend.quantized else None
+        self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if merges else None
         self._aligning = [[h for layer, h in shape.alignment_heads if layer == i] for i in range(shape.decoder_layers)]
         self._heads = [backend.array(heads, backend.xp.int64) for heads in self._aligning]
 
@@ -41,16 +43,15 @@ class Model:
         ops, layers = self.ops, self._layers
         x = ops.convolve(ops.convolve(self._log_mel(windows), layers["mel"], 1), layers["stride"], 2)
         x += layers["positions"]["encoder"]
-        ops.weigh(first, np.ones(self.shape.frames))
+        ops.weigh(first, sizes := np.ones(x.shape[:2], int))
         for i in range(self.shape.encoder_layers):
             if i == self._merge_at:
-                merged, sizes = merge_frames(x[0], spoken_frames(windows[0]))
-                x = merged[None]
+                x, sizes = merge_frames(self.backend, x, list(map(spoken_frames, windows)))
                 ops.weigh(first, sizes)
-                self._places[first] = np.repeat(np.arange(len(sizes)), sizes)
             name = f"encoder.{i}."
             ops.linear(ops.attend(ops.linear(x, layers[name + "qkv"])), layers[name + "out"], onto=x)
             self._finish_block(name, x)
+        self._places |= {row: np.repeat(np.arange(len(own)), own) for row, own in enumerate(sizes, first)}
         kept = 0
         for i, heads in enumerate(self._aligning):
             kv = ops.linear(x, layers[f"decoder.{i}.audio"])
@@ -61,7 +62,7 @@ class Model:
 
     def keys(self, row: int, frames: int) -> Array:
         """The alignment heads' keys for the first frames of the window encoded into a row: [heads, frames, 64]."""
-        return self._keys[row][:, self._places[row][:frames] if row in self._places else slice(frames)]
+        return self._keys[row][:, self.backend.array(self._places[row][:frames])]
 
     def decode(self, tokens: Array, positions: Array, span: int) -> tuple[Array, Array]:
         """Feed [rows, time] tokens. Gives final states and the alignment heads' queries, [rows, time, heads, 64]."""

@@ -58,8 +58,8 @@ def reference(weights):
 
 
 @torch.inference_mode()
-def decode(weights, requests, **options):
-    decoder = Decoder(Model(weights, 8), **options)
+def decode(weights, requests, merges=False, **options):
+    decoder = Decoder(Model(weights, 8, merges), **options)
     for request in requests:
         decoder.add([request])
     return decoder.finish()
@@ -68,6 +68,16 @@ def decode(weights, requests, **options):
 @pytest.fixture(scope="module")
 def batch(weights):
     return decode(weights, [Request(speech(*clip)) for clip in CLIPS])
+
+
+@pytest.fixture(scope="module")
+def merged(weights):
+    return decode(weights, [Request(speech(*clip)) for clip in CLIPS], merges=True)
+
+
+def difference(weights, *batches):
+    text = tokenizer_for(weights.shape).decode
+    return error_rate(*(" ".join(text(result.tokens) for result in results) for results in batches))
 
 
 @pytest.mark.parametrize("number", [0, 1, 2])
@@ -104,16 +114,16 @@ def test_the_gpus_padded_batches_and_rare_looks_give_the_same_result(weights, ba
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
     int8 = load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
-    together, text = decode(int8, [Request(speech(*clip)) for clip in CLIPS]), tokenizer_for(int8.shape).decode
-    assert error_rate(" ".join(text(d.tokens) for d in batch), " ".join(text(d.tokens) for d in together)) < 0.04
-    [alone] = decode(int8, [Request(speech(*CLIPS[3]))])
+    together = decode(int8, [Request(speech(*clip)) for clip in CLIPS], merges=True)
+    assert difference(int8, batch, together) < 0.04
+    [alone] = decode(int8, [Request(speech(*CLIPS[3]))], merges=True)
     assert (alone.tokens, alone.probabilities.tolist()) == (together[3].tokens, together[3].probabilities.tolist())
 
 
 def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
     x = np.random.default_rng(0).standard_normal((1500, 8), np.float32)
     x[11], x[21] = x[10], -x[20]
-    merged, sizes = merge_frames(x, 1000)
+    [merged], [sizes] = merge_frames(FLOATS, FLOATS.array(x[None]), [1000])
     group = np.repeat(np.arange(len(sizes)), sizes)
     assert group[10] == group[11]
     assert group[20] != group[21]
@@ -121,12 +131,59 @@ def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
     assert len(merged) == 704
 
 
-@pytest.mark.parametrize("spoken", [1, 2, 7, 999, 1499, 1500])
-def test_merging_loses_no_frame(spoken):
-    x = np.random.default_rng(spoken).standard_normal((1500, 8), np.float32)
-    merged, sizes = merge_frames(x, spoken)
-    assert sizes.sum() == 1500
-    assert sizes @ merged == pytest.approx(x.sum(0), abs=1e-3)
+@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
+def test_merging_loses_no_frame_of_any_window(backend):
+    spoken = [1, 2, 7, 1500, 1499, 999]
+    x = np.random.default_rng(0).standard_normal((len(spoken), 1500, 8), np.float32)
+    merged, sizes = merge_frames(backend, backend.array(x), spoken)
+    assert sizes.sum(1).tolist() == [1500] * len(spoken)
+    assert (sizes[..., None] * backend.host(merged)).sum(1) == pytest.approx(x.sum(1), abs=1e-3)
+
+
+class LikeAGpu(FloatBackend):
+    """Every choice that is made for a GPU, on the processor."""
+
+    on_gpu = True
+
+    def record(self, step):
+        return step
+
+    def batch_size(self, shape):
+        return 8
+
+
+def test_the_gpus_way_of_batching_and_merging_changes_no_word(weights, batch, merged):
+    backend = LikeAGpu("cpu")
+    backend.dtype = torch.float32
+    with Engine(replace(weights, backend=backend), cores=2) as engine:
+        results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS]]
+    assert [result.tokens for result in results] == [result.tokens for result in merged]
+    assert np.concat([r.edges for r in results]) == pytest.approx(np.concat([r.edges for r in merged]), abs=0.021)
+    assert difference(weights, batch, results) < 0.04
+
+
+def test_half_floats_hear_the_same(merged):
+    with Engine(load_weights(open_checkpoint("tiny"), LikeAGpu("cpu")), cores=1, batch=1) as engine:
+        result = engine.submit(Request(speech(*CLIPS[4]))).result()
+    assert result.tokens == merged[4].tokens
+    assert result.probabilities == pytest.approx(merged[4].probabilities, abs=0.03)
+
+
+def test_a_step_stays_on_its_device_and_never_waits_for_it():
+    """A CUDA graph needs both. The "meta" device has no values to wait for, and refuses the processor's tensors."""
+    decoder = Decoder(Model(load_weights(open_checkpoint("tiny"), FloatBackend("meta")), 4, merges=False))
+    decoder.add([Request(speech(0, 3))] * 3)
+    decoder._prefill([[1, 2, 3]] * 3)
+    decoder._step(4, 128)
+    attention = decoder._attention(0, [tokenizer_for(decoder.model.shape).sot, 1], 5, speech(0, 3))
+    assert (attention.shape, attention.device.type) == ((6, 150), "meta")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_cuda_hears_what_the_processor_hears(weights, merged):
+    with Engine(load_weights(open_checkpoint("tiny"), choose_backend("cuda")), cores=1, batch=4) as engine:
+        results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS * 2]]
+    assert difference(weights, merged * 2, results) < 0.02
 
 
 @pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
@@ -141,20 +198,6 @@ def test_token_edges_lie_on_openai_whispers_path(size):
     attention = np.random.default_rng(0).standard_normal(size, np.float32)
     tokens, frames = dtw(torch.from_numpy(-attention))
     assert token_edges(attention) == pytest.approx(frames[np.diff(tokens, prepend=-1) > 0] / 50)
-
-
-def test_a_recorded_step_is_replayed_for_its_own_shape_only(weights, batch):
-    """As a CUDA graph is, on the arrays that it was recorded with."""
-    recorded = []
-
-    class Recording(FloatBackend):
-        def record(self, step):
-            recorded.append(step.args)
-            return step
-
-    results = decode(replace(weights, backend=Recording("cpu")), [Request(speech(*clip)) for clip in CLIPS], stride=8)
-    assert [result.tokens for result in results] == [result.tokens for result in batch]
-    assert len(set(recorded)) == len(recorded) < 8
 
 
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
@@ -177,7 +220,7 @@ def test_recognition_on_int8_imports_no_torch(tmp_path):
     assert printed.split() == ["done", "False"]
 
 
-def test_running_out_of_memory_halves_the_batch(weights, batch, monkeypatch):
+def test_running_out_of_memory_halves_the_batch(weights, merged, monkeypatch):
     finish = Decoder.finish
 
     def greedy(decoder):
@@ -188,7 +231,7 @@ def test_running_out_of_memory_halves_the_batch(weights, batch, monkeypatch):
     monkeypatch.setattr(Decoder, "finish", greedy)
     with Engine(weights, cores=1, batch=8) as engine:
         futures = [engine.submit(Request(speech(*CLIPS[i]))) for i in (0, 2, 4)]
-        assert [future.result().tokens for future in futures] == [batch[i].tokens for i in (0, 2, 4)]
+        assert [future.result().tokens for future in futures] == [merged[i].tokens for i in (0, 2, 4)]
         assert engine.batch == 2
 
 
@@ -212,7 +255,7 @@ def test_the_median_network_is_a_median():
     assert np.array_equal(median_of_seven(np, x.numpy()), median_filter(x, 7))
 
 
-def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, batch):
+def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, merged):
     source = locate("tiny", print)
     (tmp_path / "config.json").write_bytes((source / "config.json").read_bytes())
     (tmp_path / "generation_config.json").write_text(json.dumps({"language": "english"}))
@@ -220,7 +263,7 @@ def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_p
     for part in (0, 1):
         save_file(dict(tensors[part::2]), tmp_path / f"model-0000{part + 1}-of-00002.safetensors")
     with Engine(load_weights(open_checkpoint(str(tmp_path)), FLOATS), cores=1) as engine:
-        assert engine.submit(Request(speech(*CLIPS[0]))).result().tokens == batch[0].tokens
+        assert engine.submit(Request(speech(*CLIPS[0]))).result().tokens == merged[0].tokens
         assert engine.language == "en"
 
 

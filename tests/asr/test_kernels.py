@@ -24,7 +24,7 @@ def gap(run):
         def random(*size, backend=backend, draw=draw):
             return backend.array(draw.standard_normal(size, np.float32))
 
-        results.append(backend.host(run(backend, backend.ops(SHAPE, 3), random)))
+        results.append(backend.host(run(backend, backend.ops(SHAPE, 3, 100), random)))
     return np.linalg.norm(results[0] - results[1]) / np.linalg.norm(results[1])
 
 
@@ -77,7 +77,7 @@ def test_rows_are_read_back_from_a_prepared_matrix():
 
 def test_encoder_attention():
     def run(_, ops, random):
-        ops.weigh(0, np.ones(100))
+        ops.weigh(0, 1 + np.arange(100)[None] % 8)
         return ops.attend(random(1, 100, 384))
 
     assert gap(run) < 0.04
@@ -86,8 +86,8 @@ def test_encoder_attention():
 def test_decoder_attention_follows_a_window_to_its_new_row():
     def run(backend, ops, random):
         for row in range(3):
-            ops.weigh(row, np.ones(100))
-            ops.remember(0, row, random(1, 100, 256))
+            ops.weigh(row, 1 + np.arange(frames := 100 - 30 * row)[None] % (row + 2))
+            ops.remember(0, row, random(1, frames, 256))
         ops.attend_past(0, random(3, 4, 384), backend.array([[0, 1, 2, 3]] * 3), 4)
         ops.move(backend.array([2]), backend.array([0]))
         past = 1 * ops.attend_past(0, random(2, 1, 384), backend.array([[4], [2]]), 5)

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 from support import MANDARIN, lectures, transcript
 
 from asr.documents import read_document
@@ -155,3 +156,9 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
 def test_small_courses_stay_on_the_processor_even_beside_a_gpu(monkeypatch):
     monkeypatch.setattr("torch.cuda.is_available", lambda: True)
     assert [choose_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+@pytest.mark.parametrize("name", ["default", "key-rw"])
+def test_cuda_gives_the_processors_notes(name):
+    assert rank_course(lectures(), Method(name, device="cuda")) == rank_course(lectures(), Method(name, device="cpu"))

@@ -64,18 +64,19 @@ class Int8Backend(Backend):
     def batch_size(self, shape: Shape) -> int:
         return processor_batch(shape, 1)
 
-    def ops(self, shape: Shape, rows: int) -> "Int8Ops":
-        return Int8Ops(self._isa, shape, rows)
+    def ops(self, shape: Shape, rows: int, frames: int) -> "Int8Ops":
+        return Int8Ops(self._isa, shape, rows, frames)
 
 
 class Int8Ops:
     """The encoder's operations take one window at a time."""
 
-    def __init__(self, isa: Isa, shape: Shape, rows: int) -> None:
+    def __init__(self, isa: Isa, shape: Shape, rows: int, frames: int) -> None:
         self._isa = isa
         padded = math.ceil(shape.frames / BLOCK) * BLOCK
         self._head = _pages(2, padded // PANEL * PANEL_BYTES, dtype=np.uint8)
-        self._audio = _pages(shape.decoder_layers, rows, shape.heads, *self._head.shape, dtype=np.uint8)
+        kept = math.ceil(frames / BLOCK) * BLOCK // PANEL * PANEL_BYTES
+        self._audio = _pages(shape.decoder_layers, rows, shape.heads, 2, kept, dtype=np.uint8)
         self._frames = np.zeros(rows, int)
         self._bias = _pages(rows, padded)
         self._past = _pages(shape.decoder_layers, rows, shape.positions, 2 * shape.width, dtype=np.uint16)
@@ -124,9 +125,9 @@ class Int8Ops:
 
     def weigh(self, first: int, sizes: np.ndarray) -> None:
         slot = self._encoding = self._slots[first]
-        self._frames[slot] = len(sizes)
+        self._frames[slot] = sizes.size
         self._bias[slot] = kernels.MASKED
-        self._bias[slot, : len(sizes)] = np.log2(sizes)
+        self._bias[slot, : sizes.size] = np.log2(sizes[0])
 
     def attend(self, qkv: np.ndarray) -> np.ndarray:
         out = self._buffer("attention", 1, qkv.shape[1], qkv.shape[2] // 3)
