@@ -2,11 +2,12 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 
-from asr.text import HAN, UNSPACED, count_words, join, to_script
+from asr.text import HAN, KANA_RANGE, UNSPACED, count_words, join, locate, to_script
 from asr.transcript import Sentence, Word
 
 LONG_PAUSE = 4.0  # seconds; no sentence runs across one
@@ -126,3 +127,13 @@ def make_sentences(
             sentences.append(Sentence(join(w.text for w in part), part[0].start, part[-1].end, speaker, tuple(part)))
             start = end
     return sentences
+
+
+def in_traditional_script(sentence: Sentence) -> Sentence:
+    """The whole sentence is converted at once, since a character's form can depend on its neighbours."""
+    if re.search(f"[{KANA_RANGE}]", sentence.text):
+        return sentence
+    text = to_script(sentence.text, "traditional")
+    places = locate(sentence.text, (word.text for word in sentence.words))
+    words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
+    return replace(sentence, text=text, words=words)

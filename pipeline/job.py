@@ -9,8 +9,8 @@ from pathlib import Path
 from asr.transcript import InputError, cause
 from pipeline.discover import Course
 from pipeline.exports.document import Notes
-from pipeline.files import to_csv
 from pipeline.fingerprints import fingerprint, program
+from pipeline.formats import to_csv
 from pipeline.ledger import Ledger
 from pipeline.library import Entry, Library, open_library
 from pipeline.memory import without_cycle_search

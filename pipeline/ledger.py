@@ -13,9 +13,10 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from asr.atomic import remove_partials, write_atomically
 from asr.transcript import UsageError, cause
 from pipeline.discover import WORK
-from pipeline.files import PARTIAL, to_json, write_atomically
+from pipeline.formats import to_json
 
 _SCHEMA = """
 PRAGMA locking_mode = EXCLUSIVE; PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -135,11 +136,10 @@ class Ledger:
         return placed
 
     def sweep(self, folder: Path) -> None:
-        """Remove what a killed run left half written."""
+        """Remove, once a run, what a killed one left half written."""
         if folder not in self._swept:
             self._swept.add(folder)
-            for partial in folder.glob(PARTIAL + "*"):
-                partial.unlink()
+            remove_partials(folder)
 
     def remembered(self, name: str, key: str, make: Callable[[], Any]) -> Any:
         """The JSON of what `make` gives, which a working file keeps for as long as the key stays."""

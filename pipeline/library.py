@@ -1,7 +1,6 @@
 """A course's transcripts: recognized where they are missing, then read with their speakers and corrections."""
 
 import os
-import re
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -10,9 +9,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from asr.documents import read_document
+from asr.sentences import in_traditional_script
 from asr.speakers import with_roles, with_speakers
-from asr.text import KANA_RANGE, locate, to_script
-from asr.transcript import InputError, Sentence, Transcript, UsageError, cause
+from asr.transcript import InputError, Transcript, UsageError, cause
 from pipeline.corrections import corrected, edited_text
 from pipeline.discover import Course, Lecture, find_courses
 from pipeline.fingerprints import fingerprint
@@ -20,6 +19,7 @@ from pipeline.ledger import Ledger
 from pipeline.options import Recognition
 from pipeline.progress import Progress
 from pipeline.store import Store, turns_key
+from pipeline.worker import cores
 from prosody.features import normalize
 
 if TYPE_CHECKING:
@@ -27,10 +27,6 @@ if TYPE_CHECKING:
     from pipeline.transcriber import Transcriber
 
 EDITABLE = (".json", ".srt", ".vtt")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass
@@ -159,7 +155,7 @@ class Library:
                 else self.store.transcript(entry.key)
             )
             if not entry.document and self._options.script == "traditional":
-                transcript = replace(transcript, sentences=tuple(map(_traditional, transcript.sentences)))
+                transcript = replace(transcript, sentences=tuple(map(in_traditional_script, transcript.sentences)))
             if entry.turns:
                 transcript = with_speakers(transcript, self.store.read(entry.turns))
                 transcript = replace(transcript, sentences=tuple(normalize(transcript.sentences)))
@@ -173,16 +169,6 @@ class Library:
             except InputError as error:
                 self._progress.say(f"{path}: its edits are not used: {error}")
         return with_roles(corrected(transcript, versions) if versions else transcript)
-
-
-def _traditional(sentence: Sentence) -> Sentence:
-    """The whole sentence is converted at once, since a character's form can depend on its neighbours."""
-    if re.search(f"[{KANA_RANGE}]", sentence.text):
-        return sentence
-    text = to_script(sentence.text, "traditional")
-    places = locate(sentence.text, (word.text for word in sentence.words))
-    words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
-    return replace(sentence, text=text, words=words)
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from pipeline import lookup
 from pipeline.discover import Course
 from pipeline.exports import captions, markdown, pages
 from pipeline.exports.document import Notes, course_json
-from pipeline.files import to_json
 from pipeline.fingerprints import fingerprint, program
+from pipeline.formats import to_json
 from pipeline.ledger import Ledger
 from pipeline.library import Entry
 from pipeline.worker import Workers

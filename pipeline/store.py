@@ -6,10 +6,11 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from asr.atomic import write_atomically
 from asr.transcript import Transcript
 from asr.whisper.checkpoint import ALIASES
-from pipeline.files import to_json, write_atomically
 from pipeline.fingerprints import fingerprint
+from pipeline.formats import to_json
 from pipeline.options import Recognition
 
 DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}

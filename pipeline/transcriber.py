@@ -1,8 +1,10 @@
 """Recordings to stored transcripts on this machine: the slow line of the pipeline."""
 
+import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -124,9 +126,14 @@ class Transcriber:
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, Done]]:
         """Each task with its result, as they finish."""
         pool = ThreadPoolExecutor(OPEN_RECORDINGS)
+        finished: queue.SimpleQueue[Future[Done]] = queue.SimpleQueue()
         try:
             futures = {pool.submit(self.transcribe, task, partial(advance, task)): task for task in tasks}
-            for future in as_completed(futures):
-                yield futures[future], future.result()
+            for future in futures:
+                future.add_done_callback(finished.put)
+            while futures:
+                with suppress(queue.Empty):  # a Ctrl-C that lands on another thread is seen only when this one wakes
+                    future = finished.get(timeout=0.1)
+                    yield futures.pop(future), future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

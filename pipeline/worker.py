@@ -121,3 +121,7 @@ def _serve() -> None:
 
 if __name__ == "__main__":
     _serve()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,7 +1,6 @@
 """A checkpoint's tensors, fused and converted for one backend."""
 
 import hashlib
-import os
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from asr.atomic import replacing
 from asr.whisper.backend import Array, Backend, Layer
 from asr.whisper.checkpoint import Checkpoint, Shape
 
@@ -89,17 +89,9 @@ def _save(layers: dict[str, Layer], path: Path) -> None:
     """As one record of a .npy file, with a field for each array."""
     arrays = {f"{name}/{part}": array for name, layer in layers.items() for part, array in layer.items()}
     fields = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
-    partial = path.with_suffix(f".{os.getpid()}")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    try:
-        with partial.open("wb") as file:
-            np.lib.format.write_array_header_2_0(file, {"descr": fields, "fortran_order": False, "shape": (1,)})
-            file.writelines(np.ascontiguousarray(array).data for array in arrays.values())
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    with replacing(path, durable=True) as file:
+        np.lib.format.write_array_header_2_0(file, {"descr": fields, "fortran_order": False, "shape": (1,)})
+        file.writelines(np.ascontiguousarray(array).data for array in arrays.values())
 
 
 def _mapped(path: Path) -> dict[str, Layer]:

@@ -51,6 +51,7 @@ class Setting:
     def _degraded(self, lecture: Lecture, kind: str, amount: float) -> Lecture:
         key = fingerprint(self.ledger.digest(lecture.path), kind, amount, self.design.seed)
         if not (target := self.ledger.work / "degraded" / f"{key}.wav").exists():
+            self.ledger.sweep(target.parent)
             try:
                 list(
                     self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16))

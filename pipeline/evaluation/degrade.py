@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from asr.atomic import replacing
 from asr.speech import continuous
 from asr.transcript import SAMPLE_RATE
 
@@ -53,10 +54,8 @@ def degraded(path: Path, kind: str, amount: float, seed: int) -> Iterator[np.nda
 
 
 def write_degraded(path: Path, target: Path, kind: str, amount: float, seed: int) -> Iterator[None]:
-    target.parent.mkdir(parents=True, exist_ok=True)
-    with wave.open(str(partial := target.with_suffix(".partial")), "wb") as file:
+    with replacing(target) as raw, wave.open(raw, "wb") as file:
         file.setparams((1, 2, SAMPLE_RATE, 0, "NONE", ""))
         for block in degraded(path, kind, amount, seed):
             file.writeframes((block.clip(-2, 2) * 16383).astype("<i2").tobytes())  # 6 dB of room for the noise
             yield None
-    partial.replace(target)

@@ -11,7 +11,7 @@ from asr.transcript import Json
 from pipeline.evaluation.metrics import ROUGES
 from pipeline.evaluation.statistics import Estimate, compare_methods, summarize_rows
 from pipeline.exports.pages import templates
-from pipeline.files import to_csv, to_json
+from pipeline.formats import to_csv, to_json
 from pipeline.ledger import Ledger
 from summarize.notes import PAPER_METHODS
 

@@ -11,7 +11,7 @@ from asr.whisper.checkpoint import Checkpoint, Shape
 from asr.whisper.decode import GPU_STRIDE, Request
 from asr.whisper.engine import Engine
 from asr.whisper.weights import choose_backend, load_weights
-from pipeline.library import cores
+from pipeline.worker import cores
 from scripts.benchmark.clock import Clock
 
 SHAPES = {"tiny": (80, 384, 6, 4, 4), "small": (80, 768, 12, 12, 12), "large-v3-turbo": (128, 1280, 20, 32, 4)}

@@ -15,7 +15,7 @@ from asr.whisper.checkpoint import open_checkpoint
 from asr.whisper.engine import Engine
 from asr.whisper.weights import choose_backend, load_weights
 from pipeline.discover import find_courses
-from pipeline.library import cores
+from pipeline.worker import cores
 from prosody.contour import HOP, track
 from prosody.features import measure, normalize
 from scripts.benchmark.clock import Clock

@@ -105,7 +105,7 @@ VNNI = """
 import sys
 import numpy as np
 from llvmlite import ir
-from asr.whisper.int8 import kernels, tile, vector
+from asr.whisper.int8 import products, tile, vector
 
 def emulated(b, isa, sums, weights, values):
     if isa is tile.Avx2:
@@ -121,16 +121,16 @@ if sys.argv[1] == "assembly":
     from numba import typeof, types
     kinds = (types.intp, types.intp, types.uint8[:, :, ::1], types.float32[::1], types.intp, types.intp, types.boolean)
     signature = (typeof(getattr(tile, sys.argv[2])()), *kinds)
-    kernels._multiply.compile(signature)
-    print(kernels._multiply.inspect_asm(signature))
+    products.multiply.compile(signature)
+    print(products.multiply.inspect_asm(signature))
 else:
     real, tile.dot_step = tile.dot_step, emulated
     draw = np.random.default_rng(0)
     x, weight, bias = (draw.standard_normal(size, np.float32) for size in ((15, 192), (128, 192), 128))
     panels, outs = np.empty((8, 3, tile.PANEL_BYTES), np.uint8), np.ones((3, 15, 128), np.float32)
-    kernels.pack_weights(weight, panels)
+    products.pack_weights(weight, panels)
     for isa, out in zip((tile.Avx2(), tile.AvxVnni(), tile.Avx512Vnni()), outs):
-        kernels.linear(isa, x.ctypes.data, 768, np.zeros((0, 0), np.float32), False, panels, bias, out, True)
+        products.linear(isa, x.ctypes.data, 768, np.zeros((0, 0), np.float32), False, panels, bias, out, True)
     print(np.abs(outs - outs[0]).max(), np.abs(outs[0] - 1 - bias - x @ weight.T).max())
 """
 

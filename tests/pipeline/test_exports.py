@@ -14,7 +14,7 @@ from asr.transcript import Sentence, Word
 from pipeline.exports import captions, markdown
 from pipeline.exports.clips import cut_reel
 from pipeline.exports.document import Notes
-from pipeline.files import to_csv
+from pipeline.formats import to_csv
 from summarize.notes import Chapter, Ranking
 
 HOSTILE = [

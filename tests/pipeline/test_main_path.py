@@ -22,9 +22,9 @@ from support import (
 )
 
 import pipeline
+from asr.sentences import in_traditional_script
 from asr.text import count_words
 from asr.transcript import Sentence, Transcript, Word
-from pipeline.library import _traditional
 from pipeline.store import Store, transcript_key
 from prosody.contour import track
 from prosody.features import HOP_SECONDS, measure, normalize
@@ -106,7 +106,7 @@ def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_not
 
 
 def test_traditional_script_converts_sentence_and_words_together():
-    converted = _traditional(Sentence("头发和发展", words=(Word("头发"), Word("和"), Word("发展"))))
+    converted = in_traditional_script(Sentence("头发和发展", words=(Word("头发"), Word("和"), Word("发展"))))
     assert (converted.text, [word.text for word in converted.words]) == ("頭髮和發展", ["頭髮", "和", "發展"])
 
 

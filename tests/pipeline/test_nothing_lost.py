@@ -5,6 +5,7 @@ import random
 import shutil
 import signal
 import subprocess
+import threading
 import time
 from dataclasses import replace
 
@@ -145,6 +146,21 @@ def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, st
     if stop == signal.SIGKILL:
         pipeline.transcribe(path, tmp_path / "whole", recognition=TINY)
         assert files(tmp_path / "out") == files(tmp_path / "whole")
+
+
+def test_ctrl_c_stops_a_run_whichever_thread_the_system_gives_it_to(tmp_path):
+    class Impatient(pipeline.Progress):
+        pressed = False
+
+        def advance(self, share):
+            if not self.pressed:
+                self.pressed = True
+                signal.pthread_kill(threading.get_ident(), signal.SIGINT)
+
+    path = write_media(tmp_path / "long.wav", np.concatenate([speech(), speech(lecture=1)] * 6))
+    with pytest.raises(KeyboardInterrupt):
+        pipeline.transcribe(path, tmp_path / "out", recognition=TINY, progress=Impatient())
+    assert [path.suffix for path in tmp_path.glob("out/.lecsum/transcripts/*")] == [".journal"]
 
 
 @pytest.mark.parametrize("failing", range(6))

@@ -10,7 +10,7 @@ from support import MANDARIN, lectures, transcript
 from asr.documents import read_document
 from asr.text import count_words, to_script
 from asr.transcript import Sentence, UsageError, Word
-from pipeline.files import to_json
+from pipeline.formats import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
 from summarize.notes import METHODS, CourseRanking, Length, Method

@@ -9,7 +9,7 @@ import numpy as np
 
 from asr.whisper.backend import Backend, Layer, processor_batch
 from asr.whisper.checkpoint import Shape
-from asr.whisper.int8 import kernels
+from asr.whisper.int8 import attention, products
 from asr.whisper.int8.tile import BLOCK, OFFSET, PANEL, PANEL_BYTES, Isa
 
 _NO_NORM = np.zeros((0, 0), np.float32)
@@ -26,7 +26,7 @@ def _pages(*size: int, dtype: Any = np.float32) -> np.ndarray:
 def _float_product(a: np.ndarray, b: np.ndarray, out: np.ndarray) -> np.ndarray:
     """`a @ b.T`. BLAS would start threads of its own, and its sums would depend on how many."""
     panels = np.pad(b, ((0, -len(b) % PANEL), (0, 0))).reshape(-1, PANEL, b.shape[1]).mT
-    kernels.float_product(a.ctypes.data, a.strides[0], np.ascontiguousarray(panels), out)
+    products.float_product(a.ctypes.data, a.strides[0], np.ascontiguousarray(panels), out)
     return out
 
 
@@ -58,7 +58,7 @@ class Int8Backend(Backend):
 
     def prepare(self, weight: np.ndarray) -> np.ndarray:
         panels = _pages(len(weight) // PANEL, weight.shape[1] // BLOCK, PANEL_BYTES, dtype=np.uint8)
-        kernels.pack_weights(np.ascontiguousarray(weight, np.float32), panels)
+        products.pack_weights(np.ascontiguousarray(weight, np.float32), panels)
         return panels
 
     def batch_size(self, shape: Shape) -> int:
@@ -107,13 +107,13 @@ class Int8Ops:
         else:
             out = _float_product(runs, layer["weight"], self._buffer("linear", len(runs), len(layer["bias"])))
             out += layer["bias"]
-        kernels.gelu_in_place(out)
+        products.gelu_in_place(out)
         return out[None]
 
     def _apply(self, x: np.ndarray, layer: Layer, gelu: bool, out: np.ndarray, onto: bool) -> np.ndarray:
         assert x.dtype == np.float32 and x.strides[1] == 4
         norm = layer.get("norm", _NO_NORM)
-        kernels.linear(self._isa, x.ctypes.data, x.strides[0], norm, gelu, layer["weight"], layer["bias"], out, onto)
+        products.linear(self._isa, x.ctypes.data, x.strides[0], norm, gelu, layer["weight"], layer["bias"], out, onto)
         return out
 
     def linear(self, x: np.ndarray, layer: Layer, gelu: bool = False, onto: np.ndarray | None = None) -> np.ndarray:
@@ -126,25 +126,25 @@ class Int8Ops:
     def weigh(self, first: int, sizes: np.ndarray) -> None:
         slot = self._encoding = self._slots[first]
         self._frames[slot] = sizes.size
-        self._bias[slot] = kernels.MASKED
+        self._bias[slot] = attention.MASKED
         self._bias[slot, : sizes.size] = np.log2(sizes[0])
 
     def attend(self, qkv: np.ndarray) -> np.ndarray:
         out = self._buffer("attention", 1, qkv.shape[1], qkv.shape[2] // 3)
-        kernels.encoder_attention(self._isa, qkv[0], self._head, self._bias[self._encoding], out[0])
+        attention.encoder_attention(self._isa, qkv[0], self._head, self._bias[self._encoding], out[0])
         return out
 
     def remember(self, layer: int, first: int, kv: np.ndarray) -> None:
-        kernels.pack_memory(kv[0], self._audio[layer, self._slots[first]])
+        attention.pack_memory(kv[0], self._audio[layer, self._slots[first]])
 
     def attend_audio(self, layer: int, q: np.ndarray) -> np.ndarray:
         out = self._buffer("attention", *q.shape)
-        kernels.cross_attention(self._isa, q, self._slots, self._audio[layer], self._frames, self._bias, out)
+        attention.cross_attention(self._isa, q, self._slots, self._audio[layer], self._frames, self._bias, out)
         return out
 
     def attend_past(self, layer: int, qkv: np.ndarray, positions: np.ndarray, span: int) -> np.ndarray:
         out = self._buffer("attention", *qkv.shape[:2], qkv.shape[2] // 3)
-        kernels.causal_attention(qkv, np.array(positions, order="C"), self._slots, self._past[layer], out)
+        attention.causal_attention(qkv, np.array(positions, order="C"), self._slots, self._past[layer], out)
         return out
 
     def move(self, source: np.ndarray, target: np.ndarray) -> None:
