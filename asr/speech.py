@@ -50,27 +50,24 @@ class Window:
         """The player's time of every `hop`-th sample."""
         return (self.clock[:, None] + np.arange(0, FRAME, hop) / SAMPLE_RATE).ravel()
 
-    def on_clock(self, offsets: np.ndarray) -> np.ndarray:
-        """The player's times of offsets, in seconds, into the samples."""
-        frames = np.clip((offsets / FRAME_SECONDS).astype(int), 0, len(self) - 1)
-        return self.clock[frames] + np.clip(offsets - frames * FRAME_SECONDS, 0, FRAME_SECONDS)
+    def on_clock(self, offset: float) -> Seconds:
+        """The player's time of an offset, in seconds, into the samples."""
+        frame = min(int(offset / FRAME_SECONDS), len(self) - 1)
+        return round(float(self.clock[frame] + min(offset - frame * FRAME_SECONDS, FRAME_SECONDS)), 3)
 
     def span(self, start: float, end: float) -> tuple[Seconds, Seconds]:
-        """A word's offsets on the player's clock.
-
-        Across a long pause, it lies on the side that is most surely speech.
-        """
+        """A word's offsets on the player's clock. Across a long pause, it lies on the side most surely speech."""
         first = int(start / FRAME_SECONDS)
         last = math.ceil(end / FRAME_SECONDS)
-        if last - first > 1 and np.diff(self.clock[first:last]).max(initial=0) > 1:
+        clock = self.clock[first:last]
+        if len(clock) > 1 and clock[-1] - clock[0] > 1 and np.diff(clock).max() > 1:
             piece = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > 1)
             sure = self.speech**4
             merits = (np.bincount(piece, sure) / np.bincount(piece))[piece] * sure
             own = np.flatnonzero(piece == np.bincount(piece[first:last], merits[first:last] + 1e-9).argmax())
             start = max(start, own[0] * FRAME_SECONDS + 1e-6)
             end = min(end, (own[-1] + 1) * FRAME_SECONDS)
-        times = self.on_clock(np.array([start, max(start, end - 1e-4)])).round(3)
-        return float(times[0]), float(times[1])
+        return self.on_clock(start), self.on_clock(max(start, end - 1e-4))
 
     def pauses(self) -> np.ndarray:
         """How good a place each frame's start is for a cut: 0 in loud speech, 1 in a short pause, 2 in a long one."""

@@ -34,7 +34,7 @@ def test_a_long_pause_is_left_out_and_times_step_over_it():
         if len(w)
     ]
     assert window.seconds < 15
-    assert window.on_clock(np.array([window.seconds]))[0] == pytest.approx(75, abs=0.5)
+    assert window.on_clock(window.seconds) == pytest.approx(75, abs=0.5)
 
 
 def test_a_word_that_the_alignment_stretches_over_a_flicker_in_music_lies_in_the_speech():
