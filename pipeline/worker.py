@@ -1,5 +1,6 @@
 """Child processes for everything that runs FFmpeg, so that a file which crashes or hangs it fails alone."""
 
+import gc
 import os
 import pickle
 import queue
@@ -117,6 +118,8 @@ def _serve() -> None:
             outbox.put(pickle.dumps(("end", None)))
         except Exception as error:
             outbox.put(pickle.dumps(("end", cause(error))))
+        gc.collect()  # a closed file's buffers hang on a few objects in a cycle, too few to start a search
+        gc.freeze()  # what is left is modules and models, which the next search can skip
 
 
 if __name__ == "__main__":
