@@ -90,10 +90,8 @@ class Publisher:
     @contextmanager
     def indexing(self, lectures: Sequence[tuple[Entry, Transcript]]) -> Iterator[None]:
         """Make the search index, on another core, while the block runs."""
-        name, origin = (
-            self._course.name(lookup.INDEX),
-            fingerprint([entry.identity for entry, _ in lectures], program()),
-        )
+        name = self._course.name(lookup.INDEX)
+        origin = fingerprint([entry.identity for entry, _ in lectures], program())
         if self._made(name, origin):
             yield
             return

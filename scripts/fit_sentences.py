@@ -57,7 +57,6 @@ def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator
     """Each document's words hit, words judged, and ROUGE-2 recall of its abstracts, at a ratio of 10%."""
     for document, transcript, order in zip(documents, labelled.transcripts(documents), summary_orders(course, keys)):
         words = [units(sentence.text) for sentence in transcript.sentences]
-        inside = judged(document)
         chosen = sorted(Length().cut(transcript.sentences, order))
         said = [word for i in chosen for word in words[i]]
         recalls = [
@@ -65,7 +64,8 @@ def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator
             for abstract in document.get("abstractive", [])
             if abstract
         ]
-        counts = hit(np.array([i for i in chosen if inside[i] for _ in words[i]], int), document["extractive"])
+        owners = np.array([i for i in chosen for _ in words[i]], int)
+        counts = hit(owners, document["extractive"], np.flatnonzero(judged(document)).tolist())
         yield *counts, float(np.mean(recalls)) if recalls else np.nan
 
 

@@ -119,7 +119,7 @@ class Space:
 
     def matches(self, features: Sequence[str]) -> np.ndarray:
         """For every document, about the share of the query's weight that it holds, a little more for repeats."""
-        (rows, weights) = self._query(features)
+        rows, weights = self._query(features)
         found = np.zeros(len(self.vectors))
         for row, weight, idf in zip(rows, weights, self.idf(rows)):
             if row >= 0:

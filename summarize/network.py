@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from summarize.arrays import ranges
 from summarize.features import BUCKETS, Cues, Features, stack, standardized
 from summarize.tables import Tables, pack_strings
 
@@ -37,8 +38,6 @@ def train(
     """Fit `predict`'s model to targets in 0 to 1, [rows, outputs], drawing rows by their weights. It is seeded."""
     import torch
     from torch.nn import functional
-
-    from summarize.arrays import ranges
 
     table = stack(features, features)
     mean = table[weights > 0].mean(0)

@@ -56,6 +56,6 @@ def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
                 said.update(own)
                 opened.add(chapter[i])
                 keys[i] = taken / (end - first)
-                room = room - sizes[i]
-                taken = taken + 1
+                room -= sizes[i]
+                taken += 1
     return keys

@@ -59,7 +59,7 @@ def fit(counts: Counts, topics: int, iterations: int = ITERATIONS) -> Topics:
     draw = torch.Generator().manual_seed(0)
     start = [torch.rand(size, topics, generator=draw, dtype=torch.double).to(counts.n.device) for size in counts.shape]
     model = Topics(normalized(1 + start[1], 0), normalized(1 + start[0], 1))
-    (turned, order) = counts.turned()
+    turned, order = counts.turned()
     for _ in range(iterations):
         surprise = counts.n / term_probability(model, counts)
         model = Topics(

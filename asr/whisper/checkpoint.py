@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -107,13 +106,16 @@ def _shape(config: dict[str, Any], generation: dict[str, Any]) -> Shape:
 
 def _read(files: list[Path], name: str) -> np.ndarray | None:
     """torch is imported only for what numpy can't read: pickled tensors, and bfloat16."""
-    for file, key in product(files, (name, f"model.{name}")):
+    spellings = {name, f"model.{name}"}
+    for file in files:
         if file.suffix == ".bin":
             import torch
 
-            if key in (tensors := torch.load(file, "cpu", mmap=True, weights_only=True)):
-                return tensors[key].float().numpy().copy()
-        elif key in (handle := safe_open(file, "np")).keys():  # noqa: SIM118 (it is no dict)
+            tensors = torch.load(file, "cpu", mmap=True, weights_only=True)
+            if found := spellings.intersection(tensors):
+                return tensors[found.pop()].float().numpy().copy()
+        elif found := spellings.intersection((handle := safe_open(file, "np")).keys()):
+            key = found.pop()
             if handle.get_slice(key).get_dtype() == "BF16":
                 return safe_open(file, "pt").get_tensor(key).float().numpy()
             return np.require(handle.get_tensor(key), requirements=["OWNDATA", "WRITEABLE"])

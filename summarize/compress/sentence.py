@@ -125,7 +125,7 @@ def prepare(text: Text, sentence: int, grammar: Grammar | None) -> Iterator[Part
         return
     words, before = read(spoken)
     spoken = spoken[~disfluent(words, text.is_filler[spoken], before, text.zipf[spoken] >= 5.5)]
-    (words, before) = read(spoken)
+    words, before = read(spoken)
     tags = text.tags[spoken].tolist()
     chinese = bool(text.chinese[sentence])
     for start, end in _pieces(words, before, 0, len(words)):

@@ -101,7 +101,7 @@ def accuracy(tables: Tables, trees: Sequence[Tree]) -> dict[str, float]:
     trees = [tree for tree in trees if len(tree.words) <= LONGEST]
     for tree, tags in zip(trees, tag_trees(tables, trees)):
         sentence = grammar.hypernyms.describe([fold(word) for word in tree.words], tags.tolist())
-        (heads, relations) = grammar.parse(sentence)
+        heads, relations = grammar.parse(sentence)
         plain = grammar.parse(sentence, lexical=False)[0]
         for i in (i for i, name in enumerate(tree.tags) if name != "PUNCT"):
             attached = heads[i] == tree.heads[i]
