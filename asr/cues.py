@@ -2,6 +2,7 @@
 
 import html
 import re
+from html.entities import html5
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -17,6 +18,13 @@ MARKUP = re.compile(
     r"|\{\\[^{}]*\}",
     re.IGNORECASE,
 )
+_OPENING_TAG = re.compile(r"<([ibusvc]|ruby|span|font|lang)>", re.IGNORECASE)
+_REFERENCE = re.compile(r"&(?:#\d+|#[xX][0-9a-fA-F]+|(\w+));")
+# Beside accented letters, these are the references that caption programs write. In SRT, "&copy;" is more likely code.
+_SRT_REFERENCE = re.compile(
+    r"&(?!(?:amp|lt|gt|quot|apos|nbsp|lrm|rlm|[lr][sd]quo|[lr]aquo|[mn]dash|hellip|deg|szlig|iexcl|iquest"
+    r"|[A-Za-z]{1,2}(?:acute|grave|circ|uml|tilde|cedil|ring|slash|caron|lig));)(?=\w+;)"
+)
 _JOINER = "\u2060"  # keeps our own captions' text from being markup, so it goes only after the markup has
 
 
@@ -30,19 +38,33 @@ def stamp_seconds(hours: str | None, minutes: str, seconds: str, fraction: str |
     return 3600 * int(hours or 0) + 60 * int(minutes) + float(f"{seconds}.{fraction or 0}")
 
 
+def _keep_code(body: str, following: str, webvtt: bool) -> str:
+    """Mark as text what only looks like markup, such as `Map<U>`: a tag inside a line that is never closed."""
+
+    def tag(found: re.Match[str]) -> str:
+        closing, rest = f"</{found[1].lower()}>", following.lower()
+        closed_next = closing in rest and found[0].lower() not in rest.split(closing)[0]
+        opens_line = not MARKUP.sub("", body[: found.start()].rpartition("\n")[2]).strip("-> \t")
+        is_markup = closing in body[found.end() :].lower() or closed_next or opens_line
+        return found[0] if is_markup else f"<{_JOINER}{found[0][1:]}"
+
+    body = _OPENING_TAG.sub(tag, body) if "<" in body else body
+    return body if webvtt or "&" not in body else _SRT_REFERENCE.sub("&" + _JOINER, body)
+
+
 def timed_cues(text: str) -> list[Cue]:
     """SRT and WebVTT. pysubs2 would drop the voices, the times inside a cue and text such as "a<b and c>d"."""
     timings, cues = list(TIMING.finditer(text)), []
     webvtt = text.lstrip().startswith("WEBVTT")
-    for timing, following in zip(timings, [*timings[1:], None]):
-        body = text[timing.end() : following.start() if following else None]
-        if following:  # the next cue's number or name
+    bodies = [text[a.end() : b and b.start()] for a, b in zip(timings, [*timings[1:], None])]
+    for timing, body, following in zip(timings, bodies, [*bodies[1:], None]):
+        if following is not None:  # the next cue's number or name
             body = re.sub(r"\n[ \t]*\n[^\n]+\n\Z" if webvtt else r"\n[ \t]*\d+[ \t]*\n+\Z", "\n", body)
         if webvtt:
             body = re.split(r"\n\n(?:NOTE|STYLE|REGION)\b", body)[0]
         start = stamp_seconds(*timing.groups()[:4])
         end = stamp_seconds(*timing.groups()[4:])
-        lines = re.split(r"\n|<br ?/?>|\\N", body)
+        lines = re.split(r"\n|<br ?/?>|\\N", _keep_code(body, following or "", webvtt))
         cues.append(Cue(start, max(start, end), [line.strip() for line in lines if line.strip()]))
     return cues
 
@@ -58,7 +80,12 @@ def styled_cues(text: str) -> list[Cue]:
 
 
 def unescaped(text: str) -> str:
-    return html.unescape(text).replace(_JOINER, "")
+    """Only whole references count: `html.unescape` alone would also change `&notes` and `&copy=2`."""
+
+    def character(found: re.Match[str]) -> str:
+        return html5.get(found[0][1:], found[0]) if found[1] else html.unescape(found[0])
+
+    return _REFERENCE.sub(character, text).replace(_JOINER, "")
 
 
 def plain(line: str) -> str:

@@ -1,10 +1,15 @@
 """Choosing between the processor and a GPU."""
 
+import logging
 import platform
+import warnings
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from asr.transcript import UsageError
+from asr.transcript import UsageError, cause
+
+log = logging.getLogger("lecsum")
 
 
 def _may_have_gpu() -> bool:
@@ -14,15 +19,38 @@ def _may_have_gpu() -> bool:
     return any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")) or "rocm" in version("torch")
 
 
-def choose_device(name: str | None) -> str:
-    """What `--device` was given, as cpu, cuda or cuda:N."""
+def require_device(name: str | None) -> None:
+    """Refuse a GPU that was asked for by name and isn't there."""
+    if name and name.startswith("cuda"):
+        import torch
+
+        if (torch.device(name).index or 0) >= torch.cuda.device_count():
+            raise UsageError(f"--device {name}: torch finds no such GPU; use --device cpu")
+
+
+def gpu_unusable(error: BaseException) -> str:
+    return f"The GPU can't be used ({cause(error)}), so the CPU does the work"
+
+
+def choose_device(name: str | None, say: Callable[[str], None] = log.warning) -> str:
+    """What `--device` was given, as cpu, cuda or cuda:N.
+
+    torch also lists GPUs that its build has no kernels for, and ones that are full, so a GPU must pass a trial.
+    """
     automatic = name in (None, "auto")
     if name == "cpu" or (automatic and not _may_have_gpu()):
         return "cpu"
     import torch
 
-    if automatic:
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if (torch.device(str(name)).index or 0) >= torch.cuda.device_count():
-        raise UsageError(f"--device {name}: torch finds no such GPU; use --device cpu")
-    return str(name)
+    require_device(name)
+    with warnings.catch_warnings(action="ignore"):  # torch's own, about the same faults
+        if automatic and not torch.cuda.is_available():
+            return "cpu"
+        device = "cuda" if automatic else str(name)
+        try:
+            ones = torch.ones(8, 8, device=device)
+            (ones @ ones).sum().item()
+        except (RuntimeError, AssertionError) as error:
+            say(gpu_unusable(error))
+            return "cpu"
+    return device

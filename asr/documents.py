@@ -6,23 +6,20 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
-from asr.cues import TIMING, VOICE, by_language, plain, styled_cues, timed_cues, unescaped, unrolled
+from asr.cues import TIMING, by_language, styled_cues, timed_cues, unrolled
 from asr.said import phrase_words, said_sentences, said_words
 from asr.text import guess_language
-from asr.textfile import read_text
+from asr.textfile import DAMAGED, read_text
 from asr.transcript import InputError, Sentence, Transcript, Word
 
 CAPTIONS = (".srt", ".vtt", ".ass", ".ssa")
 DOCUMENTS = (*CAPTIONS, ".txt", ".json")
 
 
-def caption_text(path: Path) -> str:
-    """The words of SRT or WebVTT captions, exactly as they stand."""
-    return " ".join(unescaped(plain(VOICE.sub("", line))) for cue in timed_cues(read_text(path)) for line in cue.lines)
-
-
-def read_document(path: Path, language: str | None = None) -> Transcript:
-    text, suffix = read_text(path), path.suffix.lower()
+def read_document(path: Path, language: str | None = None, suffix: str | None = None) -> Transcript:
+    """`suffix` gives the format of a file whose name doesn't."""
+    text, suffix = read_text(path), suffix or path.suffix.lower()
+    damaged, text = text.count(DAMAGED), text.replace(DAMAGED, "")
     if not text.strip():
         raise InputError("the file is empty")
     if suffix == ".json":
@@ -40,7 +37,8 @@ def read_document(path: Path, language: str | None = None) -> Transcript:
     else:
         transcript = Transcript(tuple(s for paragraph in re.split(r"\n\s*\n", text) for s in _untimed(paragraph)))
     language = language or transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
-    return replace(transcript, language=language)
+    warnings = [f"damaged or cut off: {damaged} unreadable character{'s' * (damaged > 1)} left out"] if damaged else []
+    return replace(transcript, language=language, warnings=(*transcript.warnings, *warnings))
 
 
 def _untimed(paragraph: str) -> Iterator[Sentence]:

@@ -30,6 +30,11 @@ class Reading:
     score: float
     flaw: float  # 0 for a sound reading; otherwise about the seconds of speech that it gets wrong
 
+    @property
+    def sureness(self) -> float:
+        """The probability of its language. Only the likeliest few are kept, and a given language may not be one."""
+        return self.languages.get(self.language, 0.0)
+
     def __add__(self, other: "Reading") -> "Reading":
         score = (self.score + other.score) / 2
         return replace(self, words=self.words + other.words, score=score, flaw=self.flaw + other.flaw)
@@ -67,7 +72,7 @@ class Listener:
         """A part may be what the whole left out for being in another language."""
         if given is None:
             free = self.hear(part, None, True, splits)
-            if free.language == whole.language or free.languages[free.language] >= SURE:
+            if free.language == whole.language or free.sureness >= SURE:
                 return free
         return self.hear(part, whole.language, True, splits)
 

@@ -1,5 +1,6 @@
 """Any audio or video file as a stream of mono 16 kHz samples on the player's clock."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from types import TracebackType
@@ -8,12 +9,16 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
-from asr.transcript import SAMPLE_RATE, InputError, Seconds
+from asr.transcript import SAMPLE_RATE, InputError, Seconds, clock
 
 BLOCK_SECONDS = 10
 MAX_HOURS = 100
 GAP = 0.1  # seconds; timestamps that run further ahead of the samples mark a gap, not jitter
 _WEIGHTS = {"FC": 2.0, "LFE": 0.0}  # speech sits in a surround mix's centre
+_LOUDEST = 2.0**31  # float files may hold integers' values; beyond these, the spectrogram would overflow
+# Before PyAV 19, a tag that isn't UTF-8 is an error unless this is given. From 19 on, the argument is gone.
+_ANY_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
+_OGG_PAGE, _OGG_LAST_PAGE = 65_307, 0x04  # the most bytes in a page, and the flag on a stream's last (RFC 3533)
 
 
 class Block(NamedTuple):
@@ -26,9 +31,25 @@ def open_media(path: Path) -> Any:
     if not path.stat().st_size:
         raise InputError("the file is empty")
     try:
-        return av.open(f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+        return av.open(f"file:{path.absolute()}", options={"protocol_whitelist": "file"}, **_ANY_TAGS)
     except av.FFmpegError as error:
         raise InputError(f"not readable as audio or video ({error.strerror})") from None
+
+
+def _ogg_is_cut_off(path: Path) -> bool:
+    """Ogg states no length, but a whole file has a whole page that is marked as the last."""
+    with path.open("rb") as file:
+        file.seek(max(0, path.stat().st_size - 2 * _OGG_PAGE))
+        tail = file.read()
+    page = tail[tail.rfind(b"OggS\0") :]
+    segments = page[27 : 27 + page[26]] if len(page) > 26 else None
+    return segments is None or not page[5] & _OGG_LAST_PAGE or len(page) < 27 + page[26] + sum(segments)
+
+
+def _tagged_duration(stream: Any) -> Seconds | None:
+    """Matroska gives a track's length only in a tag."""
+    found = re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d+)?)", stream.metadata.get("DURATION", ""))
+    return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3]) if found else None
 
 
 class Recording:
@@ -44,6 +65,7 @@ class Recording:
         self.tracks = len(streams)
         self._stream = stream = streams[track or 0]
         self.stream_index: int = stream.index
+        self.number: int = 1 + [s.index for s in self._file.streams.audio].index(stream.index)  # as players count
         self._origin = (self._file.start_time or 0) / av.time_base
         self.duration: Seconds | None = self._file.duration / av.time_base if self._file.duration else None
         self._promised = float(stream.duration * stream.time_base) if stream.duration else None
@@ -53,6 +75,9 @@ class Recording:
             self._promised *= size / path.stat().st_size if size < 0x7FFF0000 else 1  # larger stands for "unknown"
         if self._promised is None and len(self._file.streams) == 1:
             self._promised = self.duration
+        elif self._promised is None and self.duration and (tagged := _tagged_duration(stream)):
+            self._promised = min(tagged - self._origin, self.duration)  # a tag outlives the trimming of its file
+        self._unfinished = self._file.format.name == "ogg" and _ogg_is_cut_off(path)
         self.played: Seconds = 0.0
         self.warnings: list[str] = []
         self._damaged = 0
@@ -88,7 +113,9 @@ class Recording:
             raise InputError("its audio can't be decoded" if self._damaged else "its audio track holds no samples")
         yield from run.drain(last=True)
         if self._promised and self.played < 0.98 * self._promised - 1:
-            self.warnings.append(f"cut off: the audio ends at {self.played:.0f} s of {self._promised:.0f} s")
+            self.warnings.append(f"cut off: the audio ends at {clock(self.played)} of {clock(self._promised)}")
+        elif self._unfinished:
+            self.warnings.append(f"cut off: the audio breaks off at {clock(self.played)}")
         elif self._damaged:
             self.warnings.append(f"damaged or cut off: {self._damaged} pieces of the audio could not be decoded")
 
@@ -118,7 +145,8 @@ class _Run:
         frames = (self._resampler.resample(held) if held else []) + (self._resampler.resample(None) if last else [])
         for frame in frames:
             channels = np.frombuffer(frame.planes[0], np.float32, frame.samples * len(self._weights))
-            yield Block(self._start, downmix(np.nan_to_num(channels).reshape(frame.samples, -1), self._weights))
+            channels = np.nan_to_num(channels, posinf=0, neginf=0).clip(-_LOUDEST, _LOUDEST)
+            yield Block(self._start, downmix(channels.reshape(frame.samples, -1), self._weights))
             self._start += frame.samples / SAMPLE_RATE
 
 

@@ -3,15 +3,18 @@
 import queue
 import threading
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Executor, Future
+from contextlib import closing
 from dataclasses import dataclass, replace
 
 from asr.listen import SHORTEST_PART, SURE, Listener, Reading
+from asr.missed import Span, speech_without_words
 from asr.sentences import make_sentences
 from asr.speech import Window
 from asr.transcript import Seconds, Sentence, Word
 
+VERSION = 2  # of the recognizer, which each transcript records; raise it when results change
 JURY = 6  # later windows whose language counts in settling a window's
 
 
@@ -22,6 +25,7 @@ class Passage:
     words: list[Word]
     language: str
     seconds: Seconds
+    missed: Sequence[Span] = ()  # speech that gave no words
 
 
 def main_language(passages: Iterable[Passage]) -> str | None:
@@ -33,7 +37,7 @@ def main_language(passages: Iterable[Passage]) -> str | None:
 
 def _read_ahead(
     listener: Listener, windows: Iterable[Window], language: str | None, pool: Executor
-) -> Iterator[tuple[Window, Reading]]:
+) -> Generator[tuple[Window, Reading], None, None]:
     """Each window with its first reading. A thread keeps the engine's queue full meanwhile."""
     pending: queue.SimpleQueue[tuple[Window, Future[Reading]] | BaseException | None] = queue.SimpleQueue()
     room = threading.Semaphore(listener.engine.capacity + JURY)
@@ -65,7 +69,7 @@ def _read_ahead(
 def _settle(listener: Listener, window: Window, reading: Reading, votes: dict[str, float]) -> Reading:
     """An accent or a few words can pass for another language. A window keeps its own only on good evidence."""
     usual = max(votes, key=votes.__getitem__)
-    sureness = reading.languages[reading.language]
+    sureness = reading.sureness
     if reading.language == usual or not reading.words or (sureness >= SURE and window.seconds >= 5):
         return reading
     other = listener.hear(window, usual, urgent=True)
@@ -103,12 +107,18 @@ def _at_change(listener: Listener, window: Window, reading: Reading, before: str
 
 def recognize(
     listener: Listener, windows: Iterable[Window], language: str | None, pool: Executor, done: Sequence[Passage] = ()
-) -> Iterator[Passage]:
+) -> Generator[Passage, None, None]:
     """One passage for each window. `done` are the passages before these windows, when a run carries on."""
-    readings = _read_ahead(listener, windows, language, pool)
-    if language:
-        yield from (Passage(reading.words, language, window.seconds) for window, reading in readings)
-        return
+    with closing(_read_ahead(listener, windows, language, pool)) as readings:
+        heard = readings if language else _with_settled_languages(listener, readings, done)
+        for window, reading in heard:
+            missed = speech_without_words(window, reading.words)
+            yield Passage(reading.words, reading.language, window.seconds, missed)
+
+
+def _with_settled_languages(
+    listener: Listener, readings: Iterator[tuple[Window, Reading]], done: Sequence[Passage]
+) -> Iterator[tuple[Window, Reading]]:
     votes: dict[str, float] = {}
     for passage in done:
         votes[passage.language] = votes.get(passage.language, 0) + passage.seconds
@@ -128,7 +138,7 @@ def recognize(
         if reading.words:
             after = jury[0][1].language if jury and jury[0][1].words else None
             reading, before = _at_change(listener, window, reading, before, after), reading.language
-        yield Passage(reading.words, reading.language, window.seconds)
+        yield window, reading
 
 
 def to_sentences(passages: Iterable[Passage]) -> list[Sentence]:

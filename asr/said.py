@@ -1,6 +1,5 @@
 """What captions say: each word with its time and its speaker."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby, repeat
@@ -16,8 +15,18 @@ _ROLE = re.compile(
     r"(?i)(?:professor|audience|student|instructor|lecturer|teacher|speaker)[\w ]{0,8}|老[师師]|[学學]生"
 )
 _TURN = re.compile(r"^(?:>>+|-(?=\s))\s*")
+_SOUND_WORDS = (
+    "MUSIC|APPLAU|LAUGH|CHUCKL|AUDIBLE|INTELLIGIBLE|INDISTINCT|CROSSTALK|CHATTER|SILENCE|PAUSE|COUGH|SIGHS|SNEEZ|GASP"
+    "|GROAN|CHEER|CLAPP|CLICKING|SQUEAK|RUSTL|BEEP|RINGING|WHISPER|WHISTL|SINGING|HUMMING|MUMBL|MURMUR|NOISE|PHONETIC"
+)
+_CAPITALS = r"[A-Z ,\"'.-]"
+# Capitals in brackets may also be code, as in A[HASH] and [A, B, C]. They are a sound if they name one, or if they
+# stand apart from the word before and either open a sentence or are several words.
 _SOUND = re.compile(
-    r"\[(?:[A-Z][A-Z ,\"'.-]{3,}|(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
+    rf"\[(?:(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
+    rf"|(?<![A-Za-z0-9_\])])\[{_CAPITALS}*(?:{_SOUND_WORDS}){_CAPITALS}*\]"
+    rf"|(?:^|(?<=[.?!。？！>-])|(?<=[.?!>-] ))\[[A-Z]{{2}}{_CAPITALS}{{2,}}\]"
+    rf"|(?<![A-Za-z0-9_\])])\[[A-Z]{{2,}} [A-Z]{_CAPITALS}+\]|\[(?:INAUDIBLE|UNINTELLIGIBLE)[A-Z ]*\]"
 )
 
 
@@ -51,7 +60,7 @@ def _stretches(cue: Cue, speaker: str | None, labels: set[str]) -> tuple[list[St
     for line in cue.lines:
         for i, part in enumerate(VOICE.split(MARKUP.sub("", line))):
             if i % 2:
-                speaker = html.unescape(part).strip() or None
+                speaker = unescaped(part).strip() or None
                 continue
             if labels and (label := _LABEL.match(part)) and label[1] in labels:
                 speaker, part = label[1].strip().title(), part[label.end() :]

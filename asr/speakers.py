@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import logging
 import os
 import re
 import warnings
@@ -13,7 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from asr.device import choose_device
+from asr.device import choose_device, gpu_unusable
+from asr.offline import disable_telemetry, hub_offline
 from asr.text import count_words, join, to_script
 from asr.transcript import SAMPLE_RATE, InputError, Seconds, Sentence, Transcript, UsageError, cause
 
@@ -28,8 +30,7 @@ _QUESTION = re.compile(
 
 class Diarizer:
     def __init__(self, model: str, device: str | None, fewest: int | None = None, most: int | None = None) -> None:
-        os.environ["PYANNOTE_METRICS_ENABLED"] = "0"
-        os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+        disable_telemetry()
         try:
             with warnings.catch_warnings(action="ignore"):  # about its own decoder, which we don't use
                 from pyannote.audio import Pipeline
@@ -41,7 +42,11 @@ class Diarizer:
             raise UsageError(f"--speaker-model {model}: that pipeline uploads the audio; choose one that runs here")
         try:
             with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
-                pipeline = Pipeline.from_pretrained(model)
+                pipeline = None
+                with contextlib.suppress(Exception), hub_offline():  # pyannote would ask the hub about cached files
+                    pipeline = Pipeline.from_pretrained(model)
+                if pipeline is None:
+                    pipeline = Pipeline.from_pretrained(model)
             if pipeline is None:
                 raise ValueError("access was refused")
         except Exception as error:  # the hub's, YAML's and torch's errors all mean that it can't be used
@@ -49,7 +54,12 @@ class Diarizer:
                 f"--speakers: {model} could not be loaded ({cause(error)}). "
                 "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with --speaker-model"
             ) from None
-        self._pipeline: Any = pipeline.to(torch.device(choose_device(device)))
+        self._pipeline: Any = pipeline
+        try:
+            pipeline.to(torch.device(choose_device(device)))
+        except RuntimeError as error:
+            logging.getLogger("lecsum").warning(gpu_unusable(error))
+            pipeline.to(torch.device("cpu"))
         self._bounds = {"min_speakers": fewest, "max_speakers": most}
 
     def turns(self, blocks: Iterable[np.ndarray]) -> list[Turn]:

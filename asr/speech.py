@@ -89,7 +89,7 @@ def _detector() -> Any:
     """Silero's whole-sequence model. Its package would import torch, which a reading process does without."""
     import onnxruntime
 
-    onnxruntime.disable_telemetry_events()
+    onnxruntime.disable_telemetry_events()  # on Windows; elsewhere only the switch in `asr.offline` stops them
     spec = find_spec("silero_vad")
     assert spec and spec.origin
     options = onnxruntime.SessionOptions()
@@ -105,7 +105,7 @@ def lifted(samples: np.ndarray) -> np.ndarray:
     return samples * np.float32(gain) if gain > 1 else samples
 
 
-def _judged(blocks: Iterable[Block]) -> Iterator[Window]:
+def judged(blocks: Iterable[Block]) -> Iterator[Window]:
     """All the audio, in whole frames, with each frame's probability of speech."""
     state = {name: np.zeros((1, 1, 128), np.float32) for name in "hc"}
     context = np.zeros(_CONTEXT, np.float32)
@@ -144,10 +144,10 @@ def _near_speech(speech: np.ndarray) -> np.ndarray:
     return keep
 
 
-def _spoken(judged: Iterable[Window]) -> Iterator[Window]:
+def _spoken(parts: Iterable[Window]) -> Iterator[Window]:
     """Only the frames near speech. A frame's fate waits until the frames after it are known."""
     held, settled = _EMPTY, 0
-    for part in judged:
+    for part in parts:
         held += part
         if (ready := len(held) - 2 * _LOOKAHEAD) > settled:
             yield held[settled + np.flatnonzero(_near_speech(held.speech)[settled:ready])]
@@ -159,7 +159,7 @@ def _spoken(judged: Iterable[Window]) -> Iterator[Window]:
 def find_windows(blocks: Iterable[Block]) -> Iterator[Window]:
     """The speech in a stream, cut at pauses into windows of up to 30 s. Empty ones mark progress through silence."""
     held = _EMPTY
-    for part in _spoken(_judged(blocks)):
+    for part in _spoken(judged(blocks)):
         if not len(part):
             yield part
         held += part
@@ -196,5 +196,5 @@ def continuous(path: Path) -> Iterator[np.ndarray]:
 def _amount_of_speech(path: Path, track: int) -> int:
     with Recording(path, track) as recording:
         return sum(
-            int((part.speech > SPEECH).sum()) for part in _judged(islice(recording.blocks(), 600 // BLOCK_SECONDS))
+            int((part.speech > SPEECH).sum()) for part in judged(islice(recording.blocks(), 600 // BLOCK_SECONDS))
         )

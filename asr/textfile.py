@@ -7,20 +7,37 @@ from pathlib import Path
 from asr.transcript import InputError
 
 MAX_BYTES = 500_000_000
-ENCODINGS = "utf-8 utf-8-sig utf-16 utf-16-le utf-16-be utf-32 gb18030 big5 cp932 cp949 cp1250 cp1251 cp1252"
+DAMAGED = "\ufffd"  # stands for bytes that are no character
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
 
-def read_text(path: Path) -> str:
-    """A text file in any of the encodings that people save."""
-    import chardet
-
+def check_text_size(path: Path) -> None:
     if path.stat().st_size > MAX_BYTES:
         raise InputError(f"larger than the limit of {MAX_BYTES // 10**6} MB for text")
-    data = path.read_bytes()
-    encoding = chardet.detect(data, max_bytes=len(data) + 1, include_encodings=ENCODINGS.split())["encoding"]
-    if encoding is None:
-        raise InputError("not text in a known encoding; save it as UTF-8")
-    return unicodedata.normalize(
-        "NFC", _INVISIBLE.sub("", re.sub("\r\n?", "\n", data.decode(encoding).replace("\xa0", " ")))
+
+
+def _is_damaged_utf8(data: bytes) -> bool:
+    """chardet rules out UTF-8 for one stray byte. In other encodings, most bytes past ASCII are faults as UTF-8."""
+    text = data.decode(errors="replace")
+    return 0 < 3 * text.count(DAMAGED) <= len(text) - len(text.encode("ascii", "ignore"))
+
+
+def decode_text(data: bytes) -> str:
+    """Text in any encoding, with plain line ends and without invisible characters."""
+    import chardet
+
+    usual = chardet.EncodingEra.MODERN_WEB  # with its rare code pages too, it misreads 1 in 8 short Western texts
+    found = (
+        "utf-8"
+        if _is_damaged_utf8(data)
+        else chardet.detect(data, encoding_era=usual, max_bytes=len(data) + 1, prefer_superset=True)["encoding"]
     )
+    if found is None:
+        raise InputError("not text in a known encoding; save it as UTF-8")
+    text = data.decode(found, "replace").replace("\xa0", " ")
+    return unicodedata.normalize("NFC", _INVISIBLE.sub("", re.sub("\r\n?", "\n", text)))
+
+
+def read_text(path: Path) -> str:
+    check_text_size(path)
+    return decode_text(path.read_bytes())

@@ -18,10 +18,20 @@ class UsageError(Exception):
     """The call itself is wrong, so no input can be processed. The message gives the fix."""
 
 
+class RunError(Exception):
+    """The work failed, though the input and the call may be sound. The message is for the user."""
+
+
 def cause(error: BaseException) -> str:
     """An error in one line, for the user."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return text.splitlines()[0]
+
+
+def clock(seconds: Seconds) -> str:
+    """A time as players show it."""
+    minutes, second = divmod(int(max(0, seconds)), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
 
 
 class Prosody(NamedTuple):
@@ -85,6 +95,13 @@ class Sentence:
         return cls(_text(data), start, end, speaker, words, bool(data.get("audience_question")))
 
 
+class Recognizer(NamedTuple):
+    """What made a transcript. The version rises whenever lecsum's recognition changes its results."""
+
+    model: str | None
+    version: int
+
+
 @dataclass(frozen=True)
 class Transcript:
     sentences: tuple[Sentence, ...]
@@ -92,9 +109,17 @@ class Transcript:
     duration: Seconds | None = None
     lecturer: str | None = None
     warnings: tuple[str, ...] = field(default=())
+    recognizer: Recognizer | None = None
+    fixed_cues: tuple[tuple[Seconds, Seconds], ...] = ()  # caption times that the user set; not in the JSON
 
     def to_json(self) -> Json:
-        about = {"format": FORMAT, "language": self.language, "duration": self.duration, "lecturer": self.lecturer}
+        about: Json = {
+            "format": FORMAT,
+            "language": self.language,
+            "duration": self.duration,
+            "lecturer": self.lecturer,
+        }
+        about["recognizer"] = self.recognizer and self.recognizer._asdict()
         return about | {"warnings": list(self.warnings), "sentences": [s.to_json() for s in self.sentences]}
 
     @classmethod
@@ -118,7 +143,13 @@ class Transcript:
             duration if isinstance(duration, int | float) and math.isfinite(duration) else None,
             lecturer if isinstance(lecturer, str) else None,
             tuple(map(str, warnings)) if isinstance(warnings, list) else (),
+            _recognizer(data.get("recognizer")),
         )
+
+
+def _recognizer(data: Any) -> Recognizer | None:
+    known = isinstance(data, dict) and isinstance(data.get("model"), str | None) and type(data.get("version")) is int
+    return Recognizer(data.get("model"), data["version"]) if known else None
 
 
 def _text(data: Json) -> str:

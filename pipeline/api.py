@@ -1,6 +1,5 @@
 """The Python API. Each function loads what it needs when it is called."""
 
-import hashlib
 import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -10,7 +9,6 @@ from asr.transcript import Json, UsageError
 from pipeline.evaluation.design import Design
 from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition
 from pipeline.progress import Progress, Report
-from summarize.notes import PRESETS, Length, Method
 
 if TYPE_CHECKING:
     from pipeline.exports.document import Notes
@@ -22,6 +20,10 @@ Paths = AnyPath | Iterable[AnyPath]
 
 def _paths(paths: Paths) -> list[Path]:
     return [Path(paths)] if isinstance(paths, str | os.PathLike) else list(map(Path, paths))
+
+
+def _full_name(path: AnyPath) -> str:
+    return str(Path(path).absolute())
 
 
 def _formats(formats: Sequence[str]) -> list[str]:
@@ -53,6 +55,7 @@ def summarize(
     formats: Sequence[str] = FORMATS,
     reel: bool = False,
     courses: bool = False,
+    prune: bool = False,
     recognition: Recognition | None = None,
     progress: Progress | None = None,
 ) -> Report:
@@ -60,40 +63,17 @@ def summarize(
 
     A wrong call raises `UsageError`. An input that fails is in the report, and the others are processed.
     """
-    from pipeline import job, training
-    from pipeline.summarizing import Summarizing
-    from summarize.tables import unpack_strings
+    from pipeline import job
+    from pipeline.summarizing import Summarizing, SummaryOptions
 
-    recognition = recognition or Recognition()
-    length = Length(ratio, words, minutes)
-    wanted = _formats(formats)
-    if compress not in (None, "auto") and not (isinstance(compress, int | float) and 0 < compress <= 1):
-        raise UsageError(f"--compress {compress}: give the share of words to keep, above 0 and up to 1, or auto")
-    if preset not in PRESETS:
-        raise UsageError(f"--preset {preset}: choose {' or '.join(PRESETS)}")
-    if compress is None and (corpus or preset != "default"):
-        raise UsageError("--corpus and --preset go with --compress")
-    if (recognition.device or "").startswith("cuda"):
-        from asr.device import choose_device
-
-        choose_device(recognition.device)
-    grammars = [training.load_model(path, "grammar") for path in _paths(grammar)]
-    how = Method(
-        method,
-        chapters,
-        focus,
-        recognition.device,
-        training.load_model(Path(ranker), "ranker") if ranker else None,
-        {unpack_strings(tables["language"])[0]: tables for tables in grammars},
-    )
-    trained = [hashlib.sha256(path.read_bytes()).hexdigest() for path in (*_paths(grammar), *_paths(ranker or ()))]
-    articles = []
-    if corpus:
-        from pipeline.corpus import read_corpus
-
-        articles = read_corpus(Path(corpus))
-    plan = Summarizing(how, length, compress, preset, articles, reel, trained)
-    return job.run(_paths(inputs), Path(out), courses, recognition, wanted, plan, progress or Progress())
+    recognition, wanted = recognition or Recognition(), _formats(formats)
+    options = SummaryOptions(
+        ratio=ratio, words=words, minutes=minutes, method=method, chapters=chapters, focus=focus, compress=compress,
+        preset=preset, corpus=_full_name(corpus) if corpus else None, ranker=_full_name(ranker) if ranker else None,
+        grammars=list(map(_full_name, _paths(grammar))), reel=reel,
+    )  # fmt: skip
+    plan = Summarizing(options, recognition)
+    return job.run(_paths(inputs), Path(out), courses, prune, recognition, wanted, plan, progress or Progress())
 
 
 def transcribe(
@@ -102,16 +82,17 @@ def transcribe(
     *,
     formats: Sequence[str] = TRANSCRIPT_FORMATS,
     courses: bool = False,
+    prune: bool = False,
     recognition: Recognition | None = None,
     progress: Progress | None = None,
 ) -> Report:
-    """Write transcripts only. `summarize` into the same folder then reuses them."""
+    """Write transcripts only. `summarize` into the same folder reuses them, and summaries that are there stay."""
     from pipeline import job
 
     if {"html", "chapters"} & set(wanted := _formats(formats)):
         raise UsageError("--format: html and chapters come from summarize")
     return job.run(
-        _paths(inputs), Path(out), courses, recognition or Recognition(), wanted, None, progress or Progress()
+        _paths(inputs), Path(out), courses, prune, recognition or Recognition(), wanted, None, progress or Progress()
     )
 
 

@@ -4,6 +4,7 @@ import functools
 import gc
 import inspect
 import json
+import os
 import sys
 from collections.abc import Callable
 from pathlib import Path
@@ -12,10 +13,11 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from asr.transcript import UsageError
+from asr.transcript import UsageError, clock
 from pipeline import api
 from pipeline.evaluation.design import Design
 from pipeline.options import FORMATS, SPEAKER_MODEL, TRANSCRIPT_FORMATS, Recognition
+from pipeline.progress import INTERRUPTED
 from pipeline.termlist import read_terms
 from summarize.notes import METHODS
 
@@ -31,6 +33,9 @@ Inputs = Annotated[
 ]
 Out = Annotated[Path, Option(metavar="DIR", help="The folder to write to.")]
 Courses = Annotated[bool, Option("--courses", help="Treat each subfolder as a course.")]
+Prune = Annotated[bool, Option("--prune", help="Remove from the notes the lectures whose inputs are gone.")]
+Threads = Annotated[int | None, Option(metavar="N", help="The most cores to use. Default: all that it may.")]
+Verbose = Annotated[bool, Option("--verbose", help="Show the log, with tracebacks and what child processes print.")]
 Language = Annotated[str | None, Option(metavar="CODE", help="Such as en or zh. Default: detected.")]
 Device = Annotated[str | None, Option(help="cpu, cuda or cuda:N. Default: a GPU if there is one.")]
 NotesFolder = Annotated[Path, Argument(metavar="NOTES", help="A folder that summarize wrote.")]
@@ -46,7 +51,9 @@ def _recognition(
     glossary: Annotated[
         Path | None, Option(metavar="FILE", help="Terms whose spelling recognition should follow.")
     ] = None,
-    script: Annotated[str, Option(help="simplified or traditional, for recognized Chinese.")] = "simplified",
+    script: Annotated[
+        str | None, Option(help="simplified or traditional, for recognized Chinese. Default: as --language implies.")
+    ] = None,
     captions: Annotated[
         bool, Option("--captions", help="Use a recording's captions or script in place of recognition.")
     ] = False,
@@ -57,10 +64,24 @@ def _recognition(
     min_speakers: Annotated[int | None, Option(metavar="N", help="At least so many speakers.")] = None,
     max_speakers: Annotated[int | None, Option(metavar="N", help="At most so many speakers.")] = None,
     ray: Annotated[str | None, Option(metavar="ADDRESS", help="Recognize on a Ray cluster; local starts one.")] = None,
+    redo: Annotated[bool, Option("--redo", help="Recognize again, even where a transcript is stored.")] = False,
+    threads: Threads = None,
 ) -> Recognition:
     terms = read_terms(glossary) if glossary else ()
     return Recognition(
-        model, language, device, terms, script, captions, speakers, speaker_model, min_speakers, max_speakers, ray
+        model,
+        language,
+        device,
+        terms,
+        script,
+        captions,
+        speakers,
+        speaker_model,
+        min_speakers,
+        max_speakers,
+        ray,
+        redo,
+        threads,
     )
 
 
@@ -73,7 +94,7 @@ def command(function: Callable[..., None]) -> None:
     def run(**options: Any) -> None:
         from pipeline.terminal import terminal
 
-        with terminal() as shown:
+        with terminal(options.pop("verbose")) as shown:
             if shared:
                 options["recognition"] = _recognition(**{name: options.pop(name) for name in shared})
             function(shown, **options)
@@ -83,6 +104,7 @@ def command(function: Callable[..., None]) -> None:
         for p in (*own.values(), *shared.values())
         if p.name not in ("shown", "recognition")
     ]
+    parameters.append(inspect.Parameter("verbose", inspect.Parameter.KEYWORD_ONLY, default=False, annotation=Verbose))
     run.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     app.command()(run)
@@ -125,13 +147,14 @@ def summarize(
     ] = None,
     reel: Annotated[bool, Option("--reel", help="Also write each summary as an MP3.")] = False,
     courses: Courses = False,
+    prune: Prune = False,
 ) -> None:
     """Write a transcript, key terms, chapters and a summary for each lecture."""
     keep: Any = compress if compress in (None, "auto") else _number("--compress", str(compress))
     report = api.summarize(
         inputs, out, ratio=ratio, words=words, minutes=minutes, method=method, chapters=chapters, focus=focus,
         compress=keep, preset=preset, corpus=corpus, ranker=ranker, grammar=grammar or (), formats=formats or FORMATS,
-        reel=reel, courses=courses, recognition=recognition, progress=shown,
+        reel=reel, courses=courses, prune=prune, recognition=recognition, progress=shown,
     )  # fmt: skip
     shown.close(report, "notes")
 
@@ -144,10 +167,13 @@ def transcribe(
     out: Out,
     formats: Annotated[list[str] | None, Option("--format", metavar="LIST", help="Among json, srt, vtt, md.")] = None,
     courses: Courses = False,
+    prune: Prune = False,
 ) -> None:
     """Write only transcripts and captions."""
     wanted = formats or TRANSCRIPT_FORMATS
-    report = api.transcribe(inputs, out, formats=wanted, courses=courses, recognition=recognition, progress=shown)
+    report = api.transcribe(
+        inputs, out, formats=wanted, courses=courses, prune=prune, recognition=recognition, progress=shown
+    )
     shown.close(report, "transcripts")
 
 
@@ -160,7 +186,6 @@ def search(
     as_json: Annotated[bool, Option("--json", help="Print JSON.")] = False,
 ) -> None:
     """Find passages by their words or by how they sound."""
-    from pipeline.exports.document import clock
     from pipeline.terminal import printable
 
     hits = api.search(notes, query, limit)
@@ -238,6 +263,7 @@ def study(
     seed: Annotated[int, Option(help="For the noise, the simulated errors and the bootstrap.")] = 0,
     language: Language = None,
     device: Device = None,
+    threads: Threads = None,
 ) -> None:
     """Measure what recognition errors do to summaries."""
     lists = {"--snr": snr, "--reverb": reverb, "--errors": errors, "--ratio": ratio}
@@ -259,7 +285,7 @@ def study(
         ratios or Design.ratios,
         seed,
     )
-    recognition = Recognition(language=language, device=device)
+    recognition = Recognition(language=language, device=device, threads=threads)
     path = api.study(inputs, out, references=references, design=design, recognition=recognition, progress=shown)
     shown.say(f"The report is {path}")
 
@@ -268,5 +294,10 @@ def main() -> None:
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="lecsum")
+    except SystemExit as ending:
+        if ending.code == INTERRUPTED:  # a thread may be in the middle of a download, an import or a compilation
+            sys.stdout.flush()
+            os._exit(INTERRUPTED)
+        raise
     finally:
         gc.freeze()  # spares the search for cycles at exit, half a second once torch is loaded

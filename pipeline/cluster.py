@@ -4,35 +4,48 @@ import logging
 import os
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
+from asr.offline import disable_telemetry
 from asr.transcript import UsageError, cause
 from pipeline.options import Recognition
 from pipeline.store import Store
+from pipeline.threads import cores
 from pipeline.transcriber import Done, Task, Transcriber
 
+log = logging.getLogger("lecsum")
 CORES_A_WORKER = 8  # at most, without a GPU
 AT_ONCE = 8  # recordings on one worker, so that short ones share batches
 ATTEMPTS = 4  # of a recording whose worker dies
+SLOW_START = 20  # seconds without any worker, after which the user is told
 
 
 class _Worker:
     def __init__(self, options: Recognition, store: Store, cores: int) -> None:
+        self._messages: deque[str] = deque()
         self._made: Transcriber | UsageError
         try:
             if not store.folder.parent.is_dir():
                 raise UsageError(
                     f"--ray: a worker can't see {store.folder.parent}; all nodes must share --out and the inputs"
                 )
-            self._made = Transcriber(options, store, cores, lambda message: None)
+            self._made = Transcriber(options, store, cores, self._messages.append)
         except UsageError as error:
             self._made = error
 
-    def transcribe(self, task: Task) -> Done:
+    def ready(self) -> None:
+        """Returns once Ray has found room for this worker."""
+
+    def transcribe(self, task: Task) -> tuple[Done, list[str]]:
+        """The result, and what the worker has had to say since its last."""
         if isinstance(self._made, UsageError):
             raise self._made
-        return self._made.transcribe(task)
+        done = self._made.transcribe(task)
+        messages = list(self._messages)
+        self._messages.clear()
+        return done, messages
 
 
 def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tuple[int, int]]:
@@ -47,8 +60,9 @@ def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tup
 
 
 class Cluster:
-    def __init__(self, options: Recognition, store: Store) -> None:
-        os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    def __init__(self, options: Recognition, store: Store, say: Callable[[str], None]) -> None:
+        disable_telemetry()
+        self._say = say
         if local := options.ray == "local":
             os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on loopback
         try:
@@ -57,20 +71,45 @@ class Cluster:
             raise UsageError("--ray needs the extra: pip install '.[ray]' in lecsum's folder") from None
         self._ray, self._ours = ray, not ray.is_initialized()
         own: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 100_000_000} if local else {}
+        own |= {"num_cpus": cores(options.threads)} if local else {}
         try:
             if self._ours:
-                ray.init(options.ray, logging_level=logging.ERROR, log_to_driver=False, **own)
+                ray.init(options.ray, logging_level=logging.ERROR, log_to_driver=log.isEnabledFor(logging.DEBUG), **own)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UsageError(f"--ray {options.ray}: {cause(error)}") from None
-        actor: Any = ray.remote(max_restarts=-1)(_Worker)
-        shapes = worker_shapes([node["Resources"] for node in ray.nodes() if node["Alive"]], options.device != "cpu")
-        self._workers = [
-            actor.options(num_cpus=c, num_gpus=g, max_concurrency=AT_ONCE).remote(options, store, max(1, c))
-            for c, g in shapes
-        ]
-        if not self._workers:
+        self._workers: list[Any] = []
+        try:
+            shapes = self._free_shapes(options)
+        except BaseException:
             self.close()
-            raise UsageError(f"--ray {options.ray}: the cluster has no cores")
+            raise
+        actor: Any = ray.remote(max_restarts=-1)(_Worker)
+        for count, gpus in shapes:
+            count = min(count, options.threads or count)
+            worker = actor.options(num_cpus=count, num_gpus=gpus, max_concurrency=AT_ONCE)
+            # Ray shows a worker only its own GPU, so a number in --device means nothing there.
+            self._workers.append(worker.remote(replace(options, device=None if gpus else "cpu"), store, max(1, count)))
+
+    def _free_shapes(self, options: Recognition) -> list[tuple[int, int]]:
+        """Workers for what other jobs leave free. If that is nothing, this waits."""
+        from ray._private.state import available_resources_per_node
+
+        needs_gpu = (options.device or "").startswith("cuda")
+        wanted = "GPU" if needs_gpu else "core"
+
+        def shapes(nodes: Iterable[dict[str, float]]) -> list[tuple[int, int]]:
+            return [s for s in worker_shapes(list(nodes), options.device != "cpu") if s[1] or not needs_gpu]
+
+        if not (whole := shapes(node["Resources"] for node in self._ray.nodes() if node["Alive"])):
+            raise UsageError(f"--ray {options.ray}: the cluster has no {wanted}s")
+        if str(options.ray).startswith("ray://"):  # Ray's client can't ask what is free on each node
+            return whole
+        if not (free := shapes(available_resources_per_node().values())):
+            self._say(f"Waiting for a free {wanted} on the Ray cluster; other jobs hold them all")
+        while not free:
+            time.sleep(1)
+            free = shapes(available_resources_per_node().values())
+        return free
 
     def close(self) -> None:
         for worker in self._workers:
@@ -80,17 +119,26 @@ class Cluster:
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, Done]]:
         """Longest first. A recording whose worker dies goes back in the queue, and carries on from its journal."""
-        waiting = deque((task, 1) for task in sorted(tasks, key=lambda task: -task.path.stat().st_size))
-        free = deque(self._workers * max(1, min(AT_ONCE, len(tasks) // (2 * len(self._workers)))))
+        waiting = deque((task, 1) for task in sorted(tasks, key=lambda task: -task.size))
+        places = max(1, min(AT_ONCE, len(tasks) // (2 * len(self._workers))))
+        starting, free = {worker.ready.remote(): worker for worker in self._workers}, deque[Any]()
         running: dict[Any, tuple[Task, int, Any]] = {}
         while waiting or running:
             while waiting and free:
                 (task, attempt), worker = waiting.popleft(), free.popleft()
                 running[worker.transcribe.remote(task)] = task, attempt, worker
-            [finished], _ = self._ray.wait(list(running))
+            if not running and not self._ray.wait(list(starting), timeout=SLOW_START)[0]:
+                self._say("Waiting for Ray to start a worker; other jobs may have taken the cores or GPUs")
+            [finished], _ = self._ray.wait([*starting, *running])
+            if finished in starting:  # work goes only to workers that have found room
+                free.extendleft([starting.pop(finished)] * places)
+                continue
             task, attempt, worker = running.pop(finished)
             try:
-                yield task, self._ray.get(finished)
+                done, messages = self._ray.get(finished)
+                for message in messages:
+                    self._say(message)
+                yield task, done
             except self._ray.exceptions.RayTaskError as error:
                 raise error.cause from None
             except self._ray.exceptions.RayError as error:

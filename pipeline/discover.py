@@ -11,7 +11,8 @@ from typing import Any
 from natsort import natsort_keygen, ns
 
 from asr.documents import CAPTIONS, DOCUMENTS
-from asr.transcript import UsageError
+from asr.transcript import UsageError, cause
+from pipeline.progress import Outcome
 
 WORK = ".lecsum"
 MEDIA = frozenset(
@@ -22,8 +23,13 @@ MEDIA = frozenset(
     weba webm wma wmv wtv wv""".split()
 )
 _BOILERPLATE = re.compile(
-    r"(readme|licen[cs]e|copying|requirements|cmakelists|robots|(md5|sha\d+)sums?)\b", re.IGNORECASE
+    r"(?i:read[ _-]?me([._-][a-z-]{2,5})?"
+    r"|(licen[cs]e|copying)([._-](mit|apache|l?gpl|bsd|cc|lesser)[\w.-]*)?|cmakelists"
+    r"|(md5|sha\d+)sums?)|requirements([_-](dev|tests?|docs?))?|robots"
 )
+_SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information")
+_OUR_JSON = re.compile(rb'\s*\{\s*"(format":\s*\d+,\s*"(source|title)|settings":\s*\{"models)"')
+OURS = "lecsum's own output"
 _DIGITS = dict(zip("零〇一二两兩三四五六七八九", (0, 0, 1, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9)))
 _POWERS = {"十": 10, "百": 100, "千": 1000}
 _NUMERAL = re.compile(f"[{''.join(_DIGITS)}十百千]+")
@@ -46,6 +52,8 @@ class Course:
     title: str
     folder: str  # under the output folder; empty for a single course
     lectures: list[Lecture]
+    path: Path  # its folder, or the common parent of files that were named directly
+    is_folder: bool
 
     def name(self, own: str) -> str:
         """A file of this course, under the output folder."""
@@ -68,25 +76,39 @@ def natural_order(name: str) -> Any:
     return [_natural(_NUMERAL.sub(_arabic, part)) for part in (stem if dot else name).split("/")], name
 
 
-def _printable(name: str) -> str:
+def printable_name(name: str) -> str:
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
-def _is_input(path: Path) -> bool:
-    """Whether a file found in a folder looks like a lecture. One that can't be opened does, and so gets its error."""
-    suffix = path.suffix.lower()
-    if (suffix not in MEDIA and suffix not in DOCUMENTS) or path.name.startswith((".", "~$")):
-        return False
-    if (path.exists() and not path.is_file()) or (suffix == ".txt" and _BOILERPLATE.match(path.name)):
-        return False
-    if suffix not in (".ts", ".json"):
-        return True
+def absolute(path: Path) -> Path:
+    """Without resolving links, which so keep their names."""
+    return Path(os.path.abspath(path))  # noqa: PTH100
+
+
+def _head(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
-            head = file.read(1 << 16)
+            return file.read(1 << 16)
     except OSError:
-        return True
-    return head[:377:188] == b"GGG" if suffix == ".ts" else b'"sentences"' in head.replace(b"\0", b"")
+        return None
+
+
+def _why_no_lecture(path: Path) -> str | None:
+    """For a file found in a folder. One that can't be opened counts as a lecture, and so gets its error."""
+    suffix = path.suffix.lower()
+    if path.name.startswith((".", "~$")):
+        return "a hidden or temporary file"
+    if suffix not in MEDIA and suffix not in DOCUMENTS:
+        return "not a recording, captions or text, by its extension"
+    if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (pathlib's raise without permission)
+        return "not an ordinary file"
+    if suffix == ".txt" and _BOILERPLATE.fullmatch(path.stem):
+        return "named like a README, a licence or a program's file; name it directly to use it"
+    if suffix not in (".ts", ".json") or (head := _head(path)) is None:
+        return None
+    if suffix == ".ts":
+        return None if head[:377:188] == b"GGG" else "not an MPEG transport stream"
+    return None if b'"sentences"' in head.replace(b"\0", b"") else 'JSON without "sentences"'
 
 
 def _made_from(path: Path) -> str | None:
@@ -96,23 +118,54 @@ def _made_from(path: Path) -> str | None:
     return made[1] if made and known and (made[3] or path.suffix in DOCUMENTS) else None
 
 
-def _walk(root: Path, ours: Callable[[Path], bool], seen: set[Path], in_notes: bool = False) -> Iterator[Path]:
-    seen.add(root.resolve())
-    try:
-        entries = sorted(root.iterdir())
-    except OSError:
-        yield root  # it fails as an input, with the cause
-        return
-    for path in entries:
-        if not path.is_dir():
-            derived = _made_from(path) and (in_notes or path.suffix not in DOCUMENTS)
-            if not derived and not ours(path) and _is_input(path):
-                yield path
-        elif not path.name.startswith(".") and path.name not in ("__MACOSX", "@eaDir") and path.resolve() not in seen:
-            yield from _walk(path, ours, seen, in_notes or (path / WORK).is_dir())
+def _is_output(path: Path, in_notes: bool) -> bool:
+    """Whether lecsum wrote this file, for another folder of notes than this run's."""
+    if _made_from(path) and (in_notes or path.suffix not in DOCUMENTS):
+        return True
+    stem = re.sub(r"(\.chapters)?(\.lecsum\d*)?\.(json|srt|vtt|txt)$", "", path.name)
+    return in_notes and stem != path.name and bool(_OUR_JSON.match(_head(path.with_name(stem + ".json")) or b""))
 
 
-def _lectures(paths: Sequence[Path], root: Path) -> list[Lecture]:
+def _holds_notes(folder: Path) -> bool:
+    report = _head(folder / "report.csv") or b""  # it is still there in a copy made without hidden files
+    return os.path.isdir(folder / WORK) or report.startswith("input,status,note".encode("utf-8-sig"))  # noqa: PTH112
+
+
+class _Walk:
+    """The files under a folder that look like lectures. `passed_over` collects the others, each with its reason."""
+
+    def __init__(self, ours: Callable[[Path], bool]) -> None:
+        self._ours = ours
+        self.passed_over: list[Outcome] = []
+
+    def skip(self, path: Path, reason: str) -> None:
+        self.passed_over.append(Outcome(path, "skipped", reason))
+
+    def files(self, root: Path, seen: set[Path], in_notes: bool = False) -> Iterator[Path]:
+        try:
+            seen.add(root.resolve())
+            entries = [(path, os.path.isdir(path)) for path in sorted(root.iterdir())]  # noqa: PTH112
+        except OSError as error:
+            self.passed_over.append(Outcome(root, "failed", f"this folder can't be read: {cause(error)}"))
+            return
+        for path, is_folder in entries:
+            if path.name == WORK or (not is_folder and self._ours(path)):
+                continue
+            if not is_folder:
+                is_course_file = path.name == "course.json" and _OUR_JSON.match(_head(path) or b"")
+                if reason := OURS if is_course_file or _is_output(path, in_notes) else _why_no_lecture(path):
+                    self.skip(path, reason)
+                else:
+                    yield path
+            elif path.name.startswith(".") or path.name in _SYSTEM_FOLDERS:
+                self.skip(path, "a hidden or system folder")
+            elif path.resolve() in seen:
+                self.skip(path, "a link to a folder that is read already")
+            else:
+                yield from self.files(path, seen, in_notes or _holds_notes(path))
+
+
+def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], None]) -> list[Lecture]:
     """One lecture for each recording, with the captions of the same name, and one for each remaining document."""
     recordings = [path for path in paths if path.suffix.lower() not in DOCUMENTS]
     named = {p.with_name(name) for p in recordings for name in (p.stem, p.name)}
@@ -125,33 +178,47 @@ def _lectures(paths: Sequence[Path], root: Path) -> list[Lecture]:
         origin = path.with_name(_made_from(path) or path.name)
         if stem := next((stem for stem in stems if stem in named), None):
             companions[stem].append(path)
+            skip(path, "captions or a script of the recording beside it; --captions uses them")
         elif origin == path or not {origin, origin.with_name(origin.name + ".json")} & given - {path}:
-            alone.append(path)  # else it is another format of notes that are here too
+            alone.append(path)
+        else:
+            skip(path, "another format of notes that are here too")
     captions = {p: next(iter(companions[p.with_suffix("")] + companions[p]), None) for p in recordings}
-    lectures = [Lecture(_printable(p.relative_to(root).as_posix()), p, captions.get(p)) for p in recordings + alone]
+    lectures = [Lecture(printable_name(p.relative_to(root).as_posix()), p, captions.get(p)) for p in recordings + alone]
     return sorted(lectures, key=lambda lecture: natural_order(lecture.source))
 
 
-def find_courses(inputs: Sequence[Path], subfolders: bool, ours: Callable[[Path], bool]) -> list[Course]:
-    """Each folder is a course, or with `subfolders` each folder in it; files named directly form one more."""
-    found: list[tuple[Path, list[Path]]] = []
-    paths = list(dict.fromkeys(Path(os.path.abspath(path)) for path in inputs))  # noqa: PTH100 (links keep their names)
-    for folder in filter(Path.is_dir, paths):
+def find_courses(
+    inputs: Sequence[Path], subfolders: bool, ours: Callable[[Path], bool]
+) -> tuple[list[Course], list[Outcome]]:
+    """The courses, and the files that are passed over or can't be reached.
+
+    Each folder is a course, or with `subfolders` each folder in it; files named directly form one more.
+    """
+    found: list[tuple[Path, list[Path], bool]] = []
+    paths, walk = list(dict.fromkeys(map(absolute, inputs))), _Walk(ours)
+    for folder in (folders := list(filter(os.path.isdir, paths))):
         groups: dict[Path, list[Path]] = defaultdict(list)
-        for file in _walk(folder, ours, set()):
+        for file in walk.files(folder, set()):
             parts = file.relative_to(folder).parts
             groups[folder / parts[0] if subfolders and len(parts) > 1 else folder].append(file)
-        found += sorted(groups.items(), key=lambda group: natural_order(group[0].name + "."))
-    if files := [path for path in paths if not path.is_dir()]:
-        found.append((Path(os.path.commonpath([file.parent for file in files])), files))
-    if not found:
-        raise UsageError(f"no recordings, captions or transcripts in {', '.join(map(str, inputs))}")
+        found += [
+            (root, groups[root], True) for root in sorted(groups, key=lambda root: natural_order(root.name + "."))
+        ]
+    if files := [path for path in paths if path not in folders]:
+        found.append((Path(os.path.commonpath([file.parent for file in files])), files, False))
     courses, taken = [], set()
-    for root, files in found:
-        title = folder_name = _printable(root.name) or "course"
+    for root, files, is_folder in found:
+        title = folder_name = printable_name(root.name) or "course"
         for number in range(2, len(found) + 2):
             if folder_name.casefold() in taken:
                 folder_name = f"{title}-{number}"
         taken.add(folder_name.casefold())
-        courses.append(Course(title, folder_name if subfolders or len(found) > 1 else "", _lectures(files, root)))
-    return courses
+        lectures = _lectures(files, root, walk.skip)
+        courses.append(Course(title, folder_name if len(found) > 1 else "", lectures, root, is_folder))
+    return courses, walk.passed_over
+
+
+def nothing_found(inputs: Sequence[Path], passed_over: Sequence[Outcome]) -> UsageError:
+    reasons = "".join(f"; {outcome.input.name}: {outcome.note}" for outcome in passed_over[:3])
+    return UsageError(f"no recordings, captions or transcripts in {', '.join(map(str, inputs))}{reasons}")

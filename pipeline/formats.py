@@ -11,10 +11,10 @@ def to_json(data: Any) -> bytes:
     return json.dumps(data, ensure_ascii=False, separators=(",", ":"), default=vars).encode() + b"\n"
 
 
-def to_csv(rows: Sequence[dict[str, Any]]) -> bytes:
+def to_csv(rows: Sequence[dict[str, Any]], columns: Sequence[str] = ()) -> bytes:
     """UTF-8 with the mark that Excel needs. Text that a spreadsheet would run as a formula gets an apostrophe."""
     buffer = io.StringIO()
-    writer = csv.DictWriter(buffer, list(dict.fromkeys(name for row in rows for name in row)))
+    writer = csv.DictWriter(buffer, columns or list(dict.fromkeys(name for row in rows for name in row)))
     writer.writeheader()
     for row in rows:
         writer.writerow(

@@ -2,23 +2,19 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack
+from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from asr.device import choose_device
 from asr.listen import Listener
 from asr.recognize import Passage, recognize
 from asr.transcript import UsageError
-from asr.whisper.checkpoint import open_checkpoint, reading
-from asr.whisper.engine import Engine
-from asr.whisper.weights import choose_backend, load_weights
+from asr.whisper.load import start_engine
 from pipeline.memory import freeing_at_once
 from pipeline.options import Recognition
 from pipeline.reading import Found
-from pipeline.store import DEFAULT_MODELS
 from prosody.contour import HOP, Contour, track
 from prosody.features import measure
 
@@ -41,14 +37,11 @@ class Hearing:
     """Pitch is tracked here, beside recognition, so that librosa is loaded once and not in every reading process."""
 
     def __init__(self, options: Recognition, cores: int, say: Callable[[str], None]) -> None:
-        backend = choose_backend(choose_device(options.device))
-        self.on_gpu = backend.on_gpu
-        self.model = options.model or DEFAULT_MODELS["cuda" if self.on_gpu else "cpu"]
-        checkpoint = open_checkpoint(self.model, say)
         with ExitStack() as stack:
             stack.enter_context(freeing_at_once())
-            with reading(self.model):
-                engine = stack.enter_context(Engine(load_weights(checkpoint, backend), cores))
+            engine, self.model = start_engine(options.model, options.device, cores, say)
+            stack.enter_context(engine)
+            self.on_gpu = engine.on_gpu
             if options.language not in (None, *engine.languages):
                 known = ", ".join(engine.languages)
                 raise UsageError(f"--language {options.language}: {self.model} knows only {known}")
@@ -60,7 +53,7 @@ class Hearing:
                 stack.callback(pool.shutdown, wait=False)
             self.close = stack.pop_all().close
 
-    def passages(self, found: Iterable[Found], done: Sequence[Passage]) -> Iterator[tuple[Found, Passage]]:
+    def passages(self, found: Iterable[Found], done: Sequence[Passage]) -> Generator[tuple[Found, Passage], None, None]:
         """Each window with what was said in it and how. `done` are the recording's passages before these."""
         waiting: deque[tuple[Found, Future[Contour]]] = deque()
 
@@ -69,6 +62,7 @@ class Hearing:
                 waiting.append((item, self._tracking.submit(track, item.window.samples)))
                 yield item.window
 
-        for passage in recognize(self._listener, windows(), self._language, self._listening, done):
-            item, contour = waiting.popleft()
-            yield item, replace(passage, words=measure(passage.words, contour.result(), item.window.times(HOP)))
+        with closing(recognize(self._listener, windows(), self._language, self._listening, done)) as passages:
+            for passage in passages:
+                item, contour = waiting.popleft()
+                yield item, replace(passage, words=measure(passage.words, contour.result(), item.window.times(HOP)))

@@ -1,114 +1,179 @@
-"""One run of `summarize` or `transcribe`, course by course."""
+"""One run of `summarize` or `transcribe`: its inputs join the library, and each course that changes is updated."""
 
-import errno
-from collections.abc import Iterator, Sequence
+import os
+from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
-from asr.transcript import InputError, cause
-from pipeline.discover import Course
-from pipeline.exports.document import Notes
-from pipeline.fingerprints import fingerprint, program
-from pipeline.formats import to_csv
-from pipeline.ledger import Ledger
-from pipeline.library import Entry, Library, open_library
-from pipeline.memory import without_cycle_search
+from pipeline.discover import WORK, absolute, find_courses, nothing_found
+from pipeline.exports import pages
+from pipeline.exports.names import suffix_of
+from pipeline.faults import ends_the_run, explain
+from pipeline.ledger import NOBODY, Ledger, usual_name
+from pipeline.library.catalog import Catalog
+from pipeline.library.corrections import Corrections
+from pipeline.library.matching import Found, duplicates
+from pipeline.library.placement import Placed, place
+from pipeline.library.prune import prune
+from pipeline.library.recover import recover
+from pipeline.loader import Entry, TranscriptLoader, require_inputs
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report, Status
-from pipeline.publish import Publisher
-from pipeline.summarizing import Summarizing, check_size
+from pipeline.reporting import report_csv
+from pipeline.summarizing import Summarizing
+from pipeline.updating import CourseUpdate, Job
 from pipeline.worker import Workers
 
+TOP_PAGE = "index.html"
+MOST_NAMED = 10  # lectures whose inputs are gone; report.csv has them all
 
-@dataclass(frozen=True)
-class Job:
-    ledger: Ledger
-    library: Library
-    workers: Workers
-    formats: Sequence[str]
-    plan: Summarizing | None  # None for `transcribe`
-    progress: Progress
 
-    def _write(self, publisher: Publisher, entry: Entry, notes: Notes) -> None:
-        problem = entry.problem
+def _identify(job: Job, inputs: Sequence[Path], subfolders: bool, pruning: bool) -> tuple[list[Found], list[Outcome]]:
+    """The run's courses with their inputs hashed, and the files that are passed over."""
+    known = {parent for x in job.catalog.lectures.values() for parent in (x.path, *x.path.parents)}
+    named = [path for path in inputs if not (pruning and absolute(path) in known and not path.exists())]
+    if named:
+        require_inputs(named)
+    courses, passed_over = find_courses(named, subfolders, job.ledger.wrote)
+    if not courses and not known.intersection(map(absolute, inputs)):
+        raise nothing_found(inputs, passed_over)
+    for outcome in (outcome for outcome in passed_over if outcome.status == "failed"):
+        job.progress.say(f"{outcome.input}: {outcome.note}")
+    job.progress.stage("Looking at the inputs")
+    found = []
+    for course in courses:
+        found.append((course, list(map(job.loader.identify, course.lectures))))
+        job.progress.advance(len(found) / len(courses))
+    return found, passed_over
+
+
+def _merge_duplicates(job: Job, library: Sequence[Placed]) -> None:
+    """Drop each lecture that is only an earlier name of another. That one takes over its files and edits."""
+    named = [member.lecture for placed in library for member in placed.members if member.entry and member.lecture.ref]
+    courses = {placed.course.id: placed.course for placed in library}
+    for lecture, twin in duplicates(job.catalog.lectures.values(), named):
+        for course in (lecture.course, twin.course):
+            job.catalog.mark_stale(courses[course])
+        for name in job.ledger.owned(lecture.id):
+            if not job.ledger.remove(name):
+                job.ledger.assign(name, twin.id)
+        job.ledger.forget(lecture.id)
+        twin.history = list(dict.fromkeys(twin.history + lecture.history))
+        job.catalog.remove(lecture)
+
+
+def _gone(job: Job, library: Sequence[Placed], pruning: bool) -> list[Outcome]:
+    """Prune or report the lectures whose inputs are gone."""
+    lectures = [x for x in job.catalog.lectures.values() if x.is_gone]
+    if pruning:
+        prune(job.ledger, job.catalog, lectures, job.progress.say)
+        for placed in library:
+            placed.course.stale |= job.catalog.courses.get(placed.course.id, placed.course).stale
+        return []
+    note = "its input is gone; its notes stay until --prune removes them"
+    gone = sorted((Outcome(lecture.path, "gone", note) for lecture in lectures), key=lambda outcome: outcome.input)
+    for outcome in gone[:MOST_NAMED]:
+        job.progress.say(f"{outcome.input}: {note}")
+    return gone
+
+
+def _page(ledger: Ledger, owner: str) -> str | None:
+    return next((name for name in ledger.owned(owner) if suffix_of(name) == ".html" and ledger.intact(name)), None)
+
+
+def _listings(job: Job, library: Sequence[Placed]) -> list[pages.Listing]:
+    """The courses in folders of their own that have pages."""
+    return [
+        pages.Listing(
+            placed.course.title, page, [PurePosixPath(m.lecture.name).stem for m in placed.members if m.lecture.ref]
+        )
+        for placed in library
+        if placed.course.folder and (page := _page(job.ledger, placed.course.id))
+    ]
+
+
+def _update(job: Job, library: Sequence[Placed]) -> None:
+    """A course that fails does so alone. The one at the top comes last, since its page lists the others."""
+    named = [placed for placed in library if any(member.entry for member in placed.members)]
+    changing = [placed for placed in library if placed.course.stale or any(m.entry for m in placed.members)]
+    own_folders = [placed for placed in changing if placed.course.folder]
+    top = [placed for placed in library if not placed.course.folder and changing]
+    last = next((placed for placed in reversed(own_folders + top) if any(placed is other for other in named)), None)
+    for placed in own_folders + top:
         try:
-            publisher.lecture(entry, notes, bool(self.plan and self.plan.reel))
-        except (OSError, InputError) as error:
-            if getattr(error, "errno", None) in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            CourseUpdate(job, placed, [] if placed.course.folder else _listings(job, library)).run(placed is last)
+        except Exception as error:
+            if ends_the_run(error):
                 raise
-            entry.problem = f"its notes could not all be written: {cause(error)}"
-        if entry.problem and entry.problem != problem:
-            self.library.fail(entry, entry.problem)
-
-    def _notes(self, course: Course, entries: Sequence[Entry], publisher: Publisher) -> Iterator[tuple[Entry, Notes]]:
-        """Each lecture's notes, to be written before the next are asked for. The course's own files come last."""
-        readable = ((entry, transcript) for entry in entries if (transcript := self.library.transcript(entry)))
-        if not self.plan:
-            yield from ((entry, Notes(entry.lecture.source, transcript)) for entry, transcript in readable)
-        elif read := list(readable):
-            transcripts, lectures = [transcript for _, transcript in read], []
-            check_size(course, transcripts)
-            with publisher.indexing(read):
-                ranking = self.plan.rank(self.ledger, course, read)
-                self.progress.stage(f"Writing notes for {course.title}")
-                summaries = self.plan.summaries(transcripts, ranking)
-                for (entry, transcript), own, summary in zip(read, ranking.lectures, summaries):
-                    lectures.append(Notes(entry.lecture.source, transcript, own, summary))
-                    yield entry, lectures[-1]
-            publisher.course(lectures, ranking)
-
-    def run(self, course: Course, last: bool) -> tuple[list[Outcome], str]:
-        """The course's outcomes, and the name of its page."""
-        entries = self.library.gather(course)
-        if last:
-            self.library.close()
-        publisher = Publisher(self.ledger, course, self.formats, self.workers)
-        inputs = [(entry.identity, entry.digest, entry.lecture.path) for entry in entries]
-        asked = self.formats, self.plan and self.plan.identity
-        key = fingerprint(program(), course.title, self.ledger.out.absolute(), inputs, asked)
-        if (results := self.ledger.finished(course.folder, key)) is None:
-            self.progress.stage(f"Reading {course.title}")
-            results = {}
-            with without_cycle_search():
-                for entry, notes in self._notes(course, entries, publisher):
-                    self._write(publisher, entry, notes)
-                    entry.fresh |= bool(entry.document)
-                    results[entry.name] = next(iter(notes.files.values()), None), "; ".join(notes.transcript.warnings)
-                    self.progress.advance(len(results) / len(entries))
-            if all((entry.name in results and not entry.problem) or not entry.key for entry in entries):
-                self.ledger.finish(course.folder, key, publisher.written, results)
-        return [self._outcome(entry, *results.get(entry.name, (None, ""))) for entry in entries], publisher.front
-
-    def _outcome(self, entry: Entry, result: str | None, warning: str) -> Outcome:
-        if warning:
-            self.progress.say(f"{entry.lecture.path}: {warning}")
-        status: Status = "failed" if entry.problem else "done" if entry.fresh else "reused"
-        path = self.ledger.out / result if result else None
-        return Outcome(entry.lecture.path, status, entry.problem or warning, path)
+            job.loader.close()
+            job.progress.say(f"{placed.course.title}: {(problem := explain(error))}")
+            for entry in (member.entry for member in placed.members if member.entry):
+                entry.problem = entry.problem or f"its course failed: {problem}"
 
 
-def _row(outcome: Outcome, out: Path) -> dict[str, str | None]:
-    result = outcome.result.relative_to(out).as_posix() if outcome.result else None
-    return {"input": str(outcome.input), "status": outcome.status, "note": outcome.note, "result": result}
+def _top_page(job: Job, library: Sequence[Placed]) -> str | None:
+    """The page of the course at the top, or else a list of the courses."""
+    page = next(
+        (page for c in job.catalog.courses.values() if not c.folder and (page := _page(job.ledger, c.id))), None
+    )
+    if not page and (listings := _listings(job, library)):
+        return job.ledger.write(TOP_PAGE, pages.library(listings).encode())
+    for name in job.ledger.owned(NOBODY):
+        if usual_name(name) == TOP_PAGE:
+            job.ledger.remove(name)
+    return page
+
+
+def _outcome(entry: Entry, out: Path) -> Outcome:
+    status: Status = "failed" if entry.problem else "done" if entry.fresh else "reused"
+    return Outcome(
+        entry.lecture.path, status, entry.problem or entry.note, out / entry.result if entry.result else None
+    )
 
 
 def run(
     inputs: Sequence[Path],
     out: Path,
     subfolders: bool,
+    pruning: bool,
     options: Recognition,
     formats: Sequence[str],
     plan: Summarizing | None,
     progress: Progress,
 ) -> Report:
+    if not (inputs and pruning and (out / WORK).is_dir()):
+        require_inputs(inputs)
     with (
-        open_library(inputs, out, subfolders, options, progress) as (ledger, library, courses),
+        Ledger(out, progress.say) as ledger,
+        closing(TranscriptLoader(ledger, options, progress)) as loader,
         closing(Workers(2)) as workers,  # one makes the index while the other looks at recordings
     ):
-        job = Job(ledger, library, workers, formats, plan, progress)
-        results = [job.run(course, course is courses[-1]) for course in courses]
-        outcomes = [outcome for own, _ in results for outcome in own]
-        ledger.write("report.csv", to_csv([_row(outcome, out) for outcome in outcomes]))
-    front = out / results[0][1]
-    return Report(out, outcomes, front if len(results) == 1 and plan and "html" in formats and front.exists() else None)
+        catalog, corrections = Catalog(out, progress.say), Corrections(ledger, loader, progress.say)
+        job = Job(ledger, catalog, loader, corrections, workers, options, formats, plan, progress)
+        for message in recover(ledger, catalog, loader, corrections, lambda: _hashed(job, inputs), options):
+            progress.say(message)
+        found, passed_over = _identify(job, inputs, subfolders, pruning)
+        library = place(catalog, found, own_folders=subfolders or len(found) > 1)
+        _merge_duplicates(job, library)
+        gone = _gone(job, library, pruning)
+        for placed in library:
+            placed.members = [m for m in placed.members if m.entry or m.lecture.id in catalog.lectures]
+        _update(job, library)
+        top = _top_page(job, library)
+        outcomes = [_outcome(entry, out) for _, entries in found for entry in entries]
+        outcomes += [outcome for outcome in passed_over if outcome.status == "failed"]
+        named = [placed.course for placed in library if any(member.entry for member in placed.members)]
+        front = _page(ledger, named[0].id) if len(named) == 1 else top
+        skipped = [outcome for outcome in passed_over if outcome.status == "skipped"]
+        report = Report(out, outcomes, out / front if front and plan else None, skipped, gone)
+        ledger.write("report.csv", report_csv(report, inputs))
+        if pruning:
+            ledger.compact()
+    return report
+
+
+def _hashed(job: Job, inputs: Sequence[Path]) -> dict[Path, str]:
+    """The digests of the inputs and their captions, for finding them again after a move."""
+    lectures = (x for course in find_courses(inputs, False, job.ledger.wrote)[0] for x in course.lectures)
+    paths = (path for x in lectures for path in (x.path, x.captions) if path and os.access(path, os.R_OK))
+    return {path: job.ledger.digest(path) for path in paths if path.is_file()}

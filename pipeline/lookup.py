@@ -1,21 +1,28 @@
 """Searching a folder of notes by words and by sounds."""
 
 import json
-from collections.abc import Iterable, Iterator, Sequence
+import logging
+import zlib
+from collections.abc import Container, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
+from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from asr.documents import read_document
 from asr.text import count_words, join
 from asr.transcript import InputError, Seconds, Transcript, UsageError
+from pipeline.discover import WORK, absolute
+from pipeline.exports.names import INDEX, stem_of
 from summarize.index import Index, sound_features, word_features
 from summarize.matching import plain_units
 from summarize.tables import Tables
 
-INDEX = ".lecsum-search"
+log = logging.getLogger("lecsum")
 PASSAGE_WORDS = 45
 Passage = tuple[str, int, list[str], list[Seconds | None]]  # the lecture, the first sentence, texts and starts
 
@@ -43,38 +50,89 @@ def passages(lectures: Iterable[tuple[str, Transcript]]) -> list[Passage]:
     return found
 
 
+def _lectures(found: Sequence[Passage]) -> Tables:
+    return {"lectures": np.frombuffer(json.dumps(sorted({source for source, *_ in found})).encode(), np.uint8)}
+
+
+def _passage(tables: Tables, number: int) -> Passage:
+    return json.loads(tables["passages"][slice(*tables["offsets"][number : number + 2])].tobytes())
+
+
 def _tables(found: Sequence[Passage]) -> Tables:
     records = [json.dumps(passage, ensure_ascii=False).encode() for passage in found]
     stored = {"passages": np.frombuffer(b"".join(records), np.uint8), "offsets": np.cumsum([0, *map(len, records)])}
-    return stored | Index.of(" ".join(texts) for _, _, texts, _ in found).to_tables()
+    return stored | _lectures(found) | Index.of(" ".join(texts) for _, _, texts, _ in found).to_tables()
+
+
+def _checksum(tables: Tables) -> np.ndarray:
+    return np.array([zlib.crc32(tables[name].data, zlib.crc32(name.encode())) for name in sorted(tables)], np.uint32)
 
 
 def build_index(found: Sequence[Passage]) -> Iterator[bytes]:
-    yield save({name: np.ascontiguousarray(array) for name, array in _tables(found).items()})
+    tables = {name: np.ascontiguousarray(array) for name, array in _tables(found).items()}
+    yield save(tables | {"checksum": _checksum(tables)})
 
 
-def stored_transcripts(folder: Path) -> Iterator[tuple[str, Path]]:
+def _read_index(path: Path) -> Tables | None:
+    """None if it is damaged."""
+    with suppress(SafetensorError, OSError, ValueError, KeyError):
+        tables = load_file(path)
+        if not {"checksum", "lectures"} & set(tables):  # version 0.1 stored neither
+            Index.from_tables(tables)
+            return tables | _lectures([_passage(tables, i) for i in range(len(tables["offsets"]) - 1)])
+        if np.array_equal(tables.pop("checksum"), _checksum(tables)):
+            return tables
+    log.warning("%s is damaged, so this search indexes the notes anew; `summarize` rebuilds it", path)
+    return None
+
+
+def stored_transcripts(folder: Path, leaving_out: Container[str] = ()) -> Iterator[tuple[str, Path]]:
     """The source and the path of each lecture's JSON under a folder of notes."""
-    for path in sorted(folder.rglob("*.json")):
+
+    @cache
+    def listed(notes: Path) -> set[Path] | None:
+        """The lectures of the library that holds this folder. An edited file may outlast its lecture."""
+        if not (notes / WORK).is_dir():
+            return None if notes == notes.parent else listed(notes.parent)
+        from pipeline.library.catalog import Catalog
+
+        catalog = Catalog(notes)
+        return {notes / catalog.output_name(x) for x in catalog.lectures.values()} if catalog.exists else None
+
+    files = {}
+    for path in sorted(folder.rglob("*.json"), key=lambda path: (len(path.name), path)):  # talk.lecsum.json is newer
         relative = path.relative_to(folder)
-        if not any(part.startswith(".") for part in relative.parts) and Path(path.stem).suffix:
-            yield relative.as_posix().removesuffix(".json"), path
+        source = stem_of(relative.as_posix())
+        if source not in leaving_out and not any(part.startswith(".") for part in relative.parts):
+            known = listed(absolute(path).parent)
+            if Path(source).suffix if known is None else absolute(folder / source) in known:
+                files[source] = path
+    yield from sorted(files.items())
 
 
 def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
-    """Those that `summarize` stored. A folder without any, as after `transcribe`, is indexed on the spot."""
-    if stored := sorted(folder.rglob(INDEX)):
-        yield from ((path.parent.relative_to(folder).as_posix() + "/", load_file(path)) for path in stored)
-        return
+    """Those that `summarize` stored. Lectures that none holds, as after `transcribe`, are indexed on the spot."""
+    covered, stored = set[str](), sorted(folder.rglob(INDEX))
+    usable = 0
+    for path in stored:
+        if tables := _read_index(path):
+            prefix = (path.parent.relative_to(folder).as_posix() + "/").removeprefix("./")
+            covered.update(prefix + source for source in json.loads(tables["lectures"].tobytes()))
+            usable += 1
+            yield prefix, tables
     lectures = []
-    for source, path in stored_transcripts(folder):
-        try:
+    for source, path in stored_transcripts(folder, covered):
+        with suppress(InputError):  # some other JSON
             lectures.append((source, read_document(path)))
-        except InputError:
-            continue  # some other JSON
-    if not lectures:
-        raise UsageError(f"{folder}: no notes there; give the folder that was --out")
-    yield "", _tables(passages(lectures))
+    if lectures:
+        yield "", _tables(passages(lectures))
+    elif not usable:
+        remedy = (
+            "its search index is damaged; run summarize again"
+            if stored
+            else "no notes there; give the folder that was --out"
+        )
+        raise UsageError(f"{folder}: {remedy}")
 
 
 def search(folder: Path, query: str, limit: int) -> list[Hit]:
@@ -89,13 +147,11 @@ def search(folder: Path, query: str, limit: int) -> list[Hit]:
     for prefix, tables in _indexes(folder):
         scores = Index.from_tables(tables).search(query)
         for i in np.argsort(-scores, kind="stable")[: min(limit, np.count_nonzero(scores))]:
-            source, first, texts, starts = json.loads(
-                tables["passages"][slice(*tables["offsets"][i : i + 2])].tobytes()
-            )
+            source, first, texts, starts = _passage(tables, int(i))
             best = int(np.argmax([sum(map(len, wanted & features(text))) for text in texts]))
             hits.append(
                 Hit(
-                    prefix.removeprefix("./") + source,
+                    prefix + source,
                     first + best,
                     starts[best],
                     join(texts),

@@ -20,15 +20,22 @@ class Recognition:
     language: str | None = None
     device: str | None = None
     glossary: tuple[str, ...] = ()
-    script: str = "simplified"
+    script: str | None = None  # None: Traditional for zh-TW, zh-HK, zh-MO and zh-Hant, and otherwise Simplified
     captions: bool = False
     speakers: bool = False
     speaker_model: str = SPEAKER_MODEL
     min_speakers: int | None = None
     max_speakers: int | None = None
     ray: str | None = None
+    redo: bool = False
+    threads: int | None = None
 
     def __post_init__(self) -> None:
+        if self.script is None:
+            traditional = re.fullmatch(r"(?i)zh[-_](hant([-_]\w+)?|tw|hk|mo)", self.language or "")
+            object.__setattr__(self, "script", SCRIPTS[bool(traditional)])
+        if self.threads is not None and self.threads < 1:
+            raise UsageError(f"--threads {self.threads}: give 1 or more")
         if self.script not in SCRIPTS:
             raise UsageError(f"--script {self.script}: choose {' or '.join(SCRIPTS)}")
         if self.language is not None:

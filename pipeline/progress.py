@@ -1,10 +1,11 @@
 """How a run reports to whoever started it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-Status = Literal["done", "reused", "failed"]
+INTERRUPTED = 130  # the exit status after Ctrl-C
+Status = Literal["done", "reused", "failed", "skipped", "gone"]
 
 
 class Progress:
@@ -35,6 +36,8 @@ class Report:
     out: Path
     outcomes: list[Outcome]
     front: Path | None = None  # the page to open first
+    passed_over: list[Outcome] = field(default_factory=list)  # files in the input folders that aren't lectures
+    gone: list[Outcome] = field(default_factory=list)  # lectures that stay in the notes though their inputs are gone
 
     @property
     def failed(self) -> list[Outcome]:

@@ -2,68 +2,87 @@
 
 import os
 from collections.abc import Collection, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from asr.transcript import InputError, Transcript
 from pipeline import lookup
-from pipeline.discover import Course
+from pipeline.edits.exports import EDITABLE
 from pipeline.exports import captions, markdown, pages
 from pipeline.exports.document import Notes, course_json
-from pipeline.fingerprints import fingerprint, program
+from pipeline.exports.names import AUDIO_COPY, INDEX, REEL, stem_of, suffix_of
+from pipeline.fingerprints import fingerprint
 from pipeline.formats import to_json
 from pipeline.ledger import Ledger
-from pipeline.library import Entry
+from pipeline.library.catalog import StoredCourse, StoredLecture
 from pipeline.worker import Workers
 from summarize.notes import CourseRanking
 
 
-class Publisher:
-    """`written` collects the names of the course's files."""
+class LectureFiles:
+    """One lecture's outputs as they are written. `problem` says if its page had to do without a player."""
 
-    def __init__(self, ledger: Ledger, course: Course, formats: Collection[str], workers: Workers) -> None:
-        self._ledger, self._course, self._formats, self._workers = ledger, course, formats, workers
+    def __init__(self, ledger: Ledger, workers: Workers, course: StoredCourse, lecture: StoredLecture) -> None:
+        self._ledger, self._workers, self._course, self._lecture = ledger, workers, course, lecture
+        self._name = course.name(lecture.name)
+        self._readable = lecture.is_recording and os.access(lecture.path, os.R_OK)
         self.written: list[str] = []
-        self.front = ledger.place(self._course.name("index.html"))
+        self.problem: str | None = None
 
-    def _write(self, name: str, content: str | bytes, origin: str = "") -> str:
-        self.written.append(self._ledger.write(name, content.encode() if isinstance(content, str) else content, origin))
+    def _write(self, suffix: str, content: bytes, origin: str) -> str:
+        self.written.append(
+            self._ledger.write(self._name + suffix, content, origin, self._lecture.id, suffix in EDITABLE)
+        )
         return self.written[-1]
 
-    def _made(self, name: str, origin: str) -> str | None:
-        """The name of an output that is slow to make, if it is there already."""
-        if not self._ledger.current(name := self._ledger.place(name), origin):
+    def _leave_earlier_name(self) -> None:
+        """Remove the files under another name than the lecture has now. Audio is slow to make, and so is moved."""
+        ledger = self._ledger
+        for name in ledger.owned(self._lecture.id):
+            if stem_of(name) != self._name:
+                moves = suffix_of(name) in (REEL, AUDIO_COPY) and ledger.intact(name)
+                audio = ((ledger.out / name).read_bytes(), ledger.origin(name)) if moves else None
+                ledger.remove(name)
+                if audio:
+                    ledger.write(self._name + suffix_of(name), *audio, self._lecture.id)
+
+    def _audio(self, suffix: str, origin: str | None, function: Any = None, *args: Any) -> str | None:
+        """The name of an audio file, made if it is out of date and can be. Without `origin`, any one serves."""
+        name = self._ledger.place(self._name + suffix)
+        if origin and self._readable and not self._ledger.current(name, origin):
+            return self._write(suffix, b"".join(self._workers.stream(function, self._lecture.path, *args)), origin)
+        if name not in self._ledger.owned(self._lecture.id) or not self._ledger.intact(name):
             return None
         self.written.append(name)
         return name
 
-    def _audio(self, name: str, origin: str, function: Any, *args: Any) -> str:
-        return self._made(name, origin) or self._write(name, b"".join(self._workers.stream(function, *args)), origin)
+    def _address(self) -> str | None:
+        """The recording as seen from the lecture's files. On another drive it has no relative address."""
+        with suppress(ValueError):
+            relative = os.path.relpath(self._lecture.path, (self._ledger.out / self._name).parent)
+            return quote(os.fsencode(Path(relative).as_posix()))
+        return None
 
-    def _address(self, page: str, recording: Path) -> str:
-        try:
-            return quote(os.fsencode(Path(os.path.relpath(recording, (self._ledger.out / page).parent)).as_posix()))
-        except ValueError:  # on another drive
-            return recording.as_uri()
-
-    def _player(self, entry: Entry, notes: Notes, page: str) -> tuple[pages.Player | None, Sequence[bytes | None]]:
+    def _player(self, notes: Notes) -> tuple[pages.Player | None, Sequence[bytes | None]]:
+        if not self._lecture.is_recording or all(sentence.start is None for sentence in notes.transcript.sentences):
+            return None, ()
         from pipeline.exports import clips
         from pipeline.exports.media import inspect
 
-        if not entry.lecture.is_recording or all(sentence.start is None for sentence in notes.transcript.sentences):
-            return None, ()
-        spans = [(cue.start, cue.end) for cue in captions.chapter_cues(notes)]
-        [media] = self._workers.stream(inspect, entry.lecture.path, [a + min(10, (b - a) / 2) for a, b in spans])
-        stills = media.stills if len(spans) == len(notes.chapters) else ()
-        if media.playable:
-            return pages.Player(self._address(page, entry.lecture.path), media.shows_video), stills
-        copy = self._audio(entry.name + ".audio.mp3", entry.digest, clips.audio_copy, entry.lecture.path)
-        return pages.Player(markdown.link(page, copy)), stills
+        address, stills = self._address(), list[bytes | None]()
+        if self._readable:
+            spans = [(cue.start, cue.end) for cue in captions.chapter_cues(notes)]
+            [media] = self._workers.stream(inspect, self._lecture.path, [a + min(10, (b - a) / 2) for a, b in spans])
+            stills = media.stills if len(spans) == len(notes.chapters) else []
+            if media.playable and address:
+                return pages.Player(address, media.shows_video), stills
+        if copy := self._audio(AUDIO_COPY, self._lecture.digest, clips.audio_copy):
+            address = markdown.link(self._name, copy)
+        return pages.Player(address) if address else None, stills
 
-    def _texts(self, entry: Entry, notes: Notes) -> Iterator[tuple[str, str | bytes]]:
-        formats = self._formats
+    def _texts(self, notes: Notes, formats: Collection[str], front: str) -> Iterator[tuple[str, str | bytes]]:
         if "json" in formats:
             yield ".json", to_json(notes.to_json())
         if {"srt", "vtt"} & set(formats) and (cues := captions.make_cues(notes.transcript)):
@@ -75,47 +94,81 @@ class Publisher:
         if "chapters" in formats and (cues := captions.chapter_cues(notes)):
             yield from ((".chapters.vtt", captions.vtt(cues)), (".chapters.txt", captions.youtube_list(cues)))
         if "html" in formats and notes.ranking:
-            page = entry.name + ".html"
             try:
-                player, stills = self._player(entry, notes, page)
+                player, stills = self._player(notes)
             except InputError as error:  # only with --captions is a recording unread until here
-                entry.problem = f"the page has no player: {error}"
-                player = None
-                stills = ()
-            yield ".html", pages.lecture(notes, page, (self._course.title, self.front), player, stills)
+                self.problem = f"the page has no player: {error}"
+                player, stills = None, ()
+            yield ".html", pages.lecture(notes, self._name + ".html", (self._course.title, front), player, stills)
         if "md" in formats:
-            recording = self._address(entry.name, entry.lecture.path) if entry.lecture.is_recording else None
-            yield ".md", markdown.lecture(notes, entry.name + ".md", recording)
-
-    @contextmanager
-    def indexing(self, lectures: Sequence[tuple[Entry, Transcript]]) -> Iterator[None]:
-        """Make the search index, on another core, while the block runs."""
-        name = self._course.name(lookup.INDEX)
-        origin = fingerprint([entry.identity for entry, _ in lectures], program())
-        if self._made(name, origin):
-            yield
-            return
-        passages = lookup.passages((entry.lecture.source, transcript) for entry, transcript in lectures)
-        pieces = self._workers.stream(lookup.build_index, passages)
-        yield
-        self._write(name, b"".join(pieces), origin)
-
-    def lecture(self, entry: Entry, notes: Notes, reel: bool) -> None:
-        for suffix, content in self._texts(entry, notes):
-            notes.files[suffix] = self._write(entry.name + suffix, content, entry.origin)
-        said = [notes.transcript.sentences[line.sentence] for line in notes.summary]
-        if reel and entry.lecture.is_recording and (spans := [(s.start, s.end) for s in said if s.start is not None]):
-            from pipeline.exports import clips
-
-            self._audio(
-                entry.name + ".summary.mp3", fingerprint(entry.digest, spans), clips.reel, entry.lecture.path, spans
+            yield (
+                ".md",
+                markdown.lecture(notes, self._name + ".md", self._address() if self._lecture.is_recording else None),
             )
 
-    def course(self, lectures: Sequence[Notes], ranking: CourseRanking) -> None:
+    def write(self, notes: Notes, formats: Collection[str], front: str, reel: bool) -> None:
+        """Write the files, fill in `notes.files`, and remove ours that they replace. `front` is the course page."""
+        ref = self._lecture.ref
+        assert ref
+        self._leave_earlier_name()
+        for suffix, content in self._texts(notes, formats, front):
+            notes.files[suffix] = self._write(
+                suffix, content.encode() if isinstance(content, str) else content, ref.origin
+            )
+        said = [notes.transcript.sentences[line.sentence] for line in notes.summary]
+        if reel and (spans := [(s.start, s.end) for s in said if s.start is not None]):
+            from pipeline.exports import clips
+
+            self._audio(REEL, fingerprint(self._lecture.digest, spans), clips.reel, spans)
+        else:
+            self._audio(REEL, None)
+        for name in set(self._ledger.owned(self._lecture.id)) - set(self.written):
+            self._ledger.remove(name)
+        self._ledger.drop_old_baselines(self._lecture.id)
+
+
+class CourseFiles:
+    """A course's own outputs as they are written."""
+
+    def __init__(self, ledger: Ledger, workers: Workers, course: StoredCourse) -> None:
+        self._ledger, self._workers, self._course = ledger, workers, course
+        self.written: list[str] = []
+        self.front = ledger.place(course.name("index.html"))
+
+    def _write(self, name: str, content: bytes, origin: str = "") -> None:
+        self.written.append(self._ledger.write(self._course.name(name), content, origin, self._course.id))
+
+    @contextmanager
+    def indexing(self, lectures: Sequence[tuple[str, Transcript]], origin: str, at_once: bool) -> Iterator[None]:
+        """Make the search index: on another core while the block runs, or else after it."""
+        name = self._course.name(INDEX)
+        if self._ledger.current(name, origin) and name in self._ledger.owned(self._course.id):
+            self.written.append(name)
+            yield
+            return
+        if not at_once:
+            yield
+        with closing(self._workers.stream(lookup.build_index, lookup.passages(lectures))) as pieces:
+            if at_once:
+                yield
+            content = b"".join(pieces)
+        if not self._ledger.intact(name):  # nobody edits an index, so it is damaged
+            (self._ledger.out / name).unlink(missing_ok=True)
+        self._write(INDEX, content, origin)
+
+    def write(
+        self,
+        lectures: Sequence[Notes],
+        ranking: CourseRanking,
+        formats: Collection[str],
+        others: Sequence[pages.Listing],
+    ) -> None:
         title = self._course.title
-        if "json" in self._formats:
-            self._write(self._course.name("course.json"), to_json(course_json(title, lectures, ranking)))
-        if "md" in self._formats:
-            self._write(name := self._course.name("course.md"), markdown.course(title, lectures, ranking, name))
-        if "html" in self._formats:
-            self._write(self._course.name("index.html"), pages.course(title, lectures, ranking, self.front))
+        if "json" in formats:
+            self._write("course.json", to_json(course_json(title, lectures, ranking)))
+        if "md" in formats:
+            self._write("course.md", markdown.course(title, lectures, ranking, self._course.name("course.md")).encode())
+        if "html" in formats:
+            self._write("index.html", pages.course(title, lectures, ranking, self.front, others).encode())
+        for name in set(self._ledger.owned(self._course.id)) - set(self.written):
+            self._ledger.remove(name)

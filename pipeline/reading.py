@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from asr.missed import other_tracks
 from asr.speech import Window, find_windows, open_speech
 from asr.transcript import Seconds
 
@@ -29,4 +30,8 @@ def read_recording(path: Path) -> Iterator[Found | Ending | None]:
             elif time.monotonic() > alive + 10:
                 alive = time.monotonic()
                 yield None
-        yield Ending(round(recording.played, 3), recording.warnings)
+        warnings = list(recording.warnings)
+        for warning in other_tracks(path, recording):
+            warnings += [warning] if warning else []
+            yield None
+        yield Ending(round(recording.played, 3), warnings)

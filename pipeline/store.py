@@ -7,15 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from asr.atomic import write_atomically
-from asr.transcript import Transcript
+from asr.transcript import InputError, RunError, Transcript
 from asr.whisper.checkpoint import ALIASES
 from pipeline.fingerprints import fingerprint
 from pipeline.formats import to_json
 from pipeline.options import Recognition
 
-DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}
 # With no --model, a transcript from any of these serves, so notes made on one machine are quick to redo on another.
 AS_GOOD_AS_DEFAULT = ("large-v3", "large-v3-turbo", "large-v2", "medium", "small")
+_DAMAGED = "its stored transcript is damaged or missing; name it as an input again"
 
 
 def model_identity(model: str) -> Any:
@@ -25,8 +25,20 @@ def model_identity(model: str) -> Any:
     return ALIASES.get(model) or model.removeprefix("openai/whisper-")
 
 
+def model_name(model: str) -> str:
+    """A model as the notes name it: never by a path on this machine."""
+    folder = Path(model).expanduser()
+    return folder.resolve().name if (folder / "config.json").is_file() else model_identity(model)
+
+
 def transcript_key(digest: str, model: str, options: Recognition) -> str:
     return fingerprint(digest, model_identity(model), options.language, options.glossary)
+
+
+def candidate_keys(digest: str, options: Recognition) -> dict[str, str]:
+    """The keys of the transcripts that would serve, best first, with their models' names."""
+    models = [options.model] if options.model else AS_GOOD_AS_DEFAULT
+    return {transcript_key(digest, model, options): model_name(model) for model in models}
 
 
 def turns_key(digest: str, options: Recognition) -> str:
@@ -39,35 +51,49 @@ class Store:
     def __init__(self, work: Path) -> None:
         self.folder = work.absolute() / "transcripts"
 
-    def _path(self, key: str) -> Path:
+    def path(self, key: str) -> Path:
         return self.folder / f"{key}.json"
 
-    def has(self, key: str) -> bool:
-        return self._path(key).exists()
+    def document(self, digest: str) -> Path:
+        """The copy of a caption or text file."""
+        return self.folder.with_name("documents") / digest
 
-    def find(self, digest: str, options: Recognition) -> str | None:
-        models = [options.model] if options.model else AS_GOOD_AS_DEFAULT
-        return next(filter(self.has, (transcript_key(digest, model, options) for model in models)), None)
+    def has(self, key: str) -> bool:
+        return self.path(key).exists()
+
+    def stored_keys(self) -> list[str]:
+        return [path.stem for path in self.folder.glob("*.json")]
 
     def read(self, key: str) -> Any:
-        """What is stored. A damaged file is removed, so that the next run does its work again."""
         try:
-            return json.loads(self._path(key).read_bytes())
-        except ValueError:
-            self._path(key).unlink()
-            raise OSError("its stored transcript was damaged and has been dropped; run the command again") from None
+            return json.loads(self.path(key).read_bytes())
+        except (FileNotFoundError, ValueError):
+            raise RunError(_DAMAGED) from None
 
     def transcript(self, key: str) -> Transcript:
-        return Transcript.from_json(self.read(key))
+        try:
+            return Transcript.from_json(self.read(key))
+        except InputError:
+            raise RunError(_DAMAGED) from None
+
+    def is_sound(self, key: str) -> bool:
+        """Whether a transcript, or a list of turns, is there and can be read."""
+        with suppress(RunError, InputError):
+            return isinstance(data := self.read(key), list) or bool(Transcript.from_json(data))
+        return False
+
+    def remove(self, key: str) -> None:
+        for path in (self.path(key), self.path(key).with_suffix(".journal"), self.document(key)):
+            path.unlink(missing_ok=True)
 
     def save(self, key: str, data: Any) -> None:
-        write_atomically(self._path(key), to_json(data), durable=True)
-        self._path(key).with_suffix(".journal").unlink(missing_ok=True)
+        write_atomically(self.path(key), to_json(data), durable=True)
+        self.path(key).with_suffix(".journal").unlink(missing_ok=True)
 
     @contextmanager
     def journal(self, key: str) -> Iterator["Journal"]:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with self._path(key).with_suffix(".journal").open("a+b", buffering=0) as file:
+        with self.path(key).with_suffix(".journal").open("a+b", buffering=0) as file:
             yield Journal(file)
 
 

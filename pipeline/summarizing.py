@@ -1,66 +1,135 @@
 """A course's transcripts to its ranking and summaries: the fast line of the pipeline."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
-from typing import Any
+import hashlib
+import logging
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
 
+from asr.device import gpu_unusable, require_device
 from asr.text import count_words
-from asr.transcript import Transcript, UsageError
-from pipeline.discover import Course
+from asr.transcript import InputError, Json, Transcript, UsageError
 from pipeline.fingerprints import fingerprint, program
 from pipeline.ledger import Ledger
-from pipeline.library import Entry
-from summarize.notes import CourseRanking, Length, Line, Method
+from pipeline.options import Recognition
+from pipeline.threads import thread_limit
+from pipeline.training import load_model
+from summarize.notes import PRESETS, CourseRanking, FixedChapter, Length, Line, Method
+from summarize.tables import unpack_strings
 
 MAX_COURSE_WORDS = 10_000_000  # about 1,000 hours
 
 
 @dataclass(frozen=True)
-class Summarizing:
-    method: Method
-    length: Length
+class SummaryOptions:
+    """What `summarize` was asked, in a form that a course can remember. Files are given by their absolute paths."""
+
+    ratio: float | None = None
+    words: int | None = None
+    minutes: float | None = None
+    method: str = "default"
+    chapters: int | None = None
+    focus: str | None = None
     compress: float | str | None = None
     preset: str = "default"
-    corpus: Sequence[Any] = ()  # of `Article`
+    corpus: str | None = None
+    ranker: str | None = None
+    grammars: Sequence[str] = ()
     reel: bool = False
-    trained: list[str] = field(default_factory=list)  # digests of the user's models in `method`
 
-    @property
-    def _ranked_by(self) -> tuple[object, ...]:
-        return program(), self.method.name, self.method.chapters, self.method.focus, self.trained
+    def __post_init__(self) -> None:
+        keep = self.compress
+        if keep not in (None, "auto") and not (isinstance(keep, int | float) and 0 < keep <= 1):
+            raise UsageError(f"--compress {keep}: give the share of words to keep, above 0 and up to 1, or auto")
+        if self.preset not in PRESETS:
+            raise UsageError(f"--preset {self.preset}: choose {' or '.join(PRESETS)}")
+        if keep is None and (self.corpus or self.preset != "default"):
+            raise UsageError("--corpus and --preset go with --compress")
 
-    @property
-    def identity(self) -> tuple[object, ...]:
-        return self._ranked_by, asdict(self.length), self.compress, self.preset, self.corpus, self.reel
+    def to_json(self) -> Json:
+        return asdict(self)
 
-    def rank(self, ledger: Ledger, course: Course, lectures: Sequence[tuple[Entry, Transcript]]) -> CourseRanking:
-        """The ranking is stored, so another length needs neither torch nor any analysis."""
+
+class Summarizing:
+    """The options checked, and the files that they name loaded."""
+
+    def __init__(self, options: SummaryOptions, recognition: Recognition) -> None:
+        self.options, self._threads = options, recognition.threads
+        self._length = Length(options.ratio, options.words, options.minutes)
+        # With Ray, `--device cuda` is for the workers; this machine may have no GPU.
+        device = None if recognition.ray and recognition.device != "cpu" else recognition.device
+        require_device(device)
+        grammars = [load_model(Path(path), "grammar") for path in options.grammars]
+        self._method = Method(
+            options.method,
+            options.chapters,
+            options.focus,
+            device,
+            load_model(Path(options.ranker), "ranker") if options.ranker else None,
+            {unpack_strings(tables["language"])[0]: tables for tables in grammars},
+        )
+        trained = [hashlib.sha256(Path(p).read_bytes()).hexdigest() for p in (*options.grammars, options.ranker) if p]
+        self._corpus = []
+        if options.corpus:
+            from pipeline.corpus import read_corpus
+
+            self._corpus = read_corpus(Path(options.corpus))
+        self._ranked_by = program(), options.method, options.chapters, options.focus, trained
+        self.identity = self._ranked_by, options.to_json(), self._corpus
+
+    @classmethod
+    def remembered(cls, stored: Json, recognition: Recognition, say: Callable[[str], None]) -> "Summarizing":
+        """A course's last options, without the files among them if one can't be read any more."""
+        options = SummaryOptions(**stored)
+        try:
+            return cls(options, recognition)
+        except UsageError as error:
+            plan = cls(replace(options, corpus=None, ranker=None, grammars=()), recognition)
+            say(f"{error}; the summaries are brought up to date without it")
+            return plan
+
+    def rank(
+        self,
+        ledger: Ledger,
+        course: str,
+        texts: str,
+        transcripts: Sequence[Transcript],
+        outlines: Sequence[Sequence[FixedChapter]],
+    ) -> CourseRanking:
+        """The ranking is stored while the key `texts` stays, so another length needs neither torch nor analysis."""
 
         def make() -> CourseRanking:
+            import torch
+
             from summarize.course import rank_course
 
-            return rank_course([transcript for _, transcript in lectures], self.method)
+            with thread_limit(self._threads):
+                try:
+                    return rank_course(transcripts, self._method, outlines)
+                except torch.OutOfMemoryError as error:
+                    logging.getLogger("lecsum").warning(gpu_unusable(error))
+                return rank_course(transcripts, replace(self._method, device="cpu"), outlines)
 
-        key = fingerprint([entry.identity for entry, _ in lectures], self._ranked_by)
-        return CourseRanking.from_json(ledger.remembered(f"rankings/{fingerprint(course.folder)}", key, make))
+        return ledger.remembered(
+            f"rankings/{course}", fingerprint(texts, self._ranked_by), make, CourseRanking.from_json
+        )
 
     def summaries(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[list[Line]]:
-        compressor = None
-        if self.compress is not None and any(lecture.chapters for lecture in ranking.lectures):
+        compressor, compress = None, self.options.compress
+        if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
-            compressor = Compressor(transcripts, ranking, self.corpus, self.method)
-        keep = None if isinstance(self.compress, str) else self.compress
+            compressor = Compressor(transcripts, ranking, self._corpus, self._method)
+        keep = None if isinstance(compress, str) else compress
         for number, (transcript, lecture) in enumerate(zip(transcripts, ranking.lectures)):
-            chosen = sorted(self.length.cut(transcript.sentences, lecture.order))
+            chosen = sorted(self._length.cut(transcript.sentences, lecture.order))
             if compressor:
-                yield compressor.compress(number, chosen, keep, self.preset)
+                yield compressor.compress(number, chosen, keep, self.options.preset)
             else:
                 yield [Line(i, transcript.sentences[i].text) for i in chosen]
 
 
-def check_size(course: Course, transcripts: Sequence[Transcript]) -> None:
+def check_size(transcripts: Sequence[Transcript]) -> None:
     texts = [sentence.text for transcript in transcripts for sentence in transcript.sentences]
     if sum(map(len, texts)) > MAX_COURSE_WORDS and sum(map(count_words, texts)) > MAX_COURSE_WORDS:
-        limit = f"over the limit of {MAX_COURSE_WORDS:,} words a course"
-        raise UsageError(f"{course.title}: {limit}; divide it, with --courses")
+        raise InputError(f"over the limit of {MAX_COURSE_WORDS:,} words a course; divide it, with --courses")

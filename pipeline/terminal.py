@@ -1,5 +1,6 @@
 """Progress on stderr, and how a command ends."""
 
+import logging
 import re
 import sqlite3
 import sys
@@ -10,8 +11,9 @@ from contextlib import contextmanager, nullcontext
 from rich import progress as bars
 from rich.console import Console
 
-from asr.transcript import InputError, UsageError, cause
-from pipeline.progress import Progress, Report
+from asr.transcript import UsageError
+from pipeline.faults import explain
+from pipeline.progress import INTERRUPTED, Progress, Report
 
 
 def printable(text: str) -> str:
@@ -58,9 +60,11 @@ class Terminal(Progress):
             self.say(f"{task.description}: {share:.0%}, about {elapsed * (1 - share) / share:.0f} s left")
 
     def close(self, report: Report, what: str) -> None:
-        counts = Counter(outcome.status for outcome in report.outcomes)
-        tally = ", ".join(f"{counts[status]} {status}" for status in ("done", "reused", "failed") if counts[status])
-        if any(outcome.result for outcome in report.outcomes):
+        counts = Counter[str](outcome.status for outcome in report.outcomes)
+        counts.update({"gone": len(report.gone), "skipped": len(report.passed_over)})
+        statuses = "done", "reused", "failed", "gone", "skipped"
+        tally = ", ".join(f"{counts[status]} {status}" for status in statuses if counts[status]) or "No inputs"
+        if not report.outcomes or any(outcome.result for outcome in report.outcomes):
             self.say(f"{tally}. The {what} are in {report.out}" + (f"; open {report.front}" if report.front else ""))
         else:
             self.say(f"{tally}. No {what} were written; see {report.out / 'report.csv'}")
@@ -68,24 +72,37 @@ class Terminal(Progress):
             raise SystemExit(1)
 
 
+class _ToTerminal(logging.Handler):
+    def __init__(self, shown: Terminal) -> None:
+        super().__init__()
+        self._shown = shown
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).splitlines():
+            self._shown.say(line)
+
+
 @contextmanager
-def terminal() -> Iterator[Terminal]:
-    """Turn what can go wrong into one line and an exit status."""
-    shown = Terminal()
+def terminal(verbose: bool) -> Iterator[Terminal]:
+    """Show the log, and turn what can go wrong into one line and an exit status."""
+    shown, log = Terminal(), logging.getLogger("lecsum")
+    log.addHandler(handler := _ToTerminal(shown))
+    log.setLevel(logging.DEBUG if verbose else logging.WARNING)
+    log.propagate = False
     try:
         with nullcontext() if shown.bar.disable else shown.bar:
             yield shown
         return
-    except UsageError as error:
-        message, status = str(error), 2
-    except InputError as error:
-        message, status = str(error), 1
     except BrokenPipeError:  # as into `head`
         raise
     except (OSError, sqlite3.Error, MemoryError) as error:
-        message = f"stopped: {cause(error)}. Finished work is kept, and the same command carries on"
+        message = f"stopped: {explain(error)}. Finished work is kept, and the same command carries on"
         status = 1
+    except Exception as error:
+        message, status = explain(error), 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        message, status = "interrupted. Finished work is kept, and the same command carries on", 130
+        message, status = "interrupted. Finished work is kept, and the same command carries on", INTERRUPTED
+    finally:
+        log.removeHandler(handler)
     print(f"lecsum: {printable(message)}", file=sys.stderr)
     raise SystemExit(status)

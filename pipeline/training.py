@@ -10,11 +10,13 @@ from typing import TypeVar
 from asr.textfile import read_text
 from asr.transcript import InputError, UsageError, cause
 from pipeline.ledger import Ledger
-from pipeline.library import open_library
+from pipeline.library.corrections import Corrections
+from pipeline.loader import open_inputs
 from pipeline.memory import without_cycle_search
 from pipeline.options import Recognition
 from pipeline.progress import Progress
 from pipeline.termlist import read_terms
+from pipeline.threads import thread_limit
 from summarize.tables import Tables, from_bytes, to_bytes
 
 T = TypeVar("T")
@@ -36,16 +38,21 @@ def load_model(path: Path, kind: str) -> Tables:
 
 def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, progress: Progress) -> Path:
     wanted = read_terms(terms)
-    with open_library(inputs, out.parent, False, options, progress) as (ledger, library, courses):
-        entries = [entry for course in courses for entry in library.gather(course)]
-        library.close()
-        with without_cycle_search():
+    with open_inputs(inputs, out.parent, options, progress) as (ledger, loader, courses):
+        corrections = Corrections(ledger, loader, progress.say)
+        transcripts = [
+            corrections.apply(entry.digest, entry.ref, transcript).transcript
+            for course in courses
+            for entry, transcript in loader.transcripts(course)
+            if entry.ref
+        ]
+        loader.close()
+        with without_cycle_search(), thread_limit(options.threads):
             from summarize.analysis import Analysis
             from summarize.course import has_words
             from summarize.keyterms import fit_ranker, listed, log_odds, term_code
 
-            transcripts = list(filter(None, map(library.transcript, entries)))
-            if any(entry.problem for entry in entries) or not has_words(transcripts):
+            if len(transcripts) < sum(len(course.lectures) for course in courses) or not has_words(transcripts):
                 raise InputError("nothing was trained, as not every input gave a transcript with words")
             course = Analysis(transcripts)
             table = course.term_table

@@ -4,18 +4,20 @@ import queue
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from asr.missed import name_times
 from asr.speakers import Diarizer
 from asr.speech import continuous
-from asr.transcript import InputError, Transcript, UsageError, Word, cause
+from asr.transcript import Recognizer, RunError, Transcript, Word
+from pipeline.faults import ends_the_run, explain
 from pipeline.options import Recognition
 from pipeline.reading import Ending, Found, read_recording
-from pipeline.store import Store, transcript_key, turns_key
+from pipeline.store import Store, model_name, transcript_key, turns_key
 from pipeline.worker import Workers
 from prosody.features import normalize
 
@@ -30,6 +32,8 @@ OPEN_RECORDINGS = 32  # at a time, so that short ones fill batches together
 class Task:
     path: Path
     digest: str
+    size: int  # bytes, which stand for its length
+    recognize: bool  # False if it lacks only its speakers
 
 
 @dataclass(frozen=True)
@@ -44,83 +48,105 @@ class Transcriber:
     def __init__(self, options: Recognition, store: Store, cores: int, say: Callable[[str], None]) -> None:
         self._options, self._store, self._cores, self._say = options, store, cores, say
         self._workers = Workers(max(1, cores // 4))
-        self._loading, self._diarizing = threading.Lock(), threading.Lock()
-        self._hearing: Hearing | None = None
-        self._refusal: UsageError | None = None
+        self._diarizing, self._loading = threading.Lock(), threading.Condition()
+        self._loader: threading.Thread | None = None
+        self._hearing: Hearing | Exception | None = None
         self._diarizer: Diarizer | None = None
         if options.speakers:  # so that what it lacks is known before the long work
             self._diarizer = Diarizer(options.speaker_model, options.device, options.min_speakers, options.max_speakers)
 
     def close(self) -> None:
         self._workers.close()
+        self._set_hearing(RunError("stopped"))
+
+    def _set_hearing(self, new: "Hearing | Exception") -> None:
+        """An error is final: a model that finishes loading after `close` is closed at once."""
         with self._loading:
-            self._refusal = UsageError("stopped")
-            hearing, self._hearing = self._hearing, None
-        if hearing:
-            hearing.close()
+            unwanted = new if isinstance(self._hearing, Exception) else self._hearing
+            if not isinstance(self._hearing, Exception):
+                self._hearing = new
+            self._loading.notify_all()
+        if unwanted and not isinstance(unwanted, Exception):
+            unwanted.close()
+
+    def _load(self) -> None:
+        try:
+            from pipeline.hearing import Hearing
+
+            hearing = Hearing(self._options, self._cores, self._say)
+        except Exception as error:
+            self._set_hearing(
+                error if ends_the_run(error) else RunError(f"the model could not be loaded: {explain(error)}")
+            )
+            return
+        if hearing.on_gpu:  # it outruns the readers, and leaves the cores to them
+            self._workers.grow(self._cores - 2)
+        self._set_hearing(hearing)
 
     def _loaded(self) -> "Hearing":
+        """The model loads in a thread that nothing waits for, so Ctrl-C is heard during a download too."""
         with self._loading:
-            if self._refusal:
-                raise self._refusal
-            if not self._hearing:
-                from pipeline.hearing import Hearing
-
-                try:
-                    self._hearing = Hearing(self._options, self._cores, self._say)
-                except UsageError as error:
-                    self._refusal = error
-                    raise
-                if self._hearing.on_gpu:  # it outruns the readers, and leaves the cores to them
-                    self._workers.grow(self._cores - 2)
-            return self._hearing
+            if not self._loader and not self._hearing:
+                self._loader = threading.Thread(target=self._load, daemon=True)
+                self._loader.start()
+            hearing = self._loading.wait_for(lambda: self._hearing)
+        if isinstance(hearing, Exception):
+            raise hearing
+        assert hearing
+        return hearing
 
     def _recognize(self, task: Task, advance: Callable[[float], None]) -> str:
-        results = self._workers.stream(read_recording, task.path)  # it reads while the model loads
-        hearing = self._loaded()
+        with closing(self._workers.stream(read_recording, task.path)) as results:  # it reads while the model loads
+            hearing = self._loaded()
 
-        from asr.recognize import Passage, main_language, to_sentences
+            from asr.recognize import VERSION, Passage, main_language, to_sentences
 
-        key = transcript_key(task.digest, hearing.model, self._options)
-        endings: list[Ending] = []
-        with self._store.journal(key) as journal:
-            passages = [
-                Passage(list(map(Word.from_json, e["words"])), e["language"], e["seconds"]) for e in journal.entries
-            ]
-            done_until = journal.entries[-1]["until"] if journal.entries else -1.0
+            key = transcript_key(task.digest, hearing.model, self._options)
+            endings: list[Ending] = []
+            with self._store.journal(key) as journal:
+                passages = [
+                    Passage(list(map(Word.from_json, e["words"])), e["language"], e["seconds"], e.get("missed", ()))
+                    for e in journal.entries
+                ]
+                done_until = journal.entries[-1]["until"] if journal.entries else -1.0
 
-            def unheard() -> Iterator[Found]:
-                for result in results:
-                    if isinstance(result, Ending):
-                        endings.append(result)
-                    elif result.window.clock[-1] > done_until:
-                        yield result
+                def unheard() -> Iterator[Found]:
+                    for result in results:
+                        if isinstance(result, Ending):
+                            endings.append(result)
+                        elif result.window.clock[-1] > done_until:
+                            yield result
 
-            for found, passage in hearing.passages(unheard(), tuple(passages)):
-                passages.append(passage)
-                about = {"until": found.window.clock[-1], "language": passage.language, "seconds": passage.seconds}
-                journal.add(about | {"words": [word.to_json() for word in passage.words]})
-                advance(found.share)
+                with closing(hearing.passages(unheard(), tuple(passages))) as heard:
+                    for found, passage in heard:
+                        passages.append(passage)
+                        words = [word.to_json() for word in passage.words]
+                        journal.add(vars(passage) | {"until": found.window.clock[-1], "words": words})
+                        advance(found.share)
         sentences = tuple(normalize(to_sentences(passages)))
-        warnings = (*endings[0].warnings, *([] if sentences else [NO_SPEECH]))
-        transcript = Transcript(sentences, main_language(passages), endings[0].duration, warnings=warnings)
+        duration, warnings = endings[0]
+        if missed := [span for passage in passages for span in passage.missed]:
+            warnings.append(f"speech gave no words at {name_times(missed)}")
+        elif not sentences:
+            warnings.append(NO_SPEECH)
+        recognizer = Recognizer(model_name(hearing.model), VERSION)
+        transcript = Transcript(sentences, main_language(passages), duration, None, tuple(warnings), recognizer)
         self._store.save(key, transcript.to_json())
         return key
 
     def transcribe(self, task: Task, advance: Callable[[float], None] = lambda share: None) -> Done:
-        """Store whatever the recording still lacks: its transcript, and its speakers' turns if they are wanted."""
+        """Store whatever the recording lacks: its transcript, and its speakers' turns if they are wanted."""
+        key, context = None, ""
         try:
-            key = self._store.find(task.digest, self._options) or self._recognize(task, advance)
-        except (UsageError, OSError, MemoryError):  # the next recording would fare no better
-            raise
+            key = self._recognize(task, advance) if task.recognize else None
+            if self._diarizer and not self._store.is_sound(turns := turns_key(task.digest, self._options)):
+                context = "its speakers could not be told apart: "
+                with self._diarizing, closing(self._workers.stream(continuous, task.path)) as samples:
+                    self._store.save(turns, self._diarizer.turns(samples))
         except Exception as error:
-            return Done(None, str(error) if isinstance(error, InputError) else f"recognition failed: {error!r}")
-        if self._diarizer and not self._store.has(turns := turns_key(task.digest, self._options)):
-            try:
-                with self._diarizing:
-                    self._store.save(turns, self._diarizer.turns(self._workers.stream(continuous, task.path)))
-            except Exception as error:  # whatever goes wrong in pyannote, the transcript stands
-                return Done(key, f"its speakers could not be told apart: {cause(error)}")
+            if ends_the_run(error):
+                raise
+            return Done(key, context + explain(error))
         return Done(key)
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, Done]]:

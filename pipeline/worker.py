@@ -1,6 +1,7 @@
 """Child processes for everything that runs FFmpeg, so that a file which crashes or hangs it fails alone."""
 
 import gc
+import logging
 import os
 import pickle
 import queue
@@ -8,24 +9,103 @@ import signal
 import subprocess
 import sys
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
-from pathlib import Path
+from contextlib import suppress
 from typing import Any
 
-from asr.transcript import InputError, cause
+from asr.children import python_command
+from asr.transcript import InputError, RunError, cause
+from pipeline.faults import explain
 
+log = logging.getLogger("lecsum")
 PATIENCE = 300.0  # seconds without a sign of life before a child counts as hung
 _AHEAD = 4  # results that a child makes before they are asked for
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+class _Child:
+    """A process that runs `_serve`. What it prints goes to the log."""
+
+    def __init__(self) -> None:
+        command, environment = python_command(__name__)
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=pipe, env=environment)
+        self._last_line: deque[str] = deque(maxlen=1)
+        self._relay = threading.Thread(target=self._log_stderr, daemon=True)
+        self._relay.start()
+
+    def _log_stderr(self) -> None:
+        assert self.process.stderr
+        for line in self.process.stderr:
+            self._last_line.append(line.decode(errors="replace").rstrip())
+            log.debug("worker %d: %s", self.process.pid, self._last_line[0])
+
+    def send(self, message: Any) -> None:
+        assert self.process.stdin
+        with suppress(BrokenPipeError):  # `receive` says why it ended
+            pickle.dump(message, self.process.stdin)
+            self.process.stdin.flush()
+
+    def receive(self) -> tuple[str, Any]:
+        assert self.process.stdout
+        watchdog = threading.Timer(PATIENCE, self.process.kill)
+        watchdog.daemon = True
+        watchdog.start()
+        try:
+            return pickle.load(self.process.stdout)
+        except (EOFError, pickle.UnpicklingError):
+            status = self.process.wait()
+            self._relay.join(1)
+            watchdog.join(0.05)
+            if not watchdog.is_alive():
+                raise InputError("the decoder hung on it") from None
+            said = "".join(f" ({line})" for line in self._last_line)
+            if status == 1:  # how Python ends on an exception, such as a failed import
+                raise RunError(f"lecsum's worker process failed, whatever the input{said}") from None
+            if -status == getattr(signal, "SIGKILL", None):
+                raise RunError("the decoder was killed, perhaps for want of memory") from None
+            raise InputError(f"the decoder crashed on it{said}") from None
+        finally:
+            watchdog.cancel()
+
+
+class Stream(Iterator[Any]):
+    """A child's results. It holds the child until they end or it is closed, which any thread may do."""
+
+    def __init__(self, child: _Child, release: Callable[[_Child | None], None]) -> None:
+        self._child, self._release = child, release
+        self._open = threading.Semaphore()
+        self._ended = False
+
+    def __next__(self) -> Any:
+        try:
+            while not self._ended:
+                kind, value = self._child.receive()
+                if kind == "end":
+                    self._ended = True
+                    if value:
+                        raise value
+                elif value is not None:
+                    return value
+            raise StopIteration
+        except BaseException:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        if self._open.acquire(blocking=False):
+            if not self._ended:
+                self._child.process.kill()
+            self._release(self._child if self._ended else None)
 
 
 class Workers:
     """Up to `count` children, started when needed and reused."""
 
     def __init__(self, count: int) -> None:
-        self._idle: queue.LifoQueue[subprocess.Popen[bytes] | None] = queue.LifoQueue()
-        self._started: list[subprocess.Popen[bytes]] = []
-        self._closed, self._count = False, 0
+        self._idle: queue.LifoQueue[_Child | None] = queue.LifoQueue()
+        self._started: list[_Child] = []
+        self._closed, self._count, self._starting = False, 0, threading.Lock()
         self.grow(count)
 
     def grow(self, count: int) -> None:
@@ -34,66 +114,50 @@ class Workers:
             self._idle.put(None)
 
     def close(self) -> None:
-        self._closed = True
+        with self._starting:
+            self._closed = True
         self._idle.put(None)
         for child in self._started:
-            child.kill()
-            child.wait()
+            child.process.kill()
+            child.process.wait()
 
-    def _start(self) -> "subprocess.Popen[bytes]":
-        paths = os.pathsep.join([str(Path(__file__).parents[1]), *filter(None, sys.path)])
-        command = [sys.executable, "-P", "-m", __name__]
-        environment = os.environ | _ONE_THREAD | {"PYTHONPATH": paths}
-        pipe = subprocess.PIPE
-        child = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL, env=environment)
-        self._started = [*(other for other in self._started if other.poll() is None), child]
-        return child
-
-    def stream(self, function: Callable[..., Iterator[Any]], *args: Any) -> Iterator[Any]:
-        """Start a generator function in a child now, and give its results. A None is only a sign of life."""
-        results = self._stream(function, args)
-        next(results)
-        return results
-
-    def _stream(self, function: Callable[..., Iterator[Any]], args: tuple[Any, ...]) -> Iterator[Any]:
-        child, reusable = self._idle.get(), False
-        try:
+    def _ready(self, child: _Child | None) -> _Child:
+        with self._starting:
             if self._closed:
-                raise InputError("stopped")
-            child = child if child and child.poll() is None else self._start()
-            assert child.stdin
-            pickle.dump((function, args), child.stdin)
-            child.stdin.flush()
-            yield None
-            while (message := _receive(child))[0] == "result":
-                if message[1] is not None:
-                    yield message[1]
-            reusable = True
-            if message[1]:
-                raise InputError(message[1])
-        finally:
-            if child and not reusable:
-                child.kill()
-            self._idle.put(child if reusable else None)
+                raise RunError("stopped")
+            if not child or child.process.poll() is not None:
+                child = _Child()
+                self._started = [*(other for other in self._started if other.process.poll() is None), child]
+            return child
+
+    def stream(self, function: Callable[..., Iterator[Any]], *args: Any) -> Stream:
+        """Start a generator function in a child now, and give its results. A None is only a sign of life."""
+        idle = self._idle.get()
+        try:
+            child = self._ready(idle)
+            child.send((function, args))
+        except BaseException:
+            self._idle.put(None)
+            raise
+        return Stream(child, self._idle.put)
 
 
-def _receive(child: "subprocess.Popen[bytes]") -> tuple[str, Any]:
-    assert child.stdout
-    watchdog = threading.Timer(PATIENCE, child.kill)
-    watchdog.daemon = True
-    watchdog.start()
-    try:
-        return pickle.load(child.stdout)
-    except (EOFError, pickle.UnpicklingError):
-        child.wait()
-        watchdog.join(0.05)
-        raise InputError("the decoder crashed on it" if watchdog.is_alive() else "the decoder hung on it") from None
-    finally:
-        watchdog.cancel()
+def _for_parent(error: Exception) -> Exception:
+    of_ffmpeg = type(error).__module__ == "av.error"
+    return InputError(cause(error)) if of_ffmpeg or isinstance(error, InputError) else RunError(explain(error))
+
+
+def _end_on_thread_error(failure: threading.ExceptHookArgs) -> None:
+    parent_is_gone = issubclass(failure.exc_type, EOFError | OSError)
+    if not parent_is_gone:
+        threading.__excepthook__(failure)
+    os._exit(0 if parent_is_gone else 1)
 
 
 def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.DEBUG)
     channel = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)
     outbox: queue.Queue[bytes] = queue.Queue(_AHEAD)
@@ -107,7 +171,7 @@ def _serve() -> None:
         while True:
             inbox.put(pickle.load(sys.stdin.buffer))
 
-    threading.excepthook = lambda _: os._exit(0)  # a closed pipe: the parent is gone
+    threading.excepthook = _end_on_thread_error
     for relay in (send, receive):
         threading.Thread(target=relay, daemon=True).start()
     while True:
@@ -117,14 +181,10 @@ def _serve() -> None:
                 outbox.put(pickle.dumps(("result", result), pickle.HIGHEST_PROTOCOL))
             outbox.put(pickle.dumps(("end", None)))
         except Exception as error:
-            outbox.put(pickle.dumps(("end", cause(error))))
+            outbox.put(pickle.dumps(("end", _for_parent(error))))
         gc.collect()  # a closed file's buffers hang on a few objects in a cycle, too few to start a search
         gc.freeze()  # what is left is modules and models, which the next search can skip
 
 
 if __name__ == "__main__":
     _serve()
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

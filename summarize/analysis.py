@@ -11,18 +11,25 @@ from asr.transcript import Transcript
 from summarize import keyterms, term_features
 from summarize.chapters import find_chapters
 from summarize.network import sigmoid
-from summarize.notes import Method
+from summarize.notes import FixedChapter, Method
 from summarize.phrases import Candidates, Terms, find_candidates, find_terms
 from summarize.places import Places, find_places
 from summarize.tables import Tables, shipped
 from summarize.text import Text
-from summarize.topics import TopicModel, choose_device, model_topics
+from summarize.topics import TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
 
 
 class Analysis:
-    def __init__(self, transcripts: Sequence[Transcript], method: Method | None = None) -> None:
+    def __init__(
+        self,
+        transcripts: Sequence[Transcript],
+        method: Method | None = None,
+        outlines: Sequence[Sequence[FixedChapter]] = (),
+    ) -> None:
+        """`outlines` has the user's chapters for each lecture. Where it has none, they are found."""
+        self.outlines = outlines or [()] * len(transcripts)
         self.method = method or Method()
         self.text = Text(transcripts, self.method.grammars)
         self.term_model = shipped("terms")
@@ -58,7 +65,10 @@ class Analysis:
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
-        return find_chapters(self.text, self.places, shipped("chapters"), self.method.chapters)
+        found = find_chapters(self.text, self.places, shipped("chapters"), self.method.chapters)
+        is_fixed = np.array(list(map(bool, self.outlines)))
+        fixed = [first + c.first_sentence for first, own in zip(self.text.lecture_offsets, self.outlines) for c in own]
+        return np.union1d(found[~is_fixed[self.text.lecture[found]]], np.array(fixed, found.dtype))
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
@@ -67,7 +77,7 @@ class Analysis:
 
     @cached_property
     def topics(self) -> TopicModel:
-        return model_topics(self.terms, self.chapter_of, choose_device(self.method.device, len(self.terms.term)))
+        return model_topics(self.terms, self.chapter_of, topic_device(self.method.device, len(self.terms.term)))
 
     @cached_property
     def term_table(self) -> term_features.TermTable:

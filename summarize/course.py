@@ -12,7 +12,7 @@ from summarize.baselines import baseline_scores
 from summarize.glossary import Glossary
 from summarize.importance import paper_scores, sentence_graph, walked
 from summarize.index import relevance
-from summarize.notes import BASELINES, PAPER_METHODS, CourseRanking, Method, Ranking
+from summarize.notes import BASELINES, PAPER_METHODS, CourseRanking, FixedChapter, Method, Ranking
 from summarize.ordering import by_chapter, without_repeats
 from summarize.scoring import default_scores
 
@@ -62,10 +62,12 @@ def rank(analysis: Analysis) -> CourseRanking:
     return CourseRanking(lectures, glossary.course_terms(), glossary.topics())
 
 
-def rank_course(transcripts: Sequence[Transcript], method: Method | None = None) -> CourseRanking:
+def rank_course(
+    transcripts: Sequence[Transcript], method: Method | None = None, outlines: Sequence[Sequence[FixedChapter]] = ()
+) -> CourseRanking:
     """Chapters, key terms and the order of sentences for each lecture. `Length.cut` then makes a summary."""
     if not has_words(transcripts):
         return CourseRanking(
             [Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts]
         )
-    return rank(Analysis(transcripts, method))
+    return rank(Analysis(transcripts, method, outlines))

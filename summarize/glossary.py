@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -91,6 +92,8 @@ class Glossary:
             title = comma.join(names) or text.sentences[first].text[:40]
             title = title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
             chapters.append(Chapter(int(first - opening), title, terms))
+        for number, fixed in enumerate(self._analysis.outlines[lecture]):
+            chapters[number] = replace(chapters[number], title=fixed.title or chapters[number].title, start=fixed.start)
         return chapters
 
     def _course_scores(self) -> np.ndarray:

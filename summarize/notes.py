@@ -103,6 +103,16 @@ class Chapter:
     first_sentence: int
     title: str
     key_terms: Sequence[KeyTerm]
+    start: Seconds | None = None  # a time that the user gave it, where that isn't its first sentence's
+
+
+@dataclass(frozen=True)
+class FixedChapter:
+    """A chapter that the user set. Without a title of theirs it gets the usual kind."""
+
+    first_sentence: int
+    title: str | None
+    start: Seconds | None
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from asr.device import choose_device
 from summarize import plsa
 from summarize.phrases import Terms
 
@@ -15,10 +16,8 @@ PASSAGE = 40  # terms
 GPU_FROM = 300_000  # term occurrences; an estimate of where the CPU's job outlasts starting CUDA
 
 
-def choose_device(name: str | None, occurrences: int) -> torch.device:
-    if name in (None, "auto"):
-        return torch.device("cuda" if occurrences >= GPU_FROM and torch.cuda.is_available() else "cpu")
-    return torch.device(str(name))
+def topic_device(name: str | None, occurrences: int) -> torch.device:
+    return torch.device("cpu" if name in (None, "auto") and occurrences < GPU_FROM else choose_device(name))
 
 
 @dataclass(frozen=True)

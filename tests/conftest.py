@@ -1,4 +1,5 @@
 import shutil
+import signal
 
 import pytest
 from support import EXAMPLES, TINY
@@ -24,3 +25,11 @@ def workspace(example_notes, tmp_path):
 def deaf(monkeypatch):
     """Fail the test if anything is recognized."""
     monkeypatch.setattr("pipeline.transcriber.Transcriber._recognize", lambda *_: pytest.fail("recognition ran again"))
+
+
+@pytest.fixture
+def ctrl_c():
+    """A shell ignores SIGINT in a background job, and children inherit that. With a handler set, they get their own."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)

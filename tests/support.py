@@ -1,10 +1,12 @@
 """Media and text that the tests share."""
 
+import csv
 import json
 import subprocess
 import sys
 from fractions import Fraction
 from functools import cache
+from itertools import takewhile
 from pathlib import Path
 
 import av
@@ -13,8 +15,9 @@ import numpy as np
 from asr.documents import read_document
 from asr.media import Recording
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
-from pipeline import Recognition
+from pipeline import Progress, Recognition
 from pipeline.evaluation.metrics import edits
+from pipeline.ledger import alternatives
 from summarize.matching import plain_units
 
 ROOT = Path(__file__).parents[1]
@@ -66,6 +69,30 @@ def write_media(path, *tracks, codec=None, layout=None, rate=SAMPLE_RATE, delay=
 
 def result(out, source):
     return json.loads((out / f"{source}.json").read_bytes())
+
+
+def newest(out, name):
+    """An output, or the file that stands beside it because the user has edited it."""
+    return list(takewhile(Path.exists, (out / other for other in alternatives(name))))[-1]
+
+
+def edit(path, old, new):
+    text = path.read_text("utf-8")
+    assert old in text
+    path.write_text(text.replace(old, new, 1), "utf-8")
+
+
+def report_rows(out):
+    with (out / "report.csv").open(encoding="utf-8-sig") as file:
+        return list(csv.DictReader(file))
+
+
+class Messages(Progress):
+    def __init__(self):
+        self.text = ""
+
+    def say(self, message):
+        self.text += message + "\n"
 
 
 def said(notes):

@@ -41,6 +41,8 @@ def languages_of(shape: Shape) -> list[str]:
 
 def own_language(shape: Shape) -> str | None:
     """The code of the one language that a fine-tune was made for."""
+    if isinstance(shape.language, int):
+        return languages_of(shape)[shape.language]
     return _tokenizers().TO_LANGUAGE_CODE.get(shape.language, shape.language)
 
 

@@ -48,6 +48,9 @@ class Ops(Protocol):
     def move(self, source: Array, target: Array) -> None:
         """Put the windows in the `source` rows in place of those in the `target` rows."""
 
+    def clear(self) -> None:
+        """Empty the caches. Masking hides a stale value, but not a NaN."""
+
 
 class Backend(ABC):
     """A device and a number format."""

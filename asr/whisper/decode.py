@@ -37,6 +37,11 @@ class Decoded:
     no_speech: float
     looped: bool
 
+    @property
+    def finite(self) -> bool:
+        """False if the arithmetic overflowed or met a NaN, in which case the tokens mean nothing."""
+        return math.isfinite(self.probabilities.sum() + self.no_speech)
+
 
 def loops(tokens: Sequence[int]) -> bool:
     for period in range(1, len(tokens) // 4 + 1):
@@ -189,6 +194,8 @@ class Decoder:
             probabilities = chances[i, len(prefix) : len(prefix) + len(text)].copy()
             edges = token_edges(np.ascontiguousarray(self._backend.host(maps[i])))
             results.append(Decoded(text, probabilities, edges, languages[i], heard[i], silent[i], eot not in said[i]))
+        if not all(result.finite for result in results):
+            self.model.ops.clear()
         return results
 
     def _attention(self, window: int, prefix: list[int], length: int, samples: np.ndarray) -> Array:

@@ -1,16 +1,21 @@
 """A queue of windows in front of the model, so that batches fill from any number of recordings."""
 
 import itertools
+import logging
 import queue
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
+from functools import cache
 from types import TracebackType
 
+from asr.transcript import RunError
 from asr.whisper.assets import languages_of, own_language, tokenizer_for
 from asr.whisper.decode import Decoded, Decoder, Request
 from asr.whisper.model import Model
 from asr.whisper.weights import Weights
 
+log = logging.getLogger("lecsum")
 Job = tuple[Request, Future[Decoded]]
 MAX_LANES = 32
 GPU_ENCODER_BATCH = 16
@@ -25,10 +30,15 @@ class Engine:
     beside another's compute-bound encoder.
     """
 
-    def __init__(self, weights: Weights, cores: int, batch: int | None = None) -> None:
+    def __init__(
+        self, weights: Weights, cores: int, batch: int | None = None, in_float32: Callable[[], Weights] | None = None
+    ) -> None:
+        """`in_float32` loads the same weights at full precision, for a window whose numbers overflow."""
+        self._in_float32, self._widening = cache(in_float32 or (lambda: weights)), threading.Lock()
         self.tokenizer = tokenizer_for(weights.shape)
         self.languages, self.language = languages_of(weights.shape), own_language(weights.shape)
         self._weights, self._backend = weights, weights.backend
+        self.on_gpu = weights.backend.on_gpu
         self.batch = batch or weights.backend.batch_size(weights.shape)
         lanes = 1 if weights.backend.on_gpu else min(cores, MAX_LANES)
         self.capacity = lanes * self.batch * 4 // 3 + 2  # windows in hand that keep every lane busy
@@ -87,13 +97,19 @@ class Engine:
                     decoder = decoder or Decoder(Model(self._weights, self.batch))
                     results = self._fill_and_decode(decoder, jobs)
             except Exception as error:
-                decoder = None
-                self._recover(jobs, error)
+                log.debug("A batch of %d windows failed", len(jobs), exc_info=True)
+                full = isinstance(error, self._backend.out_of_memory)
+            else:
+                for job, result in zip(jobs, results):
+                    if result.finite:
+                        job[1].set_result(result)
+                    else:
+                        self._decode_alone(job, overflowed=True)
+                for _, future in jobs[len(results) :]:
+                    future.cancel()
                 continue
-            for (_, future), result in zip(jobs, results):
-                future.set_result(result)
-            for _, future in jobs[len(results) :]:
-                future.cancel()
+            decoder = None  # outside the handler, whose traceback would keep the tensors
+            self._recover(jobs, full)
 
     def _fill_and_decode(self, decoder: Decoder, jobs: list[Job]) -> list[Decoded]:
         """Encode windows as they come, adding them to `jobs`, until the batch is full or the queue is empty."""
@@ -107,14 +123,38 @@ class Engine:
             encoded = len(jobs)
         return []
 
-    def _recover(self, jobs: list[Job], error: Exception) -> None:
-        """Out of memory, try again with half the batch. Any other fault goes to those who wait."""
-        if (full := isinstance(error, self._backend.out_of_memory)) and self.batch > 1:
+    def _recover(self, jobs: list[Job], out_of_memory: bool) -> None:
+        """Out of memory, try again with half the batch. After any other fault, find the window that causes it."""
+        if out_of_memory and self.batch > 1:
             self.batch //= 2
-            error.__traceback__ = None  # its frames hold the tensors
             for job in jobs:
                 self._queue.put((_URGENT, next(self._order), job))
         else:
+            for job in jobs:
+                self._decode_alone(job)
+
+    def _decode_alone(self, job: Job, overflowed: bool = False) -> None:
+        """Decode one window with caches of its own, and in float32 if its numbers weren't finite."""
+        request, future = job
+        if self._closed:
+            future.cancel()
+            return
+        try:
+            with self._widening:
+                weights = self._in_float32() if overflowed else self._weights
+            with weights.backend.lane():
+                decoder = Decoder(Model(weights, 1))
+                decoder.add([request])
+                [result] = decoder.finish()
+        except Exception as error:
             too_large = MemoryError("there is no memory for even one window; choose a smaller --model")
-            for _, future in jobs:
-                future.set_exception(too_large if full else error)
+            future.set_exception(too_large if isinstance(error, self._backend.out_of_memory) else error)
+            return
+        if result.finite:
+            future.set_result(result)
+        elif overflowed:
+            future.set_exception(
+                RunError("the model's output is not finite, even in float32; its weights may be damaged")
+            )
+        else:
+            self._decode_alone(job, overflowed=True)

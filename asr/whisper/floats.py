@@ -18,9 +18,9 @@ class FloatBackend(Backend):
     xp = torch
     out_of_memory = torch.OutOfMemoryError
 
-    def __init__(self, device: str) -> None:
+    def __init__(self, device: str, half: bool = True) -> None:
         self.device = device
-        self.dtype = torch.float16 if self.on_gpu else torch.float32
+        self.dtype = torch.float16 if self.on_gpu and half else torch.float32
         self._threads = torch.get_num_threads()
 
     @contextmanager
@@ -131,3 +131,7 @@ class FloatOps:
         for cache in (*self._audio, *self._past):
             cache[:, target] = cache[:, source]
         self._audio_bias[target] = self._audio_bias[source]
+
+    def clear(self) -> None:
+        for cache in (self._audio, self._past, self._audio_bias):
+            cache.zero_()

@@ -1,6 +1,7 @@
 """A checkpoint's tensors, fused and converted for one backend."""
 
 import hashlib
+import zlib
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +13,8 @@ from asr.atomic import replacing
 from asr.whisper.backend import Array, Backend, Layer
 from asr.whisper.checkpoint import Checkpoint, Shape
 
-_LAYOUT = 2  # raise it when prepared weights change form
+_LAYOUT = 3  # raise it when prepared weights change form
+_CHECKSUM = "checksum"
 
 
 @dataclass(frozen=True)
@@ -22,20 +24,9 @@ class Weights:
     backend: Backend
 
 
-def choose_backend(device: str) -> Backend:
-    if device == "cpu":
-        from asr.whisper.int8.backend import Int8Backend
-        from asr.whisper.int8.tile import best_isa
-
-        if isa := best_isa():
-            return Int8Backend(isa)
-    from asr.whisper.floats import FloatBackend
-
-    return FloatBackend(device)
-
-
 def _convert(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
     shape = checkpoint.shape
+    checkpoint.verify()
 
     def need(name: str) -> np.ndarray:
         if (tensor := checkpoint.read(name)) is None:
@@ -85,9 +76,18 @@ def _convert(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
     return layers
 
 
+def _checksum(arrays: dict[str, np.ndarray]) -> np.ndarray:
+    total = 0
+    for name, array in arrays.items():
+        total = zlib.crc32(f"{name} {array.dtype} {array.shape}".encode(), total)
+        total = zlib.crc32(np.ascontiguousarray(array).data, total)
+    return np.array([total], np.uint32)
+
+
 def _save(layers: dict[str, Layer], path: Path) -> None:
-    """As one record of a .npy file, with a field for each array."""
+    """As one record of a .npy file, with a field for each array, and a last one for their checksum."""
     arrays = {f"{name}/{part}": array for name, layer in layers.items() for part, array in layer.items()}
+    arrays[_CHECKSUM] = _checksum(arrays)
     fields = [(name, array.dtype.str, array.shape) for name, array in arrays.items()]
     with replacing(path, durable=True) as file:
         np.lib.format.write_array_header_2_0(file, {"descr": fields, "fortran_order": False, "shape": (1,)})
@@ -96,10 +96,13 @@ def _save(layers: dict[str, Layer], path: Path) -> None:
 
 def _mapped(path: Path) -> dict[str, Layer]:
     record = np.asarray(np.load(path, mmap_mode="c", max_header_size=1 << 20))
+    arrays = {field: record[field][0] for field in record.dtype.names or ()}
+    if not np.array_equal(arrays.pop(_CHECKSUM, ()), _checksum(arrays)):
+        raise ValueError("the prepared weights are damaged")
     layers: dict[str, Layer] = {}
-    for field in record.dtype.names or ():
+    for field, array in arrays.items():
         name, part = field.split("/")
-        layers.setdefault(name, {})[part] = record[field][0]
+        layers.setdefault(name, {})[part] = array
     return layers
 
 
@@ -107,7 +110,7 @@ def _quantized(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
     """Quantized once, then kept in the user's cache and memory-mapped. Without room there, it works from memory."""
     key = hashlib.sha256(f"{_LAYOUT} {checkpoint.fingerprint}".encode()).hexdigest()[:24]
     path = user_cache_path("lecsum") / f"int8-{key}.npy"
-    with suppress(OSError, ValueError, EOFError):
+    with suppress(Exception):  # a damaged header raises many kinds of error
         return _mapped(path)
     layers = _convert(checkpoint, backend)
     with suppress(OSError, ValueError):

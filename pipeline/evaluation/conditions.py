@@ -14,10 +14,10 @@ from pipeline.evaluation.design import DEFAULT_ERRORS, Design
 from pipeline.evaluation.simulate import corrupt
 from pipeline.fingerprints import fingerprint
 from pipeline.ledger import Ledger
-from pipeline.library import Library
+from pipeline.loader import TranscriptLoader
 from pipeline.options import Recognition
 from pipeline.progress import Progress
-from pipeline.store import model_identity
+from pipeline.store import model_identity, model_name
 from pipeline.worker import Workers
 
 
@@ -39,14 +39,14 @@ class Setting:
     workers: Workers
 
     def recognize(self, model: str | None, degradation: tuple[str, float] | None = None) -> list[Transcript]:
-        course = replace(self.course, folder=".study")
+        course = self.course
         if degradation:
             course = replace(course, lectures=[self._degraded(lecture, *degradation) for lecture in course.lectures])
-        with closing(Library(self.ledger, replace(self.recognition, model=model), self.progress)) as library:
-            transcripts = [library.transcript(entry) for entry in library.gather(course)]
-        if None in transcripts:
+        with closing(TranscriptLoader(self.ledger, replace(self.recognition, model=model), self.progress)) as loader:
+            transcripts = [transcript for _, transcript in loader.transcripts(course)]
+        if len(transcripts) < len(course.lectures):
             raise InputError("a study needs every recording; mend or remove the one named above")
-        return list(filter(None, transcripts))
+        return transcripts
 
     def _degraded(self, lecture: Lecture, kind: str, amount: float) -> Lecture:
         key = fingerprint(self.ledger.digest(lecture.path), kind, amount, self.design.seed)
@@ -59,6 +59,11 @@ class Setting:
             except InputError as error:
                 raise InputError(f"{lecture.path}: could not be degraded: {error}") from None
         return Lecture(lecture.source, target.absolute())
+
+
+def shown_model(model: str) -> str:
+    """As the user gave it, but a folder by its name alone."""
+    return model_name(model) if Path(model).expanduser().is_dir() else model
 
 
 def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
@@ -98,7 +103,10 @@ def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condit
     for model, label, how in heard:
         identity = model and model_identity(model), how, design.seed, setting.recognition.language
         yield Condition(
-            f"{model or 'default model'}{label}", "recognized", identity, partial(setting.recognize, model, how)
+            f"{shown_model(model) if model else 'default model'}{label}",
+            "recognized",
+            identity,
+            partial(setting.recognize, model, how),
         )
 
     def simulated(rate: float) -> list[Transcript]:

@@ -14,15 +14,16 @@ from asr.transcript import InputError, Json, Transcript, UsageError, cause
 from pipeline.discover import Course
 from pipeline.evaluation import report
 from pipeline.evaluation.comparison import MISMATCH, Comparison
-from pipeline.evaluation.conditions import Condition, Setting, conditions
+from pipeline.evaluation.conditions import Condition, Setting, conditions, shown_model
 from pipeline.evaluation.design import Design
 from pipeline.evaluation.references import Reference, find_reference
 from pipeline.evaluation.rows import measure
 from pipeline.fingerprints import fingerprint, program
-from pipeline.library import open_library
+from pipeline.loader import open_inputs
 from pipeline.memory import without_cycle_search
 from pipeline.options import Recognition
 from pipeline.progress import Progress
+from pipeline.threads import thread_limit
 from pipeline.worker import Workers
 from summarize.course import has_words
 
@@ -81,12 +82,12 @@ def _rows(setting: Setting, references: Sequence[Reference]) -> Iterator[Json]:
         with nullcontext() if condition.kind == "recognized" else without_cycle_search():
             transcripts = _checked(condition, references, course) if first_hearing else condition.make()
         setting.progress.stage(f"Condition {number} of {len(planned)}: {condition.name}")
-        with without_cycle_search():
+        with without_cycle_search(), thread_limit(setting.recognition.threads):
             return list(measure(transcripts, references, design, setting.recognition.device, clean))
 
     for number, condition in enumerate(planned, 1):
         key = fingerprint(common, condition.name, condition.identity)
-        rows = ledger.remembered(f"study/{key}", key, partial(make, number, condition))
+        rows = ledger.remembered(f"study/{key}", key, partial(make, number, condition), list)
         clean = clean or rows
         for row in rows:
             shown = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
@@ -98,15 +99,16 @@ def study(
     inputs: Sequence[Path], out: Path, folder: Path | None, design: Design, recognition: Recognition, progress: Progress
 ) -> Path:
     with (
-        open_library(inputs, out, False, recognition, progress) as (ledger, _, courses),
+        open_inputs(inputs, out, recognition, progress) as (ledger, _, courses),
         closing(Workers(1)) as workers,
     ):
         lectures = [replace(x, source=c.name(x.source)) for c in courses for x in c.lectures]
-        course = Course(courses[0].title, "", [x for x in lectures if not _SIDE_FILE.search(x.source)])
+        course = replace(courses[0], folder="", lectures=[x for x in lectures if not _SIDE_FILE.search(x.source)])
         with without_cycle_search():
             references = _references(course, folder)
         rows = list(_rows(Setting(ledger, course, design, recognition, progress, workers), references))
         settings = asdict(design) | {
+            "models": list(map(shown_model, design.models)),
             "transcripts": list(design.transcripts),
             "language": recognition.language,
             "documents": len(references),

@@ -4,14 +4,14 @@ import html
 import math
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate, pairwise
 from operator import add
 from typing import NamedTuple
 
 from asr.text import join, separator, word_spans
-from asr.transcript import Seconds, Sentence, Transcript, Word
-from pipeline.exports.document import Notes, clock
+from asr.transcript import Seconds, Sentence, Transcript, Word, clock
+from pipeline.exports.document import Notes
 
 COLUMNS, LONGEST, SHORTEST = 42, 7.0, 1.0
 YOUTUBE_SHORTEST = 10  # seconds; it ignores a list with a shorter chapter, or one that doesn't start at 0:00
@@ -57,9 +57,11 @@ def _columns(words: Sequence[str]) -> tuple[list[int], list[int]]:
     return lefts, list(map(add, lefts, widths))
 
 
-def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
-    """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines."""
-    words = timed_words(sentence)
+def _cut(words: Sequence[Word], speaker: str | None, fixed: bool) -> Iterator[Cue]:
+    """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines.
+
+    Words that the user has `fixed` as one cue stay one, however long.
+    """
     texts = [w.text.strip() for w in words]
     starts = [w.start or 0.0 for w in words]
     ends = [w.end or 0.0 for w in words]
@@ -67,6 +69,7 @@ def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
     first = 0
     while first < len(words):
         left, fold, end = lefts[first], first + 1, first + 1
+        end = len(words) if fixed else end
         while end < len(words) and ends[end] - starts[first] <= LONGEST and starts[end] - ends[end - 1] <= _PAUSE:
             if fold == end and rights[end] - left <= COLUMNS:
                 fold += 1
@@ -84,17 +87,37 @@ def _sentence_cues(sentence: Sentence) -> Iterator[Cue]:
             longer = {i: max(rights[i - 1] - left, rights[end - 1] - lefts[i]) for i in range(first + 1, end)}
             fold = min(longer, key=lambda i: longer[i] - 8 * (longer[i] <= COLUMNS and texts[i - 1].endswith(_BREAK)))
             lines = [texts[first:fold], texts[fold:end]]
-        yield Cue(starts[first], ends[end - 1], "\n".join(map(join, lines)), sentence.speaker)
+        yield Cue(starts[first], ends[end - 1], "\n".join(map(join, lines)), speaker)
         first = end
 
 
+def _sentence_cues(sentence: Sentence, fixed: Mapping[Seconds, Seconds]) -> Iterator[Cue]:
+    """`fixed` has the end of each cue that the user timed, by its start."""
+    words, done = timed_words(sentence), 0
+    for first, word in enumerate(words if fixed else ()):
+        if first >= done and word.start is not None and word.start in fixed:
+            lasts = [i for i in range(first, len(words)) if words[i].end == fixed[word.start]]
+            if lasts:
+                yield from _cut(words[done:first], sentence.speaker, fixed=False)
+                yield from _cut(words[first : (done := lasts[-1] + 1)], sentence.speaker, fixed=True)
+    yield from _cut(words[done:], sentence.speaker, fixed=False)
+
+
 def make_cues(transcript: Transcript) -> list[Cue]:
-    """A brief cue stays up for a second, where the next one leaves room."""
-    cues = [cue for sentence in transcript.sentences for cue in _sentence_cues(sentence)]
+    """A brief cue stays up for a second, where the next one leaves room. One that the user timed keeps its times."""
+    fixed = {round(start, 3): round(end, 3) for start, end in transcript.fixed_cues}
+    fixed_ends = set(fixed.values())
+    cues = [cue for sentence in transcript.sentences for cue in _sentence_cues(sentence, fixed)]
     nexts = [*(cue.start for cue in cues[1:]), math.inf]
+
+    def shown_until(start: Seconds, end: Seconds, following: Seconds) -> Seconds:
+        if fixed and (start in fixed or end in fixed_ends):
+            return max(end, start + 0.01)
+        return min(max(end, min(start + SHORTEST, following), start + 0.01), start + LONGEST)
+
     return [
-        Cue(start, min(max(end, min(start + SHORTEST, following), start + 0.01), start + LONGEST), text, speaker)
-        for (start, end, text, speaker), following in zip(cues, nexts)
+        Cue(start, shown_until(start, end, after), text, speaker)
+        for (start, end, text, speaker), after in zip(cues, nexts)
     ]
 
 
@@ -127,9 +150,7 @@ def vtt(cues: Sequence[Cue]) -> str:
 
 def chapter_cues(notes: Notes) -> list[Cue]:
     timed = [
-        (start, " ".join(c.title.split()))
-        for c, _ in notes.chapters
-        if (start := notes.start(c.first_sentence)) is not None
+        (start, " ".join(c.title.split())) for c, _ in notes.chapters if (start := notes.chapter_start(c)) is not None
     ]
     starts = [0.0, *(start for start, _ in timed[1:]), notes.duration or 0.0]
     return [Cue(start, max(end, start + 0.01), title) for start, end, (_, title) in zip(starts, starts[1:], timed)]

@@ -38,6 +38,9 @@ class Notes:
     def start(self, sentence: int) -> Seconds | None:
         return self.transcript.sentences[sentence].start
 
+    def chapter_start(self, chapter: Chapter) -> Seconds | None:
+        return self.start(chapter.first_sentence) if chapter.start is None else chapter.start
+
     def to_json(self) -> Json:
         data = {"format": FORMAT, "source": self.source} | self.transcript.to_json()
         if self.ranking is None:
@@ -46,7 +49,7 @@ class Notes:
             {
                 "first_sentence": c.first_sentence,
                 "title": c.title,
-                "start": self.start(c.first_sentence),
+                "start": self.chapter_start(c),
                 "key_terms": _terms(c.key_terms),
             }
             for c in self.ranking.chapters
@@ -72,7 +75,10 @@ class Notes:
                     for t in owner.get("key_terms", ())
                 ]
 
-            chapters = [Chapter(c["first_sentence"], c.get("title", ""), terms(c)) for c in data.get("chapters", ())]
+            chapters = [
+                Chapter(c["first_sentence"], c.get("title", ""), terms(c), c.get("start"))
+                for c in data.get("chapters", ())
+            ]
             lines = [
                 Line(x["sentence"], x["text"], x.get("kept"), [Word.from_json(w) for w in x.get("words", ())])
                 for x in data["summary"]
@@ -118,8 +124,3 @@ def course_json(title: str, lectures: Sequence[Notes], ranking: CourseRanking) -
         "key_terms": terms,
         "topics": [vars(t) for t in ranking.topics],
     }
-
-
-def clock(seconds: Seconds) -> str:
-    minutes, second = divmod(int(max(0, seconds)), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"

@@ -5,8 +5,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from asr.transcript import Seconds
-from pipeline.exports.document import Notes, clock
+from asr.transcript import Seconds, clock
+from pipeline.exports.document import Notes
 from summarize.notes import CourseRanking
 
 TERMS_SHOWN = 12
@@ -44,7 +44,7 @@ def lecture(notes: Notes, name: str, media: str | None) -> str:
     if notes.ranking.key_terms:
         lines.append("**Key terms:** " + ", ".join(escape(term.term) for term in notes.ranking.key_terms[:TERMS_SHOWN]))
     for chapter, sentences in notes.chapters:
-        lines.append(f"## {_moment(notes.start(chapter.first_sentence), page)}{escape(chapter.title)}")
+        lines.append(f"## {_moment(notes.chapter_start(chapter), page)}{escape(chapter.title)}")
         said = [
             f"- {_moment(notes.start(x.sentence), page)}{escape(x.text)}"
             for x in notes.summary
@@ -58,7 +58,7 @@ def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: 
     lines = [f"# {escape(title)}", "", "## Lectures", ""]
     for notes in lectures:
         lines.append(f"- [{escape(notes.title)}]({link(name, notes.files.get('.md', name))})")
-        lines += [f"  - {_moment(notes.start(c.first_sentence), None)}{escape(c.title)}" for c, _ in notes.chapters]
+        lines += [f"  - {_moment(notes.chapter_start(c), None)}{escape(c.title)}" for c, _ in notes.chapters]
     lines += ["", "## Key terms", ""]
     for term in ranking.key_terms[:50]:
         notes, sentence = lectures[term.explained[0]], term.explained[1]

@@ -11,8 +11,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from asr.text import HAN, count_words, locate, to_script
-from asr.transcript import Json, Sentence
-from pipeline.exports.document import Notes, clock
+from asr.transcript import Json, Sentence, clock
+from pipeline.exports.document import Notes
 from pipeline.exports.markdown import link
 from summarize.notes import CourseRanking
 
@@ -30,6 +30,8 @@ _CHINESE = {
     "{0} of {1}, saves {2}": "{0}，全长 {1}，节省 {2}",
     "{0} of {1} words": "{0} 字，全文 {1} 字",
     "Lectures": "课程目录",
+    "Courses": "课程",
+    "Other courses": "其他课程",
     "Glossary": "词汇表",
     "Topics": "主题分布",
     "Search the course": "搜索整个课程",
@@ -49,6 +51,14 @@ class Player(NamedTuple):
     video: bool = False
 
 
+class Listing(NamedTuple):
+    """A course, as the page at the top of the notes lists it."""
+
+    title: str
+    page: str
+    lectures: Sequence[str]
+
+
 @cache
 def templates() -> Environment:
     environment = Environment(
@@ -59,6 +69,7 @@ def templates() -> Environment:
         auto_reload=False,
     )
     environment.filters |= {"clock": clock, "data": _data}
+    environment.globals["link"] = link
     return environment
 
 
@@ -125,7 +136,7 @@ def lecture(
     return templates().get_template("lecture.html").render(data=data, **about, **_locale([notes]))
 
 
-def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str) -> str:
+def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str, others: Sequence[Listing]) -> str:
     pages = [link(name, notes.files.get(".html", name)) for notes in lectures]
     texts = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
     used = {c for c in set().union(*(set("".join(own)) for own in texts)) if HAN.match(c)}
@@ -139,4 +150,10 @@ def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: 
     }
     top = max((share for topic in ranking.topics for share in topic.shares), default=1) or 1
     about = {"title": title, "lectures": lectures, "pages": pages, "ranking": ranking, "top": top}
+    about |= {"name": name, "others": others}
     return templates().get_template("course.html").render(data=data, **about, **_locale(lectures))
+
+
+def library(courses: Sequence[Listing]) -> str:
+    """The page at the top of notes whose courses all have folders of their own."""
+    return templates().get_template("library.html").render(name="index.html", others=courses, **_locale([]))

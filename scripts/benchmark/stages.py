@@ -13,9 +13,10 @@ from asr.speech import find_windows, open_speech
 from asr.transcript import Transcript
 from asr.whisper.checkpoint import open_checkpoint
 from asr.whisper.engine import Engine
-from asr.whisper.weights import choose_backend, load_weights
+from asr.whisper.load import choose_backend
+from asr.whisper.weights import load_weights
 from pipeline.discover import find_courses
-from pipeline.worker import cores
+from pipeline.threads import cores
 from prosody.contour import HOP, track
 from prosody.features import measure, normalize
 from scripts.benchmark.clock import Clock
@@ -56,7 +57,7 @@ def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) 
 
 def run(folder: Path, model: str, device: str | None) -> None:
     clock = Clock()
-    lectures = find_courses([folder], False, lambda path: False)[0].lectures
+    lectures = find_courses([folder], False, lambda path: False)[0][0].lectures
     with clock("read text"):
         transcripts = [read_document(lecture.path) for lecture in lectures if not lecture.is_recording]
     heard = []

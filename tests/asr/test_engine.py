@@ -23,10 +23,11 @@ from asr.whisper.decode import Decoder, Request, loops
 from asr.whisper.engine import Engine
 from asr.whisper.floats import FloatBackend
 from asr.whisper.int8.tile import best_isa
+from asr.whisper.load import choose_backend
 from asr.whisper.mel import LogMel
 from asr.whisper.merge import merge_frames
 from asr.whisper.model import Model
-from asr.whisper.weights import choose_backend, load_weights
+from asr.whisper.weights import load_weights
 
 FLOATS = FloatBackend("cpu")
 CLIPS = [(0, 9), (9, 36), (36, 41), (41, 60), (60, 63)]
@@ -288,7 +289,7 @@ def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
 
 
 def test_cached_weights_need_no_hub(weights, monkeypatch):
-    monkeypatch.setattr("huggingface_hub.snapshot_download", lambda *_, **__: pytest.fail("the hub was asked"))
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: pytest.fail("the hub was asked"))
     assert open_checkpoint("openai/whisper-tiny").shape == weights.shape
 
 

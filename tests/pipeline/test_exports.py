@@ -8,9 +8,9 @@ import pytest
 from markdown_it import MarkdownIt
 from support import MANDARIN, SAMPLE_RATE, lectures, transcript
 
-from asr.documents import caption_text
 from asr.text import join, word_spans
 from asr.transcript import Sentence, Word
+from pipeline.edits.exports import read_export
 from pipeline.exports import captions, markdown
 from pipeline.exports.clips import cut_reel
 from pipeline.exports.document import Notes
@@ -51,7 +51,7 @@ def test_syntax_in_speech_stays_text_in_captions_and_markdown(text, tmp_path):
         (path := tmp_path / f"a{suffix}").write_text(written := write([captions.Cue(0, 1, text)]), encoding="utf-8")
         assert written.count("-->") == 1
         assert not re.search(r"<[/\w]", written)
-        assert caption_text(path) == text
+        assert read_export(path.read_bytes(), suffix).segments[0].text == text
     shown = MarkdownIt("gfm-like", {"linkify": False}).render(markdown.escape(text))
     assert re.findall("<[^>]*>", shown) == ["<p>", "</p>"]
     assert html.unescape(shown[3:-5]) == text

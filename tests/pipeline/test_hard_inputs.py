@@ -90,7 +90,7 @@ def test_a_folder_gives_its_lectures_and_nothing_else(tmp_path):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("{}")
     (tmp_path / "loop").symlink_to(tmp_path)
-    [course] = find_courses([tmp_path], False, lambda path: False)
+    [course], _ = find_courses([tmp_path], False, lambda path: False)
     found = [(x.source, x.captions and x.captions.name) for x in course.lectures]
     assert found == [
         ("2.mp3", "2.en.srt"),

@@ -25,7 +25,7 @@ import pipeline
 from asr.sentences import in_traditional_script
 from asr.text import count_words
 from asr.transcript import Sentence, Transcript, Word
-from pipeline.store import Store, transcript_key
+from pipeline.store import candidate_keys, transcript_key
 from prosody.contour import track
 from prosody.features import HOP_SECONDS, measure, normalize
 from summarize.analysis import Analysis
@@ -69,13 +69,12 @@ def test_another_ratio_needs_no_recognition_and_not_even_torch(workspace):
     assert len(notes["summary"]) == len(notes["sentences"])
 
 
-def test_without_a_model_the_other_devices_default_serves_but_a_lesser_one_does_not(tmp_path):
-    store, default = Store(tmp_path), pipeline.Recognition()
-    store.save(transcript_key("content", "tiny", default), {})
-    assert store.find("content", default) is None
-    store.save(key := transcript_key("content", "openai/whisper-large-v3-turbo", default), {})
-    assert store.find("content", default) == key
-    assert store.find("content", pipeline.Recognition("small")) is None
+def test_without_a_model_the_other_devices_default_serves_but_a_lesser_one_does_not():
+    default = pipeline.Recognition()
+    assert transcript_key("content", "tiny", default) not in candidate_keys("content", default)
+    key = transcript_key("content", "openai/whisper-large-v3-turbo", default)
+    assert candidate_keys("content", default)[key] == "large-v3-turbo"
+    assert key not in candidate_keys("content", pipeline.Recognition("small"))
 
 
 def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_notes):

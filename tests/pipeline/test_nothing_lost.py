@@ -1,7 +1,6 @@
 import errno
 import json
 import os
-import random
 import shutil
 import signal
 import subprocess
@@ -11,13 +10,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import LECSUM, RECORDINGS, SCRIPTS, TINY, lecsum, lectures, result, said, speech, transcript, write_media
+from support import LECSUM, RECORDINGS, SCRIPTS, TINY, lecsum, result, said, speech, write_media
 
 import pipeline
 from asr.listen import Listener
-from asr.text import join, units
 from pipeline import ledger, worker
-from pipeline.corrections import corrected
 from pipeline.store import Store
 
 SOURCE = RECORDINGS[0].name
@@ -95,34 +92,8 @@ def test_a_correction_reaches_the_notes_without_recognition(workspace, deaf, edi
     assert [s["start"] for s in after["sentences"]] == [s["start"] for s in before["sentences"]]
 
 
-@pytest.mark.parametrize("seed", range(20))
-def test_any_edits_give_exactly_the_edited_text(seed):
-    draw, original = random.Random(seed), lectures()[0]
-    words = " ".join(sentence.text for sentence in original.sentences).split()
-    for at in sorted(draw.sample(range(0, len(words), 3), 12), reverse=True):
-        words[at : at + 2] = draw.choice(
-            [
-                [],
-                ["new"],
-                [words[at], "very", *words[at + 1 : at + 2]],
-                ["".join(words[at : at + 2])],
-                [words[at] + "s"],
-            ]
-        )
-    assert units(" ".join(s.text for s in corrected(original, [" ".join(words)]).sentences)) == units(" ".join(words))
-
-
-def test_a_correction_in_chinese():
-    assert (
-        join(
-            s.text for s in corrected(transcript("我们用剃度下降。", "很好。"), ["我们用梯度 下降。 很好。"]).sentences
-        )
-        == "我们用梯度下降。很好。"
-    )
-
-
 @pytest.mark.parametrize("stop", [signal.SIGKILL, signal.SIGINT])
-def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, stop):
+def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, ctrl_c, stop):
     path = write_media(tmp_path / "long.wav", np.concatenate([speech(), speech(lecture=1)] * 6))
     run = subprocess.Popen(
         [*LECSUM, "transcribe", path, "--out", tmp_path / "out", "--model", "tiny"], stderr=subprocess.PIPE, text=True
@@ -148,12 +119,12 @@ def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, st
         assert files(tmp_path / "out") == files(tmp_path / "whole")
 
 
-def test_ctrl_c_stops_a_run_whichever_thread_the_system_gives_it_to(tmp_path):
+def test_ctrl_c_stops_a_run_whichever_thread_the_system_gives_it_to(tmp_path, ctrl_c):
     class Impatient(pipeline.Progress):
         pressed = False
 
         def advance(self, share):
-            if not self.pressed:
+            if not self.pressed and threading.current_thread() is not threading.main_thread():
                 self.pressed = True
                 signal.pthread_kill(threading.get_ident(), signal.SIGINT)
 
@@ -181,13 +152,14 @@ def test_a_full_disk_at_any_write_loses_nothing(workspace, deaf, monkeypatch, fa
     assert files(workspace / "notes") | {"report.csv": 0} == files(whole / "notes") | {"report.csv": 0}
 
 
-def test_a_damaged_store_fails_once_and_is_then_redone(tmp_path):
+@pytest.mark.parametrize("damage", ["{", '{"sentences": 3}', ""])
+def test_a_damaged_transcript_is_recognized_again(tmp_path, damage):
     path = write_media(tmp_path / "a.wav", speech(0, 4))
     pipeline.transcribe(path, tmp_path, recognition=TINY)
-    next(Store(tmp_path / ".lecsum").folder.glob("*.json")).write_text("{")
-    assert [
-        pipeline.transcribe(path, tmp_path, formats=["md"], recognition=TINY).outcomes[0].status for _ in range(2)
-    ] == ["failed", "done"]
+    before = result(tmp_path, "a.wav")
+    next(Store(tmp_path / ".lecsum").folder.glob("*.json")).write_text(damage)
+    assert pipeline.transcribe(path, tmp_path, recognition=TINY).outcomes[0].status == "done"
+    assert result(tmp_path, "a.wav") == before
 
 
 def test_a_second_run_waits_for_the_first(tmp_path):

@@ -14,7 +14,7 @@ from pipeline.formats import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
 from summarize.notes import METHODS, CourseRanking, Length, Method
-from summarize.topics import choose_device
+from summarize.topics import topic_device
 
 
 def summary(lecture, ratio=0.25, **method):
@@ -154,8 +154,8 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
 
 
 def test_small_courses_stay_on_the_processor_even_beside_a_gpu(monkeypatch):
-    monkeypatch.setattr("torch.cuda.is_available", lambda: True)
-    assert [choose_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
+    monkeypatch.setattr("summarize.topics.choose_device", lambda name: "cuda")
+    assert [topic_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")

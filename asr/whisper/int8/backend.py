@@ -149,3 +149,6 @@ class Int8Ops:
 
     def move(self, source: np.ndarray, target: np.ndarray) -> None:
         self._slots[source], self._slots[target] = self._slots[target], self._slots[source]
+
+    def clear(self) -> None:
+        """These kernels read only what the window itself wrote."""

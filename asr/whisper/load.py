@@ -1,0 +1,66 @@
+"""Starting an engine on the quickest backend that works on this machine."""
+
+import logging
+from collections.abc import Callable
+from contextlib import ExitStack
+
+import numpy as np
+
+from asr.device import choose_device, gpu_unusable
+from asr.transcript import SAMPLE_RATE
+from asr.whisper.backend import Backend
+from asr.whisper.checkpoint import open_checkpoint, reading
+from asr.whisper.decode import Request
+from asr.whisper.engine import Engine
+from asr.whisper.weights import Weights, load_weights
+
+log = logging.getLogger("lecsum")
+DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}
+
+
+def choose_backend(device: str, say: Callable[[str], None] = log.warning) -> Backend:
+    if device == "cpu":
+        from asr.whisper.int8.backend import Int8Backend
+        from asr.whisper.int8.check import kernel_fault
+        from asr.whisper.int8.tile import best_isa
+
+        if isa := best_isa():
+            if not (fault := kernel_fault(isa, say)):
+                return Int8Backend(isa)
+            say(f"The int8 kernels don't work here, so slower floating-point ones are used: {fault}")
+    from asr.whisper.floats import FloatBackend
+
+    return FloatBackend(device)
+
+
+def _start(model: str, device: str, cores: int, say: Callable[[str], None]) -> Engine:
+    checkpoint = open_checkpoint(model, say)
+    backend = choose_backend(device, say)
+
+    def in_float32() -> Weights:
+        from asr.whisper.floats import FloatBackend
+
+        return load_weights(checkpoint, FloatBackend(device, half=False))
+
+    log.debug("Loading %s on %s with %s, for %d cores", model, device, type(backend).__name__, cores)
+    with reading(model):
+        return Engine(load_weights(checkpoint, backend), cores, in_float32=in_float32)
+
+
+def start_engine(model: str | None, device: str | None, cores: int, say: Callable[[str], None]) -> tuple[Engine, str]:
+    """The engine and its model's name. A GPU that can't load the model and decode one window gives way to the CPU."""
+    if (device := choose_device(device, say)) != "cpu":
+        import torch
+
+        name = model or DEFAULT_MODELS["cuda"]
+        try:
+            with ExitStack() as stack:
+                engine = stack.enter_context(_start(name, device, cores, say))
+                engine.submit(Request(np.zeros(SAMPLE_RATE, np.float32))).result()
+                stack.pop_all()
+                return engine, name
+        except (RuntimeError, MemoryError) as error:
+            say(gpu_unusable(error))
+        torch.cuda.empty_cache()
+    name = model or DEFAULT_MODELS["cpu"]
+    return _start(name, "cpu", cores, say), name

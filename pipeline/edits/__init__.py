@@ -1,0 +1,1 @@
+"""The user's corrections: found in edited exports, stored as records, and replayed on any transcript of the lecture."""

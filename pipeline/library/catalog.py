@@ -1,0 +1,116 @@
+"""The stored list of a notes folder's courses and lectures: a small JSON file for each."""
+
+import json
+import os
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+from asr.atomic import write_atomically
+from asr.transcript import Json, UsageError
+from pipeline.discover import WORK, absolute
+from pipeline.loader import TranscriptRef
+
+CATALOG_FORMAT = 1
+
+
+def _new_id() -> str:
+    return uuid.uuid4().hex
+
+
+@dataclass
+class StoredCourse:
+    title: str
+    folder: str  # under the output folder; empty for the course at the top
+    path: Path  # the input folder, or the common parent of files that were named directly
+    is_folder: bool
+    options: Json | None = None  # of its last `summarize`
+    stale: bool = False  # its lectures have changed since its files were written
+    id: str = field(default_factory=_new_id)
+
+    def name(self, own: str) -> str:
+        """A file of this course, under the output folder."""
+        return f"{self.folder}/{own}".lstrip("/")
+
+
+@dataclass
+class StoredLecture:
+    course: str
+    name: str  # in the course
+    path: Path  # where its input was last seen
+    digest: str  # of its input, to which its edits are tied
+    is_recording: bool
+    ref: TranscriptRef | None = None  # None until it has a transcript, and it is stored only then
+    summarized: bool = False
+    history: list[str] = field(default_factory=list)  # every digest and store key that it has had, for `--prune`
+    id: str = field(default_factory=_new_id)
+
+    @property
+    def is_gone(self) -> bool:
+        """False for an input that only can't be reached, as in a folder without permission."""
+        try:
+            self.path.stat()
+        except OSError as error:
+            return isinstance(error, FileNotFoundError | NotADirectoryError)
+        return False
+
+
+class Catalog:
+    def __init__(self, out: Path, say: Callable[[str], None] = lambda message: None) -> None:
+        self._out, self._say = absolute(out), say
+        self._folder = self._out / WORK / "catalog"
+        self.exists = self._folder.is_dir()
+        self.courses = {c.id: c for c in self._read("course") if isinstance(c, StoredCourse)}
+        lectures = (x for x in self._read("lecture") if isinstance(x, StoredLecture))
+        self.lectures = {x.id: x for x in lectures if x.course in self.courses}
+
+    def _now_at(self, path: str, notes: str) -> Path:
+        """An input's path, which follows the notes if the two have been moved together."""
+        try:
+            moved = Path(path) if notes == str(self._out) else absolute(self._out / os.path.relpath(path, notes))
+        except ValueError:  # on another drive
+            return Path(path)
+        return moved if moved == Path(path) or os.path.lexists(moved) or not os.path.lexists(path) else Path(path)
+
+    def _read(self, kind: str) -> Iterator[StoredCourse | StoredLecture]:
+        for file in sorted(self._folder.glob(f"*.{kind}")):
+            try:
+                data = json.loads(file.read_bytes())
+                if data.pop("format") > CATALOG_FORMAT:
+                    raise UsageError(f"{self._out} was written by a newer lecsum; upgrade to use it")
+                data["path"] = self._now_at(data["path"], data.pop("notes"))
+                yield (
+                    StoredCourse(**data)
+                    if kind == "course"
+                    else StoredLecture(**data | {"ref": TranscriptRef(**data["ref"])})
+                )
+            except (ValueError, KeyError, TypeError, AttributeError):
+                self._say(f"{file} was damaged, and is rebuilt from the notes")
+
+    def _file(self, record: StoredCourse | StoredLecture) -> Path:
+        return self._folder / f"{record.id}.{'course' if isinstance(record, StoredCourse) else 'lecture'}"
+
+    def save(self, record: StoredCourse | StoredLecture) -> None:
+        data = {"format": CATALOG_FORMAT, "notes": self._out} | asdict(record)
+        content, file = json.dumps(data, default=str).encode(), self._file(record)
+        if not file.exists() or file.read_bytes() != content:
+            write_atomically(file, content)
+        if isinstance(record, StoredCourse):
+            self.courses[record.id] = record
+        else:
+            self.lectures[record.id] = record
+
+    def remove(self, record: StoredCourse | StoredLecture) -> None:
+        self._file(record).unlink(missing_ok=True)
+        self.courses.pop(record.id, None)
+        self.lectures.pop(record.id, None)
+
+    def mark_stale(self, course: StoredCourse) -> None:
+        """Done before a change, so that whichever run comes next writes the course's files again."""
+        course.stale = True
+        self.save(course)
+
+    def output_name(self, lecture: StoredLecture) -> str:
+        """What its files are called under the output folder, before their suffixes."""
+        return self.courses[lecture.course].name(lecture.name)

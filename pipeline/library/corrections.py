@@ -1,0 +1,111 @@
+"""A library's side of the user's edits: taking them from edited files into the log, and applying the log."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+from asr.speakers import with_roles
+from asr.transcript import InputError, RunError, Transcript
+from pipeline.edits.diff import find_edits, same_lecture
+from pipeline.edits.exports import EDITABLE, Export, read_export
+from pipeline.edits.records import ChapterEdit, Edit, EditLog, describe
+from pipeline.edits.replay import Corrected, replay
+from pipeline.exports import captions
+from pipeline.exports.names import suffix_of
+from pipeline.faults import explain
+from pipeline.fingerprints import fingerprint
+from pipeline.formats import to_json
+from pipeline.ledger import NOBODY, Ledger
+from pipeline.library.catalog import StoredLecture
+from pipeline.loader import TranscriptLoader, TranscriptRef
+
+MOST_NAMED = 10  # edits in one message
+
+
+def _text(transcript: Transcript) -> str:
+    return " ".join(sentence.text for sentence in transcript.sentences)
+
+
+def unplaced_note(edits: list[Edit]) -> str:
+    if not edits:
+        return ""
+    named = ", ".join(map(describe, edits[:MOST_NAMED])) + (", …" if len(edits) > MOST_NAMED else "")
+    return f"{len(edits)} of your edits found no place in this transcript, kept but not used: {named}"
+
+
+class Corrections:
+    def __init__(self, ledger: Ledger, loader: TranscriptLoader, say: Callable[[str], None]) -> None:
+        self._ledger, self._loader, self._say = ledger, loader, say
+
+    def log(self, digest: str) -> EditLog:
+        return EditLog(self._ledger.work, digest)
+
+    def version(self, digest: str) -> str | None:
+        """Changes whenever the lecture's edits do."""
+        return self._ledger.digest(path) if (path := self.log(digest).path).exists() else None
+
+    def edited_files(self, owner: str) -> list[str]:
+        """The editable files that have changed since they were last read or written, oldest change first."""
+        out = self._ledger.out
+        names = (name for name in self._ledger.owned(owner) if suffix_of(name) in EDITABLE and (out / name).is_file())
+        return sorted((n for n in names if not self._ledger.unchanged(n)), key=lambda n: (out / n).stat().st_mtime_ns)
+
+    def _as_first_written(self, ref: TranscriptRef, suffix: str, edited: Export) -> Export:
+        """Stands in for a baseline that was never stored, or is lost."""
+        transcript = with_roles(self._loader.load(ref))
+        if suffix == ".json":
+            return replace(read_export(to_json(transcript.to_json()), suffix), chapters=edited.chapters)
+        if suffix in (".srt", ".vtt") and (cues := captions.make_cues(transcript)):
+            return read_export((captions.srt if suffix == ".srt" else captions.vtt)(cues).encode(), suffix)
+        return Export()
+
+    def edits_in(self, name: str, content: bytes, digest: str, ref: TranscriptRef) -> list[Edit]:
+        """What an output's content changes. `ref` is the transcript that it was made from."""
+        edited = read_export(content, suffix := suffix_of(name))
+        baselines = [read_export(baseline, suffix) for baseline in self._ledger.baselines(name)]
+        has_outline = any(isinstance(edit, ChapterEdit) for edit in self.log(digest).read())
+        candidates = baselines or [self._as_first_written(ref, suffix, edited)]
+        return min((find_edits(baseline, edited, ref.script, has_outline) for baseline in candidates), key=len)
+
+    def take(self, name: str, digest: str, ref: TranscriptRef) -> str | None:
+        """Store one file's new edits. If it can't be read, this says why, and a later run tries again."""
+        try:
+            content = (self._ledger.out / name).read_bytes()
+            edits = self.edits_in(name, content, digest, ref)
+        except (InputError, RunError, PermissionError) as error:
+            return f"the edits in {name} are not used: {explain(error)}"
+        was = [hashlib.sha256(baseline).hexdigest() for baseline in self._ledger.baselines(name)]
+        self.log(digest).append(edits, fingerprint(name, was, hashlib.sha256(content).hexdigest()))
+        self._ledger.accept(name, content)
+        if edits:
+            self._say(f"{self._ledger.out / name}: {len(edits)} edit{'s' * (len(edits) > 1)} stored")
+        return None
+
+    def collect(self, lecture: StoredLecture) -> Iterator[str]:
+        """Store the edits in all the lecture's files. Gives a note for each file that can't be used."""
+        for name in self.edited_files(lecture.id) if lecture.ref else ():
+            if lecture.ref and (note := self.take(name, lecture.digest, lecture.ref)):
+                yield note
+
+    def carry_over(self, lecture: StoredLecture, digest: str, transcript: Transcript) -> None:
+        """The lecture's input has new content. Its edits go along, unless that is another lecture altogether."""
+        if not (edits := self.log(lecture.digest).read()) or not lecture.ref:
+            return
+        try:
+            same = same_lecture(_text(self._loader.load(lecture.ref)), _text(transcript))
+        except (InputError, RunError):
+            same = True  # each edit is still used only where its words are found
+        if same:
+            known = set(self.log(digest).read())
+            self.log(digest).append(
+                [edit for edit in edits if edit not in known], fingerprint(lecture.digest, len(edits))
+            )
+            return
+        self._say(f"{lecture.path}: this is another lecture now; the edits to the earlier one are kept, but not used")
+        for name in self._ledger.owned(lecture.id):
+            if not self._ledger.intact(name):
+                self._ledger.assign(name, NOBODY)
+
+    def apply(self, digest: str, ref: TranscriptRef, transcript: Transcript) -> Corrected:
+        corrected = replay(transcript, self.log(digest).read(), ref.script)
+        return corrected._replace(transcript=with_roles(corrected.transcript))
