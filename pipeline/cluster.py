@@ -7,6 +7,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
+from unittest.mock import patch
 
 from asr.offline import disable_telemetry
 from asr.transcript import UsageError, cause
@@ -59,22 +60,40 @@ def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tup
     return sorted([shape for shape in shapes if shape[1]] or shapes, reverse=True)  # one default model for all
 
 
+def keep_to_loopback() -> None:
+    """On any system, this switch keeps a cluster that starts here on loopback. Ray reads it when it is imported."""
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+
+
+def start_local(**settings: Any) -> None:
+    """Start a cluster on this machine, without Ray's API server.
+
+    Even with the dashboard and usage statistics off, that process asks the cloud providers' metadata addresses where
+    it is running. Ray has no option against starting it.
+    """
+    import ray
+
+    with patch("ray._private.node.Node.start_api_server", lambda node, **_: setattr(node, "_webui_url", "")):
+        ray.init("local", include_dashboard=False, object_store_memory=100_000_000, **settings)
+
+
 class Cluster:
     def __init__(self, options: Recognition, store: Store, say: Callable[[str], None]) -> None:
         disable_telemetry()
         self._say = say
         if local := options.ray == "local":
-            os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray on loopback
+            keep_to_loopback()
         try:
             import ray
         except ImportError:
             raise UsageError("--ray needs the extra: pip install '.[ray]' in lecsum's folder") from None
         self._ray, self._ours = ray, not ray.is_initialized()
-        own: dict[str, Any] = {"include_dashboard": False, "object_store_memory": 100_000_000} if local else {}
-        own |= {"num_cpus": cores(options.threads)} if local else {}
+        logs: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": log.isEnabledFor(logging.DEBUG)}
         try:
-            if self._ours:
-                ray.init(options.ray, logging_level=logging.ERROR, log_to_driver=log.isEnabledFor(logging.DEBUG), **own)
+            if self._ours and local:
+                start_local(num_cpus=cores(options.threads), **logs)
+            elif self._ours:
+                ray.init(options.ray, **logs)
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise UsageError(f"--ray {options.ray}: {cause(error)}") from None
         self._workers: list[Any] = []

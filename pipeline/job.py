@@ -168,7 +168,7 @@ def run(
         report = Report(out, outcomes, out / front if front and plan else None, skipped, gone)
         ledger.write("report.csv", report_csv(report, inputs))
         if pruning:
-            ledger.compact()
+            ledger.compact(lecture.path for lecture in catalog.lectures.values())
     return report
 
 

@@ -27,7 +27,7 @@ from pipeline.formats import to_json
 T = TypeVar("T")
 NOBODY = ""  # the owner of a file that belongs to no lecture or course
 LARGE = 1 << 26  # bytes from which a file is slow to hash
-_ALTERNATIVE = re.compile(r"\.lecsum\d*(?=\.\w+$)")
+_ALTERNATIVE = re.compile(r"\.lecsum(?:[2-9]|[1-9]\d+)?(?=\.\w+$)")
 
 
 def _stamp(path: Path) -> str:
@@ -151,6 +151,7 @@ class Ledger:
         self._change("INSERT INTO owners VALUES (?, ?, 0) ON CONFLICT DO UPDATE SET owner = ?", name, owner, owner)
         for content in baselines if owner else ():
             self._keep_baseline(owner, content)
+        self._db.commit()
 
     def _owner(self, name: str) -> str:
         return next(iter(self._column("SELECT owner FROM owners WHERE name = ?", name)), NOBODY)
@@ -254,9 +255,11 @@ class Ledger:
         shutil.rmtree(self.work / "baselines" / owner, ignore_errors=True)
         return kept
 
-    def compact(self) -> None:
-        """Leave no trace of what was removed."""
-        gone = [(path,) for path in self._column("SELECT path FROM digests") if not os.path.lexists(path)]
+    def compact(self, inputs: Iterable[Path]) -> None:
+        """Leave no trace of what was removed. Of the files outside the folder, only `inputs` stay on record."""
+        ours = (self.out / name for name in self._column("SELECT name FROM written"))
+        kept = {bytes(path.absolute()) for path in (*inputs, *ours, *self.work.glob("*/*"))}
+        gone = [(path,) for path in self._column("SELECT path FROM digests") if path not in kept]
         self._db.executemany("DELETE FROM digests WHERE path = ?", gone)
         self._db.execute("DELETE FROM finished WHERE folder NOT IN (SELECT owner FROM owners) OR folder = ''")
         self._db.commit()
@@ -286,8 +289,13 @@ class Ledger:
 
     def finished(self, owner: str, key: str) -> Any:
         """The outcomes of the last run for this owner, if it had the same key and its files are as it left them."""
+
+        def stands(name: str) -> bool:
+            in_the_way = itertools.takewhile(name.__ne__, alternatives(usual_name(name)))
+            return self.unchanged(name) and all(os.path.lexists(self.out / other) for other in in_the_way)
+
         for record in map(json.loads, self._column("SELECT record FROM finished WHERE folder = ?", owner)):
-            if record["key"] == key and all(map(self.unchanged, record["names"])):
+            if record["key"] == key and all(map(stands, record["names"])):
                 return record["outcomes"]
         return None
 

@@ -142,7 +142,7 @@ class Workers:
         return Stream(child, self._idle.put)
 
 
-def _for_parent(error: Exception) -> Exception:
+def _for_parent(error: BaseException) -> Exception:
     of_ffmpeg = type(error).__module__ == "av.error"
     return InputError(cause(error)) if of_ffmpeg or isinstance(error, InputError) else RunError(explain(error))
 
@@ -180,7 +180,7 @@ def _serve() -> None:
             for result in function(*args):
                 outbox.put(pickle.dumps(("result", result), pickle.HIGHEST_PROTOCOL))
             outbox.put(pickle.dumps(("end", None)))
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             outbox.put(pickle.dumps(("end", _for_parent(error))))
         gc.collect()  # a closed file's buffers hang on a few objects in a cycle, too few to start a search
         gc.freeze()  # what is left is modules and models, which the next search can skip

@@ -1,12 +1,12 @@
 # Sourced by the other scripts: `ensure_environment EXTRAS` makes .venv hold lecsum with those extras, using uv.
 root=$(cd "$(dirname "$0")/.." && pwd)
-venv=$root/.venv
+venv=${LECSUM_VENV:-$root/.venv}
 
 find_python() {
     for name in ${PYTHON:-} python3 python3.11 python3.12 python3.13 python3.14 python; do
-        "$name" -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo "$name" && return
+        "$name" -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && echo "$name" && return
     done
-    echo "lecsum needs Python 3.11 or later on the PATH, or named by \$PYTHON" >&2
+    echo "lecsum needs Python 3.11 to 3.14 on the PATH, or named by \$PYTHON" >&2
     return 2
 }
 

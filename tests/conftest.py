@@ -33,3 +33,10 @@ def ctrl_c():
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     yield
     signal.signal(signal.SIGINT, before)
+
+
+@pytest.fixture(scope="session")
+def speaker_model(tmp_path_factory):
+    import speaker_pipeline
+
+    return speaker_pipeline.build(tmp_path_factory.mktemp("speakers"))

@@ -10,6 +10,7 @@ import numpy as np
 from platformdirs import user_cache_path
 
 from asr.atomic import replacing
+from asr.transcript import UsageError
 from asr.whisper.backend import Array, Backend, Layer
 from asr.whisper.checkpoint import Checkpoint, Shape
 
@@ -31,6 +32,8 @@ def _convert(checkpoint: Checkpoint, backend: Backend) -> dict[str, Layer]:
     def need(name: str) -> np.ndarray:
         if (tensor := checkpoint.read(name)) is None:
             raise KeyError(f"it lacks the tensor {name}")
+        if not np.isfinite(tensor).all():  # quantizing would hide this
+            raise UsageError(f"the model's weights are damaged: {name} is not finite")
         return tensor
 
     def floats(values: np.ndarray) -> Array:

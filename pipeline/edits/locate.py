@@ -119,7 +119,7 @@ class Locator:
         [alignment] = self._align(self._old)
         if not alignment.fits or not (covered := alignment.covered()):
             return self._last_resort()
-        gap = alignment.between_neighbours()
+        gap = alignment.intact() or alignment.between_neighbours()
         return gap if gap and len(gap) <= len(self._old.middle) + SLACK else covered
 
     def to_replace(self, text: str) -> range | None:

@@ -19,6 +19,7 @@ from pipeline.exports.captions import timed_words
 from summarize.notes import FixedChapter
 
 NEARBY_SECONDS, NEARBY_TOKENS = 10, 300  # how far from its time, or in untimed text its offset, an anchor is sought
+WORD_JITTER = 0.5  # seconds by which two transcripts may differ on a word's time
 SAME_CUE = 60  # percent of likeness from which a transcript's words are taken for an added cue's
 
 
@@ -203,10 +204,14 @@ class Draft:
 
     def cue(self, edit: AddedCue) -> bool:
         text = self._typed(edit.text, edit.script)
-        heard = self._said_during(edit.start - 0.3, edit.end + 0.3)
-        said, typed = (list(filter(is_word, own)) for own in (self._tokens[heard.start : heard.stop], keys(text)))
+        heard = self._said_during(edit.start, edit.end)
+        around = self._said_during(edit.start - WORD_JITTER, edit.end + WORD_JITTER)
+        said, near, typed = (
+            list(filter(is_word, own))
+            for own in (self._tokens[heard.start : heard.stop], self._tokens[around.start : around.stop], keys(text))
+        )
         if heard and fuzz.ratio(said, typed) >= SAME_CUE:  # type: ignore[call-overload]
-            if said != typed:  # this transcript has the cue's speech, but misheard
+            if f" {' '.join(typed)} " not in f" {' '.join(near)} ":  # this transcript has the cue's speech, misheard
                 self._replace(heard, text, joins_next=False)
             return True
         self.fixed_cues += [(edit.start, edit.end)] * edit.is_cue
@@ -214,14 +219,14 @@ class Draft:
         earlier = self.sentences[number - 1] if number else Sentence("")
         like = earlier.words[0]._replace(prosody=None) if earlier.words else None
         words = spread(split_words(text), edit.start, edit.end, like)
-        around = timed_words(earlier)
-        before = sum((word.start or 0) <= edit.start for word in around)
+        theirs = timed_words(earlier)
+        before = sum((word.start or 0) <= edit.start for word in theirs)
         if (
-            0 < before < len(around)
+            0 < before < len(theirs)
             and edit.speaker in (None, earlier.speaker)
             and not self._said_during(edit.start, edit.end)
         ):
-            words = [*around[:before], *words, *around[before:]]  # it fills a pause inside that sentence
+            words = [*theirs[:before], *words, *theirs[before:]]  # it fills a pause inside that sentence
             self._put(number - 1, number, [replace(earlier, text=join(w.text for w in words), words=tuple(words))])
         else:
             self._put(number, number, [Sentence(text, edit.start, edit.end, edit.speaker, tuple(words))])

@@ -71,7 +71,10 @@ class Catalog:
             moved = Path(path) if notes == str(self._out) else absolute(self._out / os.path.relpath(path, notes))
         except ValueError:  # on another drive
             return Path(path)
-        return moved if moved == Path(path) or os.path.lexists(moved) or not os.path.lexists(path) else Path(path)
+        if moved == Path(path) or os.path.lexists(moved) or not os.path.lexists(path):
+            return moved
+        folder_came_along = os.path.lexists(moved.parent) and not self._out.is_relative_to(moved.parent)
+        return moved if folder_came_along else Path(path)
 
     def _read(self, kind: str) -> Iterator[StoredCourse | StoredLecture]:
         for file in sorted(self._folder.glob(f"*.{kind}")):

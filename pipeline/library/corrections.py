@@ -67,11 +67,11 @@ class Corrections:
         candidates = baselines or [self._as_first_written(ref, suffix, edited)]
         return min((find_edits(baseline, edited, ref.script, has_outline) for baseline in candidates), key=len)
 
-    def take(self, name: str, digest: str, ref: TranscriptRef) -> str | None:
+    def take(self, name: str, digest: str, ref: TranscriptRef, is_users: Callable[[Edit], bool] = bool) -> str | None:
         """Store one file's new edits. If it can't be read, this says why, and a later run tries again."""
         try:
             content = (self._ledger.out / name).read_bytes()
-            edits = self.edits_in(name, content, digest, ref)
+            edits = list(filter(is_users, self.edits_in(name, content, digest, ref)))
         except (InputError, RunError, PermissionError) as error:
             return f"the edits in {name} are not used: {explain(error)}"
         was = [hashlib.sha256(baseline).hexdigest() for baseline in self._ledger.baselines(name)]

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from pathlib import PurePosixPath
+from pathlib import Path, PurePosixPath
 
 from pipeline.discover import Course
 from pipeline.library.catalog import StoredLecture
@@ -29,13 +29,16 @@ def match_lectures(found: Sequence[Found], stored: Iterable[StoredLecture]) -> d
         return (x for x in by_digest[entry.digest] if x.path.parts[-len(tail) :] == tail and x.path not in now)
 
     def renamed(course: Course, entry: Entry) -> Iterable[StoredLecture]:
-        return (x for x in by_digest[entry.digest] if now.get(x.path, x.digest) != x.digest or x.is_gone)
+        """The same content, whose old path no longer holds it or lies in a folder that this run has replaced."""
+        same = by_digest[entry.digest]
+        return (x for x in same if now.get(x.path, x.digest) != x.digest or x.path.parent in left or x.is_gone)
 
     def replaced(course: Course, entry: Entry) -> Iterable[StoredLecture]:
         """New content at a known path, or a recording that has joined its captions."""
         return (*by_path[entry.lecture.path], *by_path[entry.lecture.captions])
 
     matches: dict[int, StoredLecture] = {}
+    left: set[Path] = set()  # the folders that lectures were relocated from
     claimed: set[str] = set()
     rule: Callable[[Course, Entry], Iterable[StoredLecture]]
     for rule in (unchanged, relocated, renamed, replaced):
@@ -44,6 +47,7 @@ def match_lectures(found: Sequence[Found], stored: Iterable[StoredLecture]) -> d
                 if match := next((x for x in rule(course, entry) if x.id not in claimed), None):
                     matches[id(entry)] = match
                     claimed.add(match.id)
+                    left |= {match.path.parent} if rule is relocated and course.is_folder else set()
     return matches
 
 

@@ -70,7 +70,7 @@ class _Placement:
         known = Counter(self._matches[id(entry)].course for entry in entries if id(entry) in self._matches)
         for key, count in known.most_common():
             path = self.courses[key].path
-            follows = count == self._sizes[key] or path.is_relative_to(course.path) or not os.path.lexists(path)
+            follows = 2 * count > self._sizes[key] or path.is_relative_to(course.path) or not os.path.lexists(path)
             if follows and key not in self._claimed:
                 return self.courses[key]
         return None

@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache, partial
 from itertools import product
 from pathlib import Path, PurePosixPath
 
@@ -19,7 +20,7 @@ from asr.whisper.checkpoint import SIZES
 from pipeline.discover import printable_name
 from pipeline.edits.records import Edit, WordEdit
 from pipeline.exports.document import Notes
-from pipeline.exports.names import COURSE_FILES, INDEX, REEL, formats_of, stem_of, suffix_of
+from pipeline.exports.names import COURSE_FILES, INDEX, REEL, stem_of, suffix_of
 from pipeline.fingerprints import fingerprint
 from pipeline.ledger import NOBODY, Ledger, usual_name
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
@@ -32,12 +33,23 @@ _TRANSCRIPTS = (".json", ".vtt", ".srt")  # the outputs that hold the whole text
 _SPEAKER_BOUNDS = (None, *range(1, 9))
 
 
-def _was_misread(edit: Edit) -> bool:
-    """Whether a difference comes from version 0.1's reading of code, or of a code page that it didn't know."""
-    assert isinstance(edit, WordEdit)
+def _is_users(edit: Edit, ref: TranscriptRef) -> bool:
+    """False for a difference that comes from version 0.1's misreading of code, or of a code page it didn't know."""
+    if not ref.suffix or not isinstance(edit, WordEdit):
+        return True
     texts = edit.anchor.text, edit.text.strip()
-    plain = {text.encode("ascii", "ignore") for text in texts if not text.isascii() and not HAN.search(text)}
-    return bool(re.search(r"[&\[<]", texts[0])) or (len(plain) == 1 and not any(map(str.isascii, texts)))
+    accented = all(not text.isascii() and not HAN.search(text) for text in texts)
+    same_but_for_accents = accented and len({text.encode("ascii", "ignore") for text in texts}) == 1
+    return not (same_but_for_accents or re.search(r"[&\[<]", edit.anchor.text))
+
+
+@cache
+def _likely_keys(digest: str, language: str | None, options: Recognition) -> dict[str, str]:
+    """The keys that a recording's transcript is likely to have, with their models."""
+    keys = {}
+    for model, code, glossary in product({*SIZES, options.model}, {None, language}, {(), options.glossary}):
+        keys |= candidate_keys(digest, Recognition(model, code, glossary=glossary))
+    return keys
 
 
 class _Recovery:
@@ -51,7 +63,7 @@ class _Recovery:
         options: Recognition,
     ) -> None:
         self._ledger, self._catalog, self._loader, self._corrections = ledger, catalog, loader, corrections
-        self._options = options
+        self._options = replace(options, glossary=tuple(options.glossary))
         files = [*ledger.hashed_files(), *inputs.items()]
         self._seen = defaultdict[str, list[tuple[Path, str]]](list)  # by file name, the latest first
         self._paths = defaultdict[str, list[Path]](list)  # by digest
@@ -83,15 +95,6 @@ class _Recovery:
             return self._document(ref.key, None)
         return next((self._document(d, language) for d in digests if fingerprint(d, language) == origin), None)
 
-    def _models(self, digest: str, language: str | None) -> dict[str, str]:
-        """The keys that a recording's transcript is likely to have, with their models."""
-        settings = product({*SIZES, self._options.model}, {None, language}, {(), tuple(self._options.glossary)})
-        return {
-            k: m
-            for model, code, terms in settings
-            for k, m in candidate_keys(digest, Recognition(model, code, glossary=terms)).items()
-        }
-
     def _turns(self, digest: str) -> str | None:
         bounds = ((low, high) for low, high in product(_SPEAKER_BOUNDS, repeat=2) if not (low and high and low > high))
         options = (replace(self._options, speakers=True, min_speakers=low, max_speakers=high) for low, high in bounds)
@@ -116,82 +119,78 @@ class _Recovery:
         course.is_folder |= is_folder
         return course
 
-    def _rescue(self, lecture: StoredLecture, ref: TranscriptRef, names: Sequence[str]) -> None:
-        """Version 0.1 took an edited file for its own once it would have written the same. Store those edits too."""
-        own = [n for n in names if suffix_of(n) in _TRANSCRIPTS and self._ledger.current(n, ref.origin)]
-        with suppress(InputError, RunError):
-            for name in sorted(own, key=lambda n: _TRANSCRIPTS.index(suffix_of(n)))[:1]:
-                edits = self._corrections.edits_in(name, (self._ledger.out / name).read_bytes(), lecture.digest, ref)
-                words = [e for e in edits if isinstance(e, WordEdit) and not (ref.suffix and _was_misread(e))]
-                self._corrections.log(lecture.digest).append(words, fingerprint("rescued", name))
-
-    def lecture(self, stem: str, names: Sequence[str], owner: str | None) -> Iterator[str]:
-        """List one lecture, given its outputs, oldest first. Gives messages for the user."""
-        ledger, notes = self._ledger, self._notes(names)
-        texts = [name for name in names if not suffix_of(name).endswith(".mp3")]
+    def _source(self, stem: str, notes: Notes | None) -> str:
+        """The lecture's name without its course's folder."""
+        if notes and f"/{stem}".endswith(f"/{notes.source}"):
+            return notes.source
         first, _, rest = stem.partition("/")
-        source = rest if rest and first in self._folders else stem
-        source = notes.source if notes and f"/{stem}".endswith(f"/{notes.source}") else source
-        language = notes.transcript.language if notes else self._options.language
+        return rest if rest and first in self._folders else stem
+
+    def _input(self, source: str, origin: str, ref: TranscriptRef, language: str | None) -> tuple[Path, str]:
+        """The path and the digest of the file that an output with this origin was made from."""
         parts = PurePosixPath(source).parts
         seen = sorted(self._seen[parts[-1]], key=lambda pair: pair[0].parts[-len(parts) :] != parts)
-        digests = [digest for _, digest in seen]
-        latest = max(reversed(texts), key=ledger.intact, default=None)
-        original = self._ref(ledger.origin(latest), language, digests) if latest else None
-        if not (ref := original or self._from_output(names)) or not latest:
-            return
-        origin = ledger.origin(latest)
-        fitting = (
-            (path, digest)
-            for path, digest in seen
-            if origin in (fingerprint(digest, None), fingerprint(digest, language))
-            or ref.key in self._models(digest, language)
-        )
-        path, digest = next(fitting, None) or next(iter(seen), (ledger.work.absolute() / "gone" / source, ref.key))
-        if original and not original.suffix:
-            ref = replace(original, model=self._models(digest, language).get(original.key))
-            if notes and any(sentence.speaker for sentence in notes.transcript.sentences):
-                ref = replace(ref, turns=self._turns(digest))
-            original, ref = (
-                ref,
-                ref
-                if ref.turns or not (notes and any(s.speaker for s in notes.transcript.sentences))
-                else self._from_output(names) or ref,
-            )
-        course = self._course(
-            stem.removesuffix(source).rstrip("/"),
-            path.parents[min(len(parts), len(path.parents)) - 1],
-            len(parts) > 1 or stem != source,
-        )
-        summarized = (
-            bool(notes and notes.ranking)
-            or bool(formats_of(names) & {"html", "chapters"})
-            or (ledger.wrote(ledger.out / course.name(INDEX)) and not notes)
-        )
-        if summarized and not course.options:
-            course.options = _options(notes, names)
-        lecture = StoredLecture(course.id, source, path, digest, path.suffix.lower() not in DOCUMENTS, ref, summarized)
-        lecture.id = owner or lecture.id
-        lecture.history = [
-            digest,
-            ref.key,
-            *filter(self._loader.store.has, self._models(digest, language)),
-            *filter(None, [ref.turns]),
-        ]
-        for name in names:
-            ledger.assign(name, lecture.id)
-        edited = self._corrections.edited_files(lecture.id)
-        if original and not owner:
-            self._rescue(lecture, original, names)
-        for name in edited if not owner else ():
-            base = original if ledger.origin(name) == origin else self._ref(ledger.origin(name), language, digests)
-            if base or (name == edited[-1] and ledger.origin(name) == origin):
-                yield from filter(None, [self._corrections.take(name, digest, base or ref)])
-            elif ledger.origin(name) == origin:  # the output that stands for the transcript has these edits
+        for path, digest in seen:
+            as_document = fingerprint(digest, None), fingerprint(digest, language)
+            if origin in as_document or ref.key in _likely_keys(digest, language, self._options):
+                return path, digest
+        return seen[0] if seen else (self._ledger.work.absolute() / "gone" / source, ref.key)
+
+    def _take_edits(
+        self, lecture: StoredLecture, origin: str, original: TranscriptRef | None, language: str | None
+    ) -> Iterator[str]:
+        """Store the edits in version 0.1's files, which have no baselines. `origin` is that of the latest."""
+        ledger, corrections = self._ledger, self._corrections
+        names = [name for name in ledger.owned(lecture.id) if not ledger.baselines(name)]
+        # It took an edited file for its own once it would have written the same, so an intact one may hold edits too.
+        intact = [name for name in names if suffix_of(name) in _TRANSCRIPTS and ledger.current(name, origin)]
+        if original and intact:
+            name = min(intact, key=lambda name: _TRANSCRIPTS.index(suffix_of(name)))
+            with suppress(InputError, RunError):
+                edits = corrections.edits_in(name, (ledger.out / name).read_bytes(), lecture.digest, original)
+                words = [edit for edit in edits if isinstance(edit, WordEdit) and _is_users(edit, original)]
+                corrections.log(lecture.digest).append(words, fingerprint("intact", name))
+        edited = [name for name in corrections.edited_files(lecture.id) if name in names]
+        for name in edited:
+            is_latest = ledger.origin(name) == origin
+            base = original if is_latest else self._ref(ledger.origin(name), language, [lecture.digest])
+            if base := base or (lecture.ref if is_latest and name == edited[-1] else None):
+                yield from filter(None, [corrections.take(name, lecture.digest, base, partial(_is_users, ref=base))])
+            elif is_latest:  # the output that stands for the transcript has these edits already
                 ledger.accept(name, (ledger.out / name).read_bytes())
             else:
                 ledger.assign(name, NOBODY)
                 yield f"the edits in {name} are not used: the transcript that they were made to is gone"
+
+    def lecture(self, stem: str, names: Sequence[str], owner: str | None) -> Iterator[str]:
+        """List one lecture, given its outputs, oldest first. Gives messages for the user."""
+        ledger, notes = self._ledger, self._notes(names)
+        if not (texts := [name for name in names if not suffix_of(name).endswith(".mp3")]):
+            return
+        origin = ledger.origin(max(reversed(texts), key=ledger.intact))
+        source = self._source(stem, notes)
+        language = notes.transcript.language if notes else self._options.language
+        original = self._ref(origin, language, [digest for _, digest in self._seen[PurePosixPath(source).name]])
+        if not (ref := original or self._from_output(names)):
+            return
+        path, digest = self._input(source, origin, ref, language)
+        keys = _likely_keys(digest, language, self._options)
+        if not ref.suffix:
+            has_speakers = notes and any(sentence.speaker for sentence in notes.transcript.sentences)
+            original = ref = replace(ref, model=keys.get(ref.key), turns=self._turns(digest) if has_speakers else None)
+            if has_speakers and not ref.turns:
+                ref = self._from_output(names) or ref
+        depth = source.count("/")
+        course = self._course(stem.removesuffix(source).rstrip("/"), path.parents[: depth + 1][-1], "/" in stem)
+        summarized = bool(notes.ranking) if notes else ledger.wrote(ledger.out / course.name(INDEX))
+        if summarized and not course.options:
+            course.options = _options(notes, names)
+        lecture = StoredLecture(course.id, source, path, digest, path.suffix.lower() not in DOCUMENTS, ref, summarized)
+        lecture.id = owner or lecture.id
+        lecture.history = list({digest, ref.key, ref.turns or ref.key, *filter(self._loader.store.has, keys)})
+        for name in names:
+            ledger.assign(name, lecture.id)
+        yield from self._take_edits(lecture, origin, original, language)
         self._catalog.save(course)
         self._catalog.save(lecture)
 

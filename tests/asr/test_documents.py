@@ -139,3 +139,56 @@ def test_counting_and_languages():
         "en": TEXTS[0],
     }
     assert {code: guess_language(text) for code, text in samples.items()} == {code: code for code in samples}
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "Pass &notes and add &copy=2 to the address.",
+        "Write p = &copy; and q = &sum; here.",
+        "Read A[HASH] and grid[ROW][COLUMN] now.",
+        "The list is [A, B, C] and x = [NULL] holds.",
+        "A Map<U> or a List<B> takes the <b> tag.",
+    ],
+)
+def test_code_in_captions_stays_as_it_is(read, line):
+    assert texts(read("a.srt", srt([line]))) == [line]
+
+
+def test_real_markup_references_and_sounds_still_go(read):
+    cues = [
+        "<I>R&amp;D at the caf&eacute;",
+        "isn&#39;t <u>hard</u>, [COUGHS] <i>they",
+        "say</i> [SNAPS FINGERS] now.[INAUDIBLE]",
+        "[BELL]",
+    ]
+    assert texts(read("a.srt", srt(cues))) == ["R&D at the café isn't hard, they say now."]
+
+
+WRITTEN = {
+    "cp1256": "اليوم ندرس جدول التجزئة وهو بنية بيانات تجد أي عنصر في خطوة واحدة.",
+    "cp1253": "Σήμερα μελετάμε τον πίνακα κατακερματισμού, μια δομή δεδομένων.",
+    "cp1255": "היום נלמד על טבלת גיבוב, מבנה נתונים שמוצא כל פריט בצעד אחד.",
+    "cp1254": "Bugün karma tablosunu işleyeceğiz, her öğeyi yaklaşık bir adımda bulan bir yapı.",
+    "cp1251": "Сегодня мы изучаем хеш-таблицу, структуру данных.",
+    "cp1250": "Dziś omówimy tablicę mieszającą, która znajduje każdy element.",
+    "cp932": "今日はハッシュテーブルについて勉強します。",
+    "cp949": "오늘은 해시 테이블에 대해 공부합니다.",
+    "gbk": "今天我们来讲梯度下降，它是训练神经网络的方法。",
+}
+
+
+@pytest.mark.parametrize("encoding", WRITTEN)
+def test_code_pages_and_a_stray_byte_in_utf8(read, tmp_path, encoding):
+    line = WRITTEN[encoding]
+    assert texts(read("a.srt", srt([line]), encoding)) == [line]
+    (path := tmp_path / "b.srt").write_bytes(srt([line]).encode().replace(b"000\n", b"000\n\x92"))
+    assert texts(transcript := read_document(path)) == [line]
+    assert transcript.warnings == ("damaged or cut off: 1 unreadable character left out",)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
+def test_a_file_cut_inside_a_character_gives_the_rest(tmp_path, encoding):
+    (path := tmp_path / "a.txt").write_bytes((WRITTEN["gbk"] + "好").encode(encoding)[:-1])
+    assert texts(transcript := read_document(path)) == [WRITTEN["gbk"]]
+    assert "cut off" in transcript.warnings[0]

@@ -8,6 +8,7 @@ from support import ROOT
 
 from asr.whisper.checkpoint import Shape
 from asr.whisper.floats import FloatBackend
+from asr.whisper.int8 import check
 from asr.whisper.int8.backend import Int8Backend
 from asr.whisper.int8.tile import Avx2, best_isa
 
@@ -154,3 +155,31 @@ def test_the_vnni_tiles_give_avx2s_numbers_with_their_one_instruction_emulated(t
 def test_the_vnni_tiles_compile_to_that_instruction(tmp_path, processor, isa, register):
     assembly = vnni(tmp_path, "assembly", isa, NUMBA_CPU_NAME=processor, NUMBA_CPU_FEATURES="")
     assert sum("vpdpbusd" in line and register in line for line in assembly.splitlines()) >= 12
+
+
+def backend_in_a_new_process(tmp_path, **environment):
+    program = "from asr.whisper.load import choose_backend; print(type(choose_backend('cpu', print)).__name__)"
+    caches = {"NUMBA_CACHE_DIR": str(tmp_path / "numba"), "XDG_CACHE_HOME": str(tmp_path)}
+    return subprocess.check_output([sys.executable, "-c", program], env=os.environ | caches | environment, text=True)
+
+
+def test_the_kernels_are_checked_once_and_compiled_again_if_damaged(tmp_path):
+    assert "Compiling" in backend_in_a_new_process(tmp_path)
+    assert backend_in_a_new_process(tmp_path) == "Int8Backend\n"
+    for file in tmp_path.glob("numba/**/*.nbc"):
+        content = file.read_bytes()
+        file.write_bytes(content[:2000] + bytes(2000) + content[4000:])
+    assert backend_in_a_new_process(tmp_path).endswith("compiling them again\nInt8Backend\n")
+
+
+def test_kernels_that_cannot_be_compiled_give_way_to_floats(tmp_path):
+    printed = backend_in_a_new_process(tmp_path, NUMBA_CPU_NAME="generic")
+    assert "floating-point ones are used" in printed
+    assert printed.endswith("FloatBackend\n")
+
+
+def test_the_check_notices_wrong_arithmetic(monkeypatch):
+    check._compare()
+    monkeypatch.setattr("asr.whisper.int8.attention.cross_attention", lambda *args: args[-1].fill(0))
+    with pytest.raises(SystemExit, match="off"):
+        check._compare()

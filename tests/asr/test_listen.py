@@ -2,6 +2,7 @@
 
 import itertools
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -118,3 +119,12 @@ def test_english_inside_mandarin_is_one_word_and_the_script_is_one():
     words = timed_words(result, window(100), TOKENIZER)
     assert [word.text for word in words] == ["我们", "用", "Transformer", "来", "训练", "模型，", "对", "吗？"]
     assert all(100 <= a.start < a.end <= b.end <= 108 and 0.5 < a.confidence <= 1 for a, b in itertools.pairwise(words))
+
+
+def test_the_recordings_language_need_not_be_among_a_windows_likeliest():
+    def script(request, a, b):
+        odd = 19 < a < 39
+        heard = decoded(spoken(0, b - a), b - a, request.language or ("cy" if odd else "en"))
+        return replace(heard, languages={"cy": 0.4, "ga": 0.3, "la": 0.2, "mi": 0.05}) if odd else heard
+
+    assert [passage.language for passage in run(script, 4)] == ["en"] * 4

@@ -57,13 +57,30 @@ def test_formats_decode_to_the_same_speech(tmp_path, name):
     assert not recording.warnings
 
 
-def test_a_cut_off_file_gives_what_it_holds_and_says_so(tmp_path):
-    for name in ("a.mp3", "a.flac", "a.wav"):
-        path = write_media(tmp_path / name, speech(0, 20))
-        path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
-        [window], recording = windows(path)
-        assert 7 < window.clock[-1] < 13
-        assert "cut off" in recording.warnings[0]
+@pytest.mark.parametrize("name", ["a.mp3", "a.flac", "a.wav", "a.opus", "a.ogg", "a.mka", "a.mkv"])
+def test_a_cut_off_file_gives_what_it_holds_and_says_so(tmp_path, name):
+    codec = {"a.ogg": "flac", "a.opus": "libopus", "a.mka": "flac", "a.mkv": "flac"}.get(name)
+    path = write_media(tmp_path / name, speech(0, 20), codec=codec, video="mpeg4" if name == "a.mkv" else None)
+    assert not windows(path)[1].warnings
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    [window], recording = windows(path)
+    assert 7 < window.clock[-1] < 13
+    assert "cut off" in recording.warnings[0]
+
+
+def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
+    path, title = write_media(tmp_path / "a.wav", speech(0, 9)), "第一讲\0\0".encode("gbk")
+    tag = b"INFOINAM" + len(title).to_bytes(4, "little") + title
+    body = path.read_bytes()[8:].replace(b"data", b"LIST" + len(tag).to_bytes(4, "little") + tag + b"data", 1)
+    path.write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
+    assert windows(path)[1].played == pytest.approx(9, abs=0.01)
+
+
+def test_samples_that_are_no_numbers_become_silence(tmp_path):
+    samples = speech(0, 9).copy()
+    samples[[20_000, 30_000, 40_000]] = np.nan, np.inf, -np.inf
+    [window], _ = windows(write_media(tmp_path / "a.wav", samples, codec="pcm_f32le"))
+    assert np.abs(window.samples).max() < 2
 
 
 def test_files_without_sound_are_refused_with_the_cause(tmp_path):

@@ -181,7 +181,9 @@ class Student:
             text = "".join(path.read_text("utf-8") for path in files)
             assert [mark for mark in self.marks[number].values() if mark not in text] == []
             words = [mark for mark in self.marks[number].values() if mark.startswith("zq")]
-            assert all(text.count(mark) == 1 for text in shown(self.top, stem)[1:3] for mark in words)
+            assert {(mark, text.count(mark)) for text in shown(self.top, stem)[1:3] for mark in words} == {
+                (mark, 1) for mark in words
+            }
             assert all(mark in text for text in shown(self.top, stem) for mark in words)
         assert len(result(self.top, "course")["lectures"]) == 3
         assert {path: path.read_bytes() for path in self.typed} == self.typed

@@ -220,7 +220,8 @@ def test_a_correction_in_the_words_of_the_json_counts(heard):
     [
         (".srt", lambda _: srt(CHINESE), "less than half"),
         (".srt", lambda _: "", "empty"),
-        (".srt", ("00:00:04,000 --> 00:00:08,000", "00:00:04,000 --> 00:00:O8,000"), "not a time line"),
+        (".srt", ("00:00:04,000 --> 00:00:08,000", "00:00:04,000 --> 00:00:O8,000"), "at 0:04 doesn't end"),
+        (".srt", ("00:00:04,000 --> 00:00:08,000", "00:00:04;000 --> 00:00:08,000"), "not a time line"),
         (".json", ('"sentences":[', '"sentences":[,'), "not valid"),
     ],
 )

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import runpy
 import signal
 import sys
 import time
@@ -13,81 +12,12 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-import torch
-from support import RECORDINGS, SAMPLE_RATE, TINY, lectures, result, speech, transcript, write_media
+from support import RECORDINGS, TINY, Messages, lectures, result, speech, srt, transcript, write_media
 
 import pipeline
 from asr.speakers import Diarizer, with_roles, with_speakers
 from asr.transcript import Sentence, Word
-from pipeline.cluster import worker_shapes
-
-WEIGHTS = Path(sys.prefix, "test-weights", "senko")  # scripts/test puts them there
-CONFIG = """
-pipeline:
-  name: pyannote.audio.pipelines.SpeakerDiarization
-  params: {clustering: VBxClustering, segmentation: $model/segmentation, embedding: $model/embedding, plda: $model/plda,
-           segmentation_step: 0.3, embedding_exclude_overlap: true}
-params:
-  clustering: {threshold: 0.6, Fa: 0.15, Fb: 0.8}
-  segmentation: {min_duration_off: 0.0}
-"""
-
-
-def embedding_class():
-    from pyannote.audio import Model
-    from torchaudio.compliance import kaldi
-
-    class Embedding(Model):
-        """CAM++ on the frames of one speaker."""
-
-        dimension = 192
-
-        def __init__(self, sample_rate=SAMPLE_RATE, num_channels=1):
-            super().__init__()
-            self.network = runpy.run_path(WEIGHTS / "camplusplus.py")["CAMPPlus"](embedding_size=192)
-            self.network.xvector.dense.nonlinear.relu = torch.nn.Identity()
-
-        def forward(self, waveforms, weights=None):
-            vectors = torch.full((len(waveforms), 192), torch.nan)
-            for i, waveform in enumerate(waveforms):
-                bank = kaldi.fbank(waveform, num_mel_bins=80)
-                if weights is not None:
-                    bank = bank[torch.nn.functional.interpolate(weights[i, None, None], len(bank))[0, 0] > 0.5]
-                if len(bank) > 20:
-                    vectors[i] = self.network((bank - bank.mean(0))[None]).flatten()
-            return vectors
-
-    return Embedding
-
-
-def __getattr__(name):  # pyannote finds the class by the name in its checkpoint
-    if name != "Embedding":
-        raise AttributeError(name)
-    return embedding_class()
-
-
-@pytest.fixture(scope="module")
-def speaker_model(tmp_path_factory):
-    if not WEIGHTS.exists():
-        pytest.skip("run the tests by scripts/test, which fetches the speaker weights")
-    os.environ["PYANNOTE_METRICS_ENABLED"] = "0"
-    folder = tmp_path_factory.mktemp("speakers")
-    for name in ("segmentation", "embedding", "plda"):
-        (folder / name).mkdir()
-    (folder / "config.yaml").write_text(CONFIG)
-    segmentation = WEIGHTS / "models" / "pyannote_segmentation_3.0" / "pytorch_model.bin"
-    (folder / "segmentation" / "pytorch_model.bin").symlink_to(segmentation)
-    checkpoint = torch.load(segmentation, "cpu", weights_only=False)
-    checkpoint["pyannote.audio"]["architecture"] = {"module": __name__, "class": "Embedding"}
-    tensors = torch.load(next(WEIGHTS.glob("models/*/campplus_cn_en_common.pt")), "cpu")
-    checkpoint |= {
-        "state_dict": {f"network.{name}": tensor for name, tensor in tensors.items()},
-        "hyper_parameters": {},
-    }
-    torch.save(checkpoint, folder / "embedding" / "pytorch_model.bin")
-    np.savez(folder / "plda" / "xvec_transform.npz", mean1=np.zeros(192), mean2=np.zeros(192), lda=np.eye(192))
-    np.savez(folder / "plda" / "plda.npz", mu=np.zeros(192), tr=np.eye(192), psi=np.ones(192))
-    return str(folder)
+from pipeline.cluster import keep_to_loopback, start_local, worker_shapes
 
 
 def test_two_voices_get_their_sentences_their_own_prosody_and_their_roles(
@@ -182,3 +112,47 @@ def test_a_cluster_that_loses_its_worker_gives_a_single_machines_results(example
     assert not report.failed
     assert os.environ["RAY_USAGE_STATS_ENABLED"] == "0"
     assert all(result(tmp_path, path.name) == result(example_notes / "notes", path.name) for path in RECORDINGS)
+
+
+def test_captions_get_speakers_without_recognition(speaker_model, tmp_path, deaf):
+    write_media(tmp_path / "a.wav", speech(0, 12))
+    (tmp_path / "a.srt").write_text(srt(["Good morning.", "Can you hear me?", "We start now."]))
+    options = replace(TINY, captions=True, speakers=True, speaker_model=speaker_model, max_speakers=1)
+    assert not pipeline.transcribe(tmp_path, tmp_path, recognition=options).failed
+    assert [sentence["speaker"] for sentence in result(tmp_path, "a.wav")["sentences"]] == ["Speaker 1"] * 3
+
+
+@pytest.fixture
+def cluster():
+    """Two cores and a GPU that exists only in Ray's books, as on a head node whose workers have the GPUs."""
+    keep_to_loopback()
+    import ray
+
+    start_local(num_cpus=2, num_gpus=1)
+    yield ray
+    ray.shutdown()
+
+
+def test_a_busy_cluster_is_waited_for_and_then_gives_what_is_free(cluster, tmp_path):
+    class Other:
+        def started(self):
+            return True
+
+    def occupy(**resources):
+        actor = cluster.remote(**resources)(Other).remote()
+        cluster.get(actor.started.remote())
+        return actor
+
+    class Freeing(Messages):
+        def say(self, message):
+            super().say(message)
+            if "Waiting" in message:
+                cluster.kill(on_gpu)
+
+    on_core, on_gpu = occupy(num_cpus=1), occupy(num_cpus=1, num_gpus=1)
+    while cluster.available_resources().get("GPU"):
+        time.sleep(0.1)
+    path, options = write_media(tmp_path / "a.wav", speech(0, 9)), replace(TINY, ray="auto", device="cuda")
+    assert not pipeline.summarize(path, tmp_path, recognition=options, progress=(messages := Freeing())).failed
+    assert "Waiting for a free GPU" in messages.text
+    assert cluster.get(on_core.started.remote())

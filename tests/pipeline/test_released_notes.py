@@ -1,0 +1,87 @@
+"""Notes that version 0.1 made. tests/data/make_format_1.py says what is in them."""
+
+import shutil
+import sqlite3
+import tarfile
+from contextlib import closing
+
+import pytest
+from support import EXAMPLES, RECORDINGS, ROOT, TINY, newest, result, said
+
+import pipeline
+
+HASHING, TREES = (path.name for path in RECORDINGS)
+CORRECTED = {
+    HASHING: ["birthday problem"],
+    TREES: ["pirouette", "proclamation"],
+    "3-code.srt": ["the value", "&notes", "A[HASH]"],
+    "4-梯度.srt": ["梯度下降"],
+    "5-deleted.srt": ["Its height"],
+}
+
+
+@pytest.fixture(params=["in place", "moved"])
+def released(request, tmp_path):
+    with tarfile.open(ROOT / "tests" / "data" / "format-1.tar.gz") as archive:
+        for file in filter(tarfile.TarInfo.isfile, archive):
+            (tmp_path / file.name).parent.mkdir(parents=True, exist_ok=True)
+            (tmp_path / file.name).write_bytes(archive.extractfile(file).read())
+    shutil.copytree(EXAMPLES / "course", tmp_path / "course", dirs_exist_ok=True)
+    if request.param == "in place":
+        with closing(sqlite3.connect(tmp_path / "notes" / ".lecsum" / "ledger.sqlite")) as ledger, ledger:
+            for (path,) in ledger.execute("SELECT path FROM digests").fetchall():
+                if path.startswith(b"/"):
+                    here = bytes(tmp_path) + path[path.rindex(b"/course/") :]
+                    ledger.execute("UPDATE digests SET path = ? WHERE path = ?", (here, path))
+    return tmp_path
+
+
+def notes_of(root, source):
+    return pipeline.read_notes(newest(root / "notes", source + ".json"))
+
+
+def assert_whole(root, sources=CORRECTED):
+    for source, wanted in sources.items():
+        text = " ".join(sentence.text for sentence in notes_of(root, source).transcript.sentences)
+        assert [words for words in wanted if text.count(words) != 1] == []
+        assert notes_of(root, source).summary
+    assert pipeline.search(root / "notes", "trie")[0].lecture == "5-deleted.srt"
+
+
+def test_they_are_read_and_searched_as_they_are(released):
+    assert_whole(released, {HASHING: CORRECTED[HASHING]})
+    assert pipeline.search(released / "notes", "pirouette")[0].lecture == TREES
+
+
+def test_they_open_with_their_corrections_and_nothing_is_recognized(released, deaf):
+    out = released / "notes"
+    mine = {name: (out / name).read_bytes() for name in (f"{TREES}.json", "3-code.srt.srt", f"{HASHING}.chapters.txt")}
+    before = result(out, HASHING)
+    for _ in range(3):
+        report = pipeline.summarize(released / "course", out, ratio=0.3, recognition=TINY)
+        assert [(outcome.status != "failed", outcome.note) for outcome in report.outcomes] == [(True, "")] * 4
+        assert [outcome.input.name for outcome in report.gone] == ["5-deleted.srt"]
+        assert_whole(released)
+    after = result(out, HASHING)
+    assert after["sentences"] == before["sentences"]
+    assert after["recognizer"] == {"model": "tiny", "version": 1}
+    assert [chapter["title"] for chapter in after["chapters"]] == ["Hello", "Collisions"]
+    assert [lecture["source"] for lecture in result(out, "course")["lectures"]] == list(CORRECTED)
+    assert {name: (out / name).read_bytes() for name in mine} == mine
+
+
+def test_a_renamed_input_takes_its_corrections_along(released, deaf):
+    (released / "course" / HASHING).rename(released / "course" / "new.opus")
+    pipeline.summarize(released / "course", released / "notes", recognition=TINY)
+    assert "birthday problem" in said(result(released / "notes", "new.opus"))
+    assert len(result(released / "notes", "course")["lectures"]) == 5
+
+
+def test_one_more_file_joins_them_and_transcribe_keeps_their_summaries(released, deaf):
+    (extra := released / "6-heaps.txt").write_text("A heap keeps its smallest key on top.")
+    summary = result(released / "notes", HASHING)["summary"]
+    pipeline.transcribe(extra, released / "notes")
+    assert result(released / "notes", HASHING)["summary"] == summary
+    pipeline.summarize(extra, released / "notes")
+    assert len(result(released / "notes", "course")["lectures"]) == 6
+    assert_whole(released, CORRECTED | {"3-code.srt": ["the value"]})
