@@ -46,7 +46,7 @@ def _is_users(edit: Edit, ref: TranscriptRef) -> bool:
 @cache
 def _likely_keys(digest: str, language: str | None, options: Recognition) -> dict[str, str]:
     """The keys that a recording's transcript is likely to have, with their models."""
-    keys = {}
+    keys: dict[str, str] = {}
     for model, code, glossary in product({*SIZES, options.model}, {None, language}, {(), options.glossary}):
         keys |= candidate_keys(digest, Recognition(model, code, glossary=glossary))
     return keys
@@ -59,12 +59,13 @@ class _Recovery:
         catalog: Catalog,
         loader: TranscriptLoader,
         corrections: Corrections,
-        inputs: Mapping[Path, str],
+        inputs: Callable[[], Mapping[Path, str]],
         options: Recognition,
     ) -> None:
         self._ledger, self._catalog, self._loader, self._corrections = ledger, catalog, loader, corrections
         self._options = replace(options, glossary=tuple(options.glossary))
-        files = [*ledger.hashed_files(), *inputs.items()]
+        earlier = ledger.hashed_files()  # before this run adds its own
+        files = [*inputs().items(), *earlier]
         self._seen = defaultdict[str, list[tuple[Path, str]]](list)  # by file name, the latest first
         self._paths = defaultdict[str, list[Path]](list)  # by digest
         for path, digest in reversed(files):
@@ -217,7 +218,7 @@ def recover(
     """`inputs` gives this run's files with their digests. Gives messages for the user."""
     if not (orphans := ledger.orphans({*catalog.courses, *catalog.lectures})):
         return
-    recovery = _Recovery(ledger, catalog, loader, corrections, inputs(), options)
+    recovery = _Recovery(ledger, catalog, loader, corrections, inputs, options)
     lectures = defaultdict[str, list[str]](list)
     for name in (name for name in orphans if os.path.lexists(ledger.out / name)):
         if suffix_of(name) and ledger.origin(name):
