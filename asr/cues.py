@@ -19,6 +19,8 @@ MARKUP = re.compile(
     re.IGNORECASE,
 )
 _OPENING_TAG = re.compile(r"<([ibusvc]|ruby|span|font|lang)>", re.IGNORECASE)
+_LESS_THAN_V = re.compile(r"[^\s>-][ \t]*<(?=v\b)")  # in SRT, a voice opens its line
+_PATH = re.compile(r"\b[A-Za-z]:\\\S+")  # where \N is no line break
 _REFERENCE = re.compile(r"&(?:#\d+|#[xX][0-9a-fA-F]+|(\w+));")
 # Beside accented letters, these are the references that caption programs write. In SRT, "&copy;" is more likely code.
 _SRT_REFERENCE = re.compile(
@@ -44,12 +46,18 @@ def _keep_code(body: str, following: str, webvtt: bool) -> str:
     def tag(found: re.Match[str]) -> str:
         closing, rest = f"</{found[1].lower()}>", following.lower()
         closed_next = closing in rest and found[0].lower() not in rest.split(closing)[0]
-        opens_line = not MARKUP.sub("", body[: found.start()].rpartition("\n")[2]).strip("-> \t")
+        opens_line = (found[1].islower() or found[1] == "I") and not MARKUP.sub(
+            "", body[: found.start()].rpartition("\n")[2]
+        ).strip("-> \t")
         is_markup = closing in body[found.end() :].lower() or closed_next or opens_line
         return found[0] if is_markup else f"<{_JOINER}{found[0][1:]}"
 
     body = _OPENING_TAG.sub(tag, body) if "<" in body else body
-    return body if webvtt or "&" not in body else _SRT_REFERENCE.sub("&" + _JOINER, body)
+    body = _PATH.sub(lambda path: path[0].replace("\\", "\\" + _JOINER), body) if "\\" in body else body
+    if webvtt:
+        return body
+    body = _LESS_THAN_V.sub("\\g<0>" + _JOINER, body) if "<v" in body else body
+    return _SRT_REFERENCE.sub("&" + _JOINER, body) if "&" in body else body
 
 
 def timed_cues(text: str) -> list[Cue]:

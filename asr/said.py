@@ -21,11 +21,11 @@ _SOUND_WORDS = (
 )
 _CAPITALS = r"[A-Z ,\"'.-]"
 # Capitals in brackets may also be code, as in A[HASH] and [A, B, C]. They are a sound if they name one, or if they
-# stand apart from the word before and either open a sentence or are several words.
+# stand apart from the word before and either stand between sentences or are several words.
 _SOUND = re.compile(
     rf"\[(?:(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
     rf"|(?<![A-Za-z0-9_\])])\[{_CAPITALS}*(?:{_SOUND_WORDS}){_CAPITALS}*\]"
-    rf"|(?:^|(?<=[.?!。？！>-])|(?<=[.?!>-] ))\[[A-Z]{{2}}{_CAPITALS}{{2,}}\]"
+    rf"|(?:^|(?<=[。？！])|(?<=[.?!>-] ))\[[A-Z]{{2}}{_CAPITALS}{{2,}}\](?! ?[a-z=(])"
     rf"|(?<![A-Za-z0-9_\])])\[[A-Z]{{2,}} [A-Z]{_CAPITALS}+\]|\[(?:INAUDIBLE|UNINTELLIGIBLE)[A-Z ]*\]"
 )
 

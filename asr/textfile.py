@@ -8,6 +8,7 @@ from asr.transcript import InputError
 
 MAX_BYTES = 500_000_000
 DAMAGED = "\ufffd"  # stands for bytes that are no character
+_SURELY_UTF8 = re.compile(rb"\xc3[\x80-\xbf]|\xe2\x80")  # a Western accent, quote or dash: rare by chance
 _INVISIBLE = re.compile("\x1b\\[[0-9;]*m|[\x00-\x08\x0e-\x1f\x7f\u00ad\u200b\u200e\u200f\u202a-\u202e\ufeff]")
 
 
@@ -19,14 +20,18 @@ def check_text_size(path: Path) -> None:
 def _is_damaged_utf8(data: bytes) -> bool:
     """chardet rules out UTF-8 for one stray byte. In other encodings, most bytes past ASCII are faults as UTF-8."""
     text = data.decode(errors="replace")
-    return 0 < 3 * text.count(DAMAGED) <= len(text) - len(text.encode("ascii", "ignore"))
+    faults = text.count(DAMAGED)
+    if not faults:
+        return False
+    sound = len(text) - len(text.encode("ascii", "ignore")) - faults
+    return sound + len(_SURELY_UTF8.findall(data)) * 2 >= 2 * faults
 
 
 def decode_text(data: bytes) -> str:
     """Text in any encoding, with plain line ends and without invisible characters."""
     import chardet
 
-    usual = chardet.EncodingEra.MODERN_WEB  # with its rare code pages too, it misreads 1 in 8 short Western texts
+    usual = chardet.EncodingEra.MODERN_WEB | chardet.EncodingEra.LEGACY_ISO  # DOS's and old Macs' mislead it
     found = (
         "utf-8"
         if _is_damaged_utf8(data)

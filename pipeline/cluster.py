@@ -128,6 +128,8 @@ class Cluster:
         while not free:
             time.sleep(1)
             free = shapes(available_resources_per_node().values())
+        if whole[0][1] and not free[0][1]:
+            self._say("Other jobs hold the cluster's GPUs, so its CPUs do the work; --device cuda would wait for one")
         return free
 
     def close(self) -> None:

@@ -19,6 +19,10 @@ CREATE TABLE IF NOT EXISTS finished (folder TEXT PRIMARY KEY, record TEXT);
 """
 _BACKED_UP = ("written", "owners")  # the other tables only save time
 _FILE, _BACKUP = "ledger.sqlite", "ledger.backup"
+LEDGER_LOST = (
+    "the record of which files lecsum wrote is lost, so all count as yours, and edits that it hasn't stored are not "
+    "read. Delete the outputs, but not .lecsum, and run again; stored transcripts and corrections are kept"
+)
 _DAMAGE = (sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_ERROR)
 
 
@@ -39,7 +43,8 @@ def _connect(path: Path) -> sqlite3.Connection | None:
 
 def open_database(work: Path, say: Callable[[str], None]) -> sqlite3.Connection:
     if not (database := _connect(work / _FILE)):
-        say(f"{work / _FILE} was damaged, and is being rebuilt")
+        remedy = "it is rebuilt" if (work / _BACKUP).exists() else LEDGER_LOST
+        say(f"{work / _FILE} was damaged: {remedy}")
         for file in work.glob(_FILE + "*"):
             file.unlink()
         database = sqlite3.connect(work / _FILE)

@@ -85,6 +85,12 @@ def absolute(path: Path) -> Path:
     return Path(os.path.abspath(path))  # noqa: PTH100
 
 
+def name_under(root: Path, path: Path) -> str:
+    """Files whose only common folder is the top of the disk are named by their own folder, not by their whole path."""
+    parts = path.relative_to(root).parts
+    return "/".join(parts[-2:] if root == root.parent else parts)
+
+
 def _head(path: Path) -> bytes | None:
     try:
         with path.open("rb") as file:
@@ -128,7 +134,8 @@ def _is_output(path: Path, in_notes: bool) -> bool:
 
 def _holds_notes(folder: Path) -> bool:
     report = _head(folder / "report.csv") or b""  # it is still there in a copy made without hidden files
-    return os.path.isdir(folder / WORK) or report.startswith("input,status,note".encode("utf-8-sig"))  # noqa: PTH112
+    has_work = any(os.path.isdir(folder / WORK / name) for name in ("catalog", "rankings"))  # noqa: PTH112
+    return has_work or report.startswith("input,status,note".encode("utf-8-sig"))
 
 
 class _Walk:
@@ -140,6 +147,15 @@ class _Walk:
 
     def skip(self, path: Path, reason: str) -> None:
         self.passed_over.append(Outcome(path, "skipped", reason))
+
+    def inputs(self, root: Path) -> list[Path]:
+        """Notes count as inputs only where the named folder holds nothing else."""
+        if _holds_notes(root) and not self._ours(root / "report.csv"):
+            others = _Walk(self._ours)
+            if files := list(others.files(root, set(), in_notes=True)):
+                self.passed_over += others.passed_over
+                return files
+        return list(self.files(root, set()))
 
     def files(self, root: Path, seen: set[Path], in_notes: bool = False) -> Iterator[Path]:
         try:
@@ -184,7 +200,7 @@ def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], Non
         else:
             skip(path, "another format of notes that are here too")
     captions = {p: next(iter(companions[p.with_suffix("")] + companions[p]), None) for p in recordings}
-    lectures = [Lecture(printable_name(p.relative_to(root).as_posix()), p, captions.get(p)) for p in recordings + alone]
+    lectures = [Lecture(printable_name(name_under(root, p)), p, captions.get(p)) for p in recordings + alone]
     return sorted(lectures, key=lambda lecture: natural_order(lecture.source))
 
 
@@ -197,15 +213,17 @@ def find_courses(
     """
     found: list[tuple[Path, list[Path], bool]] = []
     paths, walk = list(dict.fromkeys(map(absolute, inputs))), _Walk(ours)
+    seen: set[Path] = set()  # inputs may overlap
     for folder in (folders := list(filter(os.path.isdir, paths))):
         groups: dict[Path, list[Path]] = defaultdict(list)
-        for file in walk.files(folder, set()):
+        for file in (file for file in walk.inputs(folder) if file not in seen):
+            seen.add(file)
             parts = file.relative_to(folder).parts
             groups[folder / parts[0] if subfolders and len(parts) > 1 else folder].append(file)
         found += [
             (root, groups[root], True) for root in sorted(groups, key=lambda root: natural_order(root.name + "."))
         ]
-    if files := [path for path in paths if path not in folders]:
+    if files := [path for path in paths if path not in folders and path not in seen]:
         found.append((Path(os.path.commonpath([file.parent for file in files])), files, False))
     courses, taken = [], set()
     for root, files, is_folder in found:

@@ -1,7 +1,7 @@
 """One run of `summarize` or `transcribe`: its inputs join the library, and each course that changes is updated."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
@@ -14,7 +14,7 @@ from pipeline.library.catalog import Catalog
 from pipeline.library.corrections import Corrections
 from pipeline.library.matching import Found, duplicates
 from pipeline.library.placement import Placed, place
-from pipeline.library.prune import prune
+from pipeline.library.prune import prune, prune_unfinished
 from pipeline.library.recover import recover
 from pipeline.loader import Entry, TranscriptLoader, require_inputs
 from pipeline.options import Recognition
@@ -67,6 +67,7 @@ def _gone(job: Job, library: Sequence[Placed], pruning: bool) -> list[Outcome]:
     lectures = [x for x in job.catalog.lectures.values() if x.is_gone]
     if pruning:
         prune(job.ledger, job.catalog, lectures, job.progress.say)
+        prune_unfinished(job.ledger, job.catalog, job.recognition)
         for placed in library:
             placed.course.stale |= job.catalog.courses.get(placed.course.id, placed.course).stale
         return []
@@ -92,8 +93,11 @@ def _listings(job: Job, library: Sequence[Placed]) -> list[pages.Listing]:
     ]
 
 
-def _update(job: Job, library: Sequence[Placed]) -> None:
-    """A course that fails does so alone. The one at the top comes last, since its page lists the others."""
+def _update(job: Job, library: Sequence[Placed]) -> Iterator[Outcome]:
+    """The course at the top comes last, since its page lists the others.
+
+    A course that fails does so alone. Its inputs fail with it, or if the run names none, it is given as an outcome.
+    """
     named = [placed for placed in library if any(member.entry for member in placed.members)]
     changing = [placed for placed in library if placed.course.stale or any(m.entry for m in placed.members)]
     own_folders = [placed for placed in changing if placed.course.folder]
@@ -109,6 +113,8 @@ def _update(job: Job, library: Sequence[Placed]) -> None:
             job.progress.say(f"{placed.course.title}: {(problem := explain(error))}")
             for entry in (member.entry for member in placed.members if member.entry):
                 entry.problem = entry.problem or f"its course failed: {problem}"
+            if not any(member.entry for member in placed.members):
+                yield Outcome(placed.course.path, "failed", problem)
 
 
 def _top_page(job: Job, library: Sequence[Placed]) -> str | None:
@@ -148,7 +154,7 @@ def run(
         closing(TranscriptLoader(ledger, options, progress)) as loader,
         closing(Workers(2)) as workers,  # one makes the index while the other looks at recordings
     ):
-        catalog, corrections = Catalog(out, progress.say), Corrections(ledger, loader, progress.say)
+        catalog, corrections = Catalog(out), Corrections(ledger, loader, progress.say)
         job = Job(ledger, catalog, loader, corrections, workers, options, formats, plan, progress)
         for message in recover(ledger, catalog, loader, corrections, lambda: _hashed(job, inputs), options):
             progress.say(message)
@@ -158,17 +164,17 @@ def run(
         gone = _gone(job, library, pruning)
         for placed in library:
             placed.members = [m for m in placed.members if m.entry or m.lecture.id in catalog.lectures]
-        _update(job, library)
+        failed_courses = list(_update(job, library))
         top = _top_page(job, library)
         outcomes = [_outcome(entry, out) for _, entries in found for entry in entries]
-        outcomes += [outcome for outcome in passed_over if outcome.status == "failed"]
+        outcomes += [outcome for outcome in passed_over if outcome.status == "failed"] + failed_courses
         named = [placed.course for placed in library if any(member.entry for member in placed.members)]
         front = _page(ledger, named[0].id) if len(named) == 1 else top
         skipped = [outcome for outcome in passed_over if outcome.status == "skipped"]
         report = Report(out, outcomes, out / front if front and plan else None, skipped, gone)
         ledger.write("report.csv", report_csv(report, inputs))
         if pruning:
-            ledger.compact(lecture.path for lecture in catalog.lectures.values())
+            ledger.compact([*(x.path for x in catalog.lectures.values()), *(outcome.input for outcome in outcomes)])
     return report
 
 

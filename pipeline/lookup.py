@@ -17,7 +17,7 @@ from asr.documents import read_document
 from asr.text import count_words, join
 from asr.transcript import InputError, Seconds, Transcript, UsageError
 from pipeline.discover import WORK, absolute
-from pipeline.exports.names import INDEX, stem_of
+from pipeline.exports.names import INDEX, stem_of, suffix_of
 from summarize.index import Index, sound_features, word_features
 from summarize.matching import plain_units
 from summarize.tables import Tables
@@ -86,8 +86,10 @@ def _read_index(path: Path) -> Tables | None:
     return None
 
 
-def stored_transcripts(folder: Path, leaving_out: Container[str] = ()) -> Iterator[tuple[str, Path]]:
-    """The source and the path of each lecture's JSON under a folder of notes."""
+def stored_transcripts(
+    folder: Path, leaving_out: Container[str] = (), suffixes: Sequence[str] = (".json",)
+) -> Iterator[tuple[str, Path]]:
+    """The source and the path of each lecture's JSON under a folder of notes, or of its first other suffix."""
 
     @cache
     def listed(notes: Path) -> set[Path] | None:
@@ -100,12 +102,18 @@ def stored_transcripts(folder: Path, leaving_out: Container[str] = ()) -> Iterat
         return {notes / catalog.output_name(x) for x in catalog.lectures.values()} if catalog.exists else None
 
     files = {}
-    for path in sorted(folder.rglob("*.json"), key=lambda path: (len(path.name), path)):  # talk.lecsum.json is newer
+    paths = (path for path in folder.rglob("*") if suffix_of(path.name) in suffixes)
+    # Later ones win, and talk.lecsum.json is newer than talk.json.
+    for path in sorted(paths, key=lambda path: (-suffixes.index(path.suffix), len(path.name), path)):
         relative = path.relative_to(folder)
         source = stem_of(relative.as_posix())
         if source not in leaving_out and not any(part.startswith(".") for part in relative.parts):
             known = listed(absolute(path).parent)
-            if Path(source).suffix if known is None else absolute(folder / source) in known:
+            if (
+                (path.suffix == ".json" and Path(source).suffix)
+                if known is None
+                else absolute(folder / source) in known
+            ):
                 files[source] = path
     yield from sorted(files.items())
 
@@ -121,7 +129,7 @@ def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
             usable += 1
             yield prefix, tables
     lectures = []
-    for source, path in stored_transcripts(folder, covered):
+    for source, path in stored_transcripts(folder, covered, (".json", ".vtt", ".srt")):
         with suppress(InputError):  # some other JSON
             lectures.append((source, read_document(path)))
     if lectures:

@@ -31,6 +31,7 @@ class Recognition:
     threads: int | None = None
 
     def __post_init__(self) -> None:
+        object.__setattr__(self, "glossary", tuple(self.glossary))
         if self.script is None:
             traditional = re.fullmatch(r"(?i)zh[-_](hant([-_]\w+)?|tw|hk|mo)", self.language or "")
             object.__setattr__(self, "script", SCRIPTS[bool(traditional)])

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from pipeline.discover import absolute
+from pipeline.discover import absolute, name_under
 from pipeline.formats import to_csv
 from pipeline.progress import Outcome, Report
 
@@ -23,7 +23,7 @@ def report_csv(report: Report, inputs: Sequence[Path]) -> bytes:
     def row(outcome: Outcome) -> dict[str, str | None]:
         path = outcome.input
         base = next((parent for parent in (path, *path.parents) if parent in folders), path.parent)
-        shown = path.relative_to(base.parent if len(base.parts) > 2 else base).as_posix()
+        shown = name_under(base.parent if len(base.parts) > 2 else base, path) or path.name
         result = outcome.result.relative_to(report.out).as_posix() if outcome.result else None
         return dict(zip(COLUMNS, (shown, outcome.status, _FOLDERS.sub("", outcome.note), result)))
 

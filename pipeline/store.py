@@ -3,12 +3,14 @@
 import json
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 from asr.atomic import write_atomically
 from asr.transcript import InputError, RunError, Transcript
-from asr.whisper.checkpoint import ALIASES
+from asr.whisper.checkpoint import ALIASES, SIZES
 from pipeline.fingerprints import fingerprint
 from pipeline.formats import to_json
 from pipeline.options import Recognition
@@ -39,6 +41,15 @@ def candidate_keys(digest: str, options: Recognition) -> dict[str, str]:
     """The keys of the transcripts that would serve, best first, with their models' names."""
     models = [options.model] if options.model else AS_GOOD_AS_DEFAULT
     return {transcript_key(digest, model, options): model_name(model) for model in models}
+
+
+@cache
+def likely_keys(digest: str, language: str | None, options: Recognition) -> dict[str, str]:
+    """The keys that a recording's transcript is likely to have, with their models."""
+    keys: dict[str, str] = {}
+    for model, code, glossary in product({*SIZES, options.model}, {None, language}, {(), options.glossary}):
+        keys |= candidate_keys(digest, Recognition(model, code, glossary=glossary))
+    return keys
 
 
 def turns_key(digest: str, options: Recognition) -> str:

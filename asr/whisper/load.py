@@ -7,7 +7,7 @@ from contextlib import ExitStack
 import numpy as np
 
 from asr.device import choose_device, gpu_unusable
-from asr.transcript import SAMPLE_RATE
+from asr.transcript import SAMPLE_RATE, RunError
 from asr.whisper.backend import Backend
 from asr.whisper.checkpoint import open_checkpoint, reading
 from asr.whisper.decode import Request
@@ -59,7 +59,7 @@ def start_engine(model: str | None, device: str | None, cores: int, say: Callabl
                 engine.submit(Request(np.zeros(SAMPLE_RATE, np.float32))).result()
                 stack.pop_all()
                 return engine, name
-        except (RuntimeError, MemoryError) as error:
+        except (RuntimeError, MemoryError, RunError) as error:
             say(gpu_unusable(error))
         torch.cuda.empty_cache()
     name = model or DEFAULT_MODELS["cpu"]

@@ -2,13 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import replace
 from itertools import accumulate, groupby
 from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
 from asr.text import UNSPACED, is_word, separator, units
-from asr.transcript import InputError
+from asr.transcript import InputError, Seconds, clock
 from pipeline.edits.exports import Export, ListedChapter, Segment
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit
 from pipeline.edits.tokens import TOKEN
@@ -102,6 +103,17 @@ def _is_added(segment: Segment, old: Sequence[Segment]) -> bool:
     return 2 * (words & Counter(units(" ".join(o.text for o in old)))).total() <= words.total()
 
 
+def _span(segment: Segment) -> tuple[Seconds, Seconds]:
+    if segment.start is None or segment.end is None or segment.end <= segment.start:
+        raise InputError(f"the text at {clock(segment.start or 0)} doesn't end after it starts")
+    return segment.start, segment.end
+
+
+def _lies_over(segment: Segment, others: Sequence[Segment]) -> bool:
+    start, end = _span(segment)
+    return any((other.start or 0) < (start + end) / 2 < (other.end or 0) for other in others)
+
+
 def _unfolded(lines: str, before: str, after: str) -> str:
     """Text with each line break as the space, if any, that belongs there. `before` and `after` are its neighbours."""
     first, *rest = lines.split("\n")
@@ -126,7 +138,8 @@ def _speaker_edits(new: _Tokens, pairs: Sequence[tuple[int, Segment]], names: se
     by_name: dict[str | None, list[int]] = defaultdict(list)
     for number, partner in pairs:
         by_name[partner.speaker].append(number)
-    if not any(segment.speaker for segment in new.segments):  # saved by a program that drops voices
+    mostly_voiced = 2 * len(by_name.get(None, ())) < len(pairs)
+    if mostly_voiced and not any(segment.speaker for segment in new.segments):  # saved by a program that drops voices
         return
     for name, numbers in by_name.items():
         given = {new.segments[number].speaker for number in numbers}
@@ -140,12 +153,12 @@ def _speaker_edits(new: _Tokens, pairs: Sequence[tuple[int, Segment]], names: se
 
 def transcript_edits(before: Sequence[Segment], after: Sequence[Segment], is_captions: bool, script: str) -> list[Edit]:
     """The records that turn one into the other, in the order in which they must be applied."""
-    added: list[Edit] = []
+    added: list[Segment] = []
     groups = []
     for group in _groups(before, [segment for segment in after if segment.text.strip()]):
         paired = len(group.old) == len(group.new) == 1 and group.old[0].text == group.new[0].text
         extra = [] if paired else [segment for segment in group.new if _is_added(segment, group.old)]
-        added += [AddedCue(s.text, s.start or 0, s.end or 0, s.speaker, is_captions, script) for s in extra]
+        added += extra
         groups.append(Group(group.old, [segment for segment in group.new if segment not in extra]))
     old, new = _Tokens(before), _Tokens([segment for group in groups for segment in group.new])
     words: list[Edit] = []
@@ -166,15 +179,15 @@ def transcript_edits(before: Sequence[Segment], after: Sequence[Segment], is_cap
         for number in range(first_new, j) if group.old else ():
             partners.setdefault(number, group.old[0])
     pairs = sorted(partners.items())
+    retimed = [(n, partner) for n, partner in pairs if new.segments[n][1:3] != partner[1:3]]
     times = [
-        TimeEdit(new.segment_anchor(number), segment.start, segment.end, is_captions)
-        for number, partner in pairs
-        if (segment := new.segments[number])[1:3] != partner[1:3]
-        and segment.start is not None
-        and segment.end is not None
+        TimeEdit(replace(new.segment_anchor(number), time=partner.start), *_span(new.segments[number]), is_captions)
+        for number, partner in retimed
+        if new.segments[number].start is not None
     ]
+    cues = [AddedCue(s.text, *_span(s), s.speaker, is_captions, script, _lies_over(s, new.segments)) for s in added]
     # Word edits go last to first, so that each finds the text before it unchanged.
-    return [*reversed(words), *times, *_speaker_edits(new, pairs, {s.speaker for s in before}), *added]
+    return [*reversed(words), *times, *_speaker_edits(new, pairs, {s.speaker for s in before}), *cues]
 
 
 def _with_word_corrections(before: Sequence[Segment], after: Sequence[Segment]) -> list[Segment]:

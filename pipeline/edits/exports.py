@@ -9,7 +9,7 @@ from typing import NamedTuple
 from asr.cues import VOICE, plain, stamp_seconds, timed_cues, unescaped
 from asr.text import join
 from asr.textfile import DAMAGED, decode_text
-from asr.transcript import InputError, Seconds, Transcript, clock
+from asr.transcript import InputError, Seconds, Transcript
 
 EDITABLE = (".json", ".srt", ".vtt", ".chapters.txt", ".chapters.vtt")
 _CHAPTER_LINE = re.compile(
@@ -48,8 +48,6 @@ def _cues(text: str) -> list[Segment]:
     for cue in timed_cues(text):
         if broken := next(filter(_BROKEN_TIMING.search, cue.lines), None):
             raise InputError(f'"{broken}" is not a time line such as 00:00:01,000 --> 00:00:04,000')
-        if cue.end == cue.start and cue.lines:
-            raise InputError(f"the cue at {clock(cue.start)} doesn't end after it starts")
         voice = VOICE.search(" ".join(cue.lines))
         said = join(filter(None, (unescaped(plain(VOICE.sub("", line))) for line in cue.lines)))
         segments.append(Segment(said, cue.start, cue.end, unescaped(voice[1]).strip() or None if voice else None))

@@ -49,6 +49,7 @@ class AddedCue:
     speaker: str | None
     is_cue: bool
     script: str
+    overlaps: bool  # it was added over other speech, so speech at its time is no sign that a transcript has it
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Applying a lecture's edit records to its transcript, one after another."""
 
-import math
+import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,6 +12,7 @@ from rapidfuzz import fuzz
 from asr.text import OPENING, is_word, join, separator, to_script
 from asr.transcript import Seconds, Sentence, Transcript
 from pipeline.edits.locate import EDGE, Locator, Pattern
+from pipeline.edits.outline import Outline
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit
 from pipeline.edits.splice import from_words, replace_text, retimed, split_words, spread, words_within
 from pipeline.edits.tokens import TOKEN, keys
@@ -20,6 +21,7 @@ from summarize.notes import FixedChapter
 
 NEARBY_SECONDS, NEARBY_TOKENS = 10, 300  # how far from its time, or in untimed text its offset, an anchor is sought
 WORD_JITTER = 0.5  # seconds by which two transcripts may differ on a word's time
+_CLOSING = re.compile(r"[.,;:?!。，；：？！、]+(?![A-Za-z0-9])")
 SAME_CUE = 60  # percent of likeness from which a transcript's words are taken for an added cue's
 
 
@@ -49,6 +51,7 @@ class Draft:
     def __init__(self, transcript: Transcript, script: str) -> None:
         self.sentences: list[Sentence] = []
         self.fixed_cues: list[tuple[Seconds, Seconds]] = []
+        self.outline = Outline()
         self._script = script
         self._tokens, self._sizes = [EDGE, EDGE], list[int]()
         self._firsts = [1]  # each sentence's first token, and the last edge
@@ -58,6 +61,7 @@ class Draft:
         tokens = [keys(sentence.text) for sentence in sentences]
         self._tokens[self._firsts[first] : self._firsts[end]] = [token for own in tokens for token in own]
         self.sentences[first:end] = sentences
+        self.outline.follow(first, end, len(sentences))
         if (sizes := list(map(len, tokens))) != self._sizes[first:end]:
             self._sizes[first:end] = sizes
             self._firsts = list(accumulate(self._sizes, initial=1))
@@ -121,10 +125,15 @@ class Draft:
             if anchor
             else (False, False)
         )
-        for piece in reversed(pieces):
+        texts = dict.fromkeys(pieces, "") | {pieces[-1 if joins_next else 0]: text}
+        if joins_next and not pieces[-1].start and (closing := _CLOSING.match(text)) and span.start > 1:
+            # This transcript starts a sentence here, which the mark typed to end the one before must not open.
+            texts[pieces[-1]] = text[closing.end() :]
+            texts |= {pieces[0]: closing[0]} if len(pieces) > 1 else {}
+        for piece, text in reversed(texts.items()):
             sentence = self.sentences[piece.sentence]
             head, tail = sentence.text[: piece.start].rstrip(), sentence.text[piece.end :].lstrip()
-            if new := text.strip() if piece is pieces[-1 if joins_next else 0] else "":
+            if new := text.strip():
                 left = " " * text[0].isspace() if as_typed[0] else _natural_space(head, new)
                 new = left + new + (" " * text[-1].isspace() if as_typed[1] else _natural_space(new, tail))
             else:
@@ -210,7 +219,9 @@ class Draft:
             list(filter(is_word, own))
             for own in (self._tokens[heard.start : heard.stop], self._tokens[around.start : around.stop], keys(text))
         )
-        if heard and fuzz.ratio(said, typed) >= SAME_CUE:  # type: ignore[call-overload]
+        if any(s.start == edit.start and keys(s.text) == keys(text) for s in self.sentences):
+            return True
+        if heard and not edit.overlaps and fuzz.ratio(said, typed) >= SAME_CUE:  # type: ignore[call-overload]
             if f" {' '.join(typed)} " not in f" {' '.join(near)} ":  # this transcript has the cue's speech, misheard
                 self._replace(heard, text, joins_next=False)
             return True
@@ -232,8 +243,11 @@ class Draft:
             self._put(number, number, [Sentence(text, edit.start, edit.end, edit.speaker, tuple(words))])
         return True
 
-    def apply(self, edit: WordEdit | TimeEdit | AddedCue | SpeakerEdit) -> bool:
+    def apply(self, edit: Edit) -> bool:
         match edit:
+            case ChapterEdit():
+                self.outline.apply(edit, self.sentences)
+                return True
             case AddedCue():
                 return self.cue(edit)
             case _ if len(self._tokens) == 2:  # nothing is left to anchor it to
@@ -246,48 +260,15 @@ class Draft:
                 return self.speaker(edit)
 
 
-def _first_sentence(edit: ChapterEdit, sentences: Sequence[Sentence]) -> int | None:
-    """The sentence that starts in the chapter's second (the longest, if several do), or else nearest to it."""
-    if not edit.timed:
-        return edit.position if 0 <= edit.position < len(sentences) else None
-    if edit.position > max((s.end for s in sentences if s.end is not None), default=-1):
-        return None
-
-    def distance(number: int) -> tuple[float, int]:
-        start = sentences[number].start
-        return math.inf if start is None else abs(int(start) - edit.position), -len(sentences[number].text)
-
-    return min(range(len(sentences)), key=distance) if edit.position else 0
-
-
-def _place_chapters(
-    edits: Sequence[ChapterEdit], sentences: Sequence[Sentence]
-) -> tuple[list[FixedChapter], list[Edit]]:
-    outline = {(edit.position, edit.timed): edit for edit in edits}
-    placed: dict[int, FixedChapter] = {}
-    unplaced: list[Edit] = []
-    for edit in sorted((e for e in outline.values() if not e.removed), key=lambda e: (e.title is None, e.position)):
-        number = _first_sentence(edit, sentences)
-        if number is not None and number not in placed:
-            as_heard = not edit.timed or not number or int(sentences[number].start or 0) == edit.position
-            placed[number] = FixedChapter(number, edit.title, None if as_heard else edit.position)
-        elif edit.title:
-            unplaced.append(edit)
-    if placed:
-        placed.setdefault(0, FixedChapter(0, None, None))
-    return [placed[number] for number in sorted(placed)], unplaced
-
-
 def replay(transcript: Transcript, edits: Sequence[Edit], script: str) -> Corrected:
     """`script` is the Chinese script that the transcript is in."""
     if not edits:
         return Corrected(transcript, [], [])
     draft = Draft(transcript, script)
-    unplaced = [edit for edit in edits if not isinstance(edit, ChapterEdit) and not draft.apply(edit)]
-    chapters, lost = _place_chapters([edit for edit in edits if isinstance(edit, ChapterEdit)], draft.sentences)
+    unplaced = [edit for edit in edits if not draft.apply(edit)]
     speakers = {sentence.speaker for sentence in draft.sentences}
     lecturer = transcript.lecturer if transcript.lecturer in speakers else None
     corrected = replace(
         transcript, sentences=tuple(draft.sentences), lecturer=lecturer, fixed_cues=tuple(draft.fixed_cues)
     )
-    return Corrected(corrected, chapters, [*unplaced, *lost])
+    return Corrected(corrected, draft.outline.chapters(draft.sentences), [*unplaced, *draft.outline.unplaced])

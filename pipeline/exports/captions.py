@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate, pairwise
 from operator import add
 from typing import NamedTuple
@@ -103,11 +104,27 @@ def _sentence_cues(sentence: Sentence, fixed: Mapping[Seconds, Seconds]) -> Iter
     yield from _cut(words[done:], sentence.speaker, fixed=False)
 
 
+def _joined(sentences: Sequence[Sentence], fixed: Mapping[Seconds, Seconds]) -> Iterator[Sentence]:
+    """The sentences, with those that share one of the user's cues made one."""
+    held: Sentence | None = None
+    for sentence in sentences:
+        words, earlier = timed_words(sentence), timed_words(held) if held else ()
+        until = max((fixed.get(word.start or 0.0, 0.0) for word in earlier), default=0.0)
+        runs_on = earlier and (earlier[-1].end or 0.0) < until and words and (words[0].end or 0.0) <= until
+        if held and runs_on and held.speaker == sentence.speaker:
+            held = replace(held, text=join([held.text, sentence.text]), end=sentence.end, words=(*earlier, *words))
+        else:
+            yield from [held] if held else []
+            held = sentence
+    yield from [held] if held else []
+
+
 def make_cues(transcript: Transcript) -> list[Cue]:
     """A brief cue stays up for a second, where the next one leaves room. One that the user timed keeps its times."""
     fixed = {round(start, 3): round(end, 3) for start, end in transcript.fixed_cues}
     fixed_ends = set(fixed.values())
-    cues = [cue for sentence in transcript.sentences for cue in _sentence_cues(sentence, fixed)]
+    sentences = _joined(transcript.sentences, fixed) if fixed else transcript.sentences
+    cues = [cue for sentence in sentences for cue in _sentence_cues(sentence, fixed)]
     nexts = [*(cue.start for cue in cues[1:]), math.inf]
 
     def shown_until(start: Seconds, end: Seconds, following: Seconds) -> Seconds:

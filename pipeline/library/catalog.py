@@ -3,7 +3,9 @@
 import json
 import os
 import uuid
-from collections.abc import Callable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
@@ -43,6 +45,8 @@ class StoredLecture:
     is_recording: bool
     ref: TranscriptRef | None = None  # None until it has a transcript, and it is stored only then
     summarized: bool = False
+    size: int = -1  # of its input, in bytes
+    copied_from: str | None = None  # its path before a copy of its folder took over
     history: list[str] = field(default_factory=list)  # every digest and store key that it has had, for `--prune`
     id: str = field(default_factory=_new_id)
 
@@ -56,25 +60,42 @@ class StoredLecture:
         return False
 
 
+def _is_there(path: Path, size: int) -> bool:
+    with suppress(OSError):
+        return path.stat().st_size == size
+    return False
+
+
 class Catalog:
-    def __init__(self, out: Path, say: Callable[[str], None] = lambda message: None) -> None:
-        self._out, self._say = absolute(out), say
+    """`damaged` has the files that couldn't be read."""
+
+    def __init__(self, out: Path) -> None:
+        self._out = absolute(out)
         self._folder = self._out / WORK / "catalog"
         self.exists = self._folder.is_dir()
+        self.damaged: list[Path] = []
+        self._moved: dict[str, Path] = {}  # by id: where the input would be, had it moved with the notes
         self.courses = {c.id: c for c in self._read("course") if isinstance(c, StoredCourse)}
         lectures = (x for x in self._read("lecture") if isinstance(x, StoredLecture))
         self.lectures = {x.id: x for x in lectures if x.course in self.courses}
+        by_course = defaultdict[str, list[StoredLecture]](list)
+        for lecture in self.lectures.values():
+            by_course[lecture.course].append(lecture)
+        for course in self.courses.values():
+            self._follow_move(course, by_course[course.id])
+        for lecture in self.lectures.values():
+            original = lecture.copied_from and Path(lecture.copied_from)
+            if original and not os.path.lexists(lecture.path.parent) and _is_there(original, lecture.size):
+                lecture.path, lecture.copied_from = original, None
 
-    def _now_at(self, path: str, notes: str) -> Path:
-        """An input's path, which follows the notes if the two have been moved together."""
-        try:
-            moved = Path(path) if notes == str(self._out) else absolute(self._out / os.path.relpath(path, notes))
-        except ValueError:  # on another drive
-            return Path(path)
-        if moved == Path(path) or os.path.lexists(moved) or not os.path.lexists(path):
-            return moved
-        folder_came_along = os.path.lexists(moved.parent) and not self._out.is_relative_to(moved.parent)
-        return moved if folder_came_along else Path(path)
+    def _follow_move(self, course: StoredCourse, lectures: Sequence[StoredLecture]) -> None:
+        """If the notes have moved, decide whether this course's inputs came along."""
+        moved = [x for x in lectures if x.id in self._moved]
+        came = sum(_is_there(self._moved[x.id], x.size) for x in moved)
+        if 2 * came >= len(moved) or all(lecture.is_gone for lecture in moved):
+            course.path = self._moved.get(course.id, course.path)
+            for lecture in moved:
+                lecture.path = self._moved[lecture.id]
 
     def _read(self, kind: str) -> Iterator[StoredCourse | StoredLecture]:
         for file in sorted(self._folder.glob(f"*.{kind}")):
@@ -82,19 +103,24 @@ class Catalog:
                 data = json.loads(file.read_bytes())
                 if data.pop("format") > CATALOG_FORMAT:
                     raise UsageError(f"{self._out} was written by a newer lecsum; upgrade to use it")
-                data["path"] = self._now_at(data["path"], data.pop("notes"))
+                data["path"] = Path(data["path"])
+                if (notes := data.pop("notes")) != str(self._out) and Path(notes).anchor == data["path"].anchor:
+                    self._moved[data["id"]] = absolute(self._out / os.path.relpath(data["path"], notes))
                 yield (
                     StoredCourse(**data)
                     if kind == "course"
                     else StoredLecture(**data | {"ref": TranscriptRef(**data["ref"])})
                 )
             except (ValueError, KeyError, TypeError, AttributeError):
-                self._say(f"{file} was damaged, and is rebuilt from the notes")
+                self.damaged.append(file)
 
     def _file(self, record: StoredCourse | StoredLecture) -> Path:
         return self._folder / f"{record.id}.{'course' if isinstance(record, StoredCourse) else 'lecture'}"
 
     def save(self, record: StoredCourse | StoredLecture) -> None:
+        if isinstance(record, StoredLecture):
+            with suppress(OSError):
+                record.size = record.path.stat().st_size
         data = {"format": CATALOG_FORMAT, "notes": self._out} | asdict(record)
         content, file = json.dumps(data, default=str).encode(), self._file(record)
         if not file.exists() or file.read_bytes() != content:

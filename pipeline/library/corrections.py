@@ -3,12 +3,15 @@
 import hashlib
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import takewhile
+from operator import eq
 
 from asr.speakers import with_roles
+from asr.text import count_words
 from asr.transcript import InputError, RunError, Transcript
-from pipeline.edits.diff import find_edits, same_lecture
+from pipeline.edits.diff import FEW_WORDS, find_edits, same_lecture
 from pipeline.edits.exports import EDITABLE, Export, read_export
-from pipeline.edits.records import ChapterEdit, Edit, EditLog, describe
+from pipeline.edits.records import ChapterEdit, Edit, EditLog, WordEdit, describe
 from pipeline.edits.replay import Corrected, replay
 from pipeline.exports import captions
 from pipeline.exports.names import suffix_of
@@ -78,7 +81,9 @@ class Corrections:
         self.log(digest).append(edits, fingerprint(name, was, hashlib.sha256(content).hexdigest()))
         self._ledger.accept(name, content)
         if edits:
-            self._say(f"{self._ledger.out / name}: {len(edits)} edit{'s' * (len(edits) > 1)} stored")
+            cut = sum(count_words(e.anchor.text) - count_words(e.text) for e in edits if isinstance(e, WordEdit))
+            deletion = f", which delete {cut} words; put these back in the file to keep them" if cut > FEW_WORDS else ""
+            self._say(f"{self._ledger.out / name}: {len(edits)} edit{'s' * (len(edits) > 1)} stored{deletion}")
         return None
 
     def collect(self, lecture: StoredLecture) -> Iterator[str]:
@@ -96,10 +101,9 @@ class Corrections:
         except (InputError, RunError):
             same = True  # each edit is still used only where its words are found
         if same:
-            known = set(self.log(digest).read())
-            self.log(digest).append(
-                [edit for edit in edits if edit not in known], fingerprint(lecture.digest, len(edits))
-            )
+            own = self.log(digest).read()
+            shared = sum(1 for _ in takewhile(bool, map(eq, edits, own)))
+            self.log(digest).append(edits[shared:], fingerprint(lecture.digest, len(edits)))
             return
         self._say(f"{lecture.path}: this is another lecture now; the edits to the earlier one are kept, but not used")
         for name in self._ledger.owned(lecture.id):

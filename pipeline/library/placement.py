@@ -51,7 +51,11 @@ class _Placement:
         self.courses = {key: copy(course) for key, course in catalog.courses.items()}
         self.members = {key: Member(copy(x), None, catalog.output_name(x)) for key, x in catalog.lectures.items()}
         self._own_folders = own_folders
-        self._matches = match_lectures(found, [member.lecture for member in self.members.values()])
+        self._matches = match_lectures(
+            found,
+            [member.lecture for member in self.members.values()],
+            {key: c.path for key, c in self.courses.items()},
+        )
         self._sizes = Counter(x.course for x in catalog.lectures.values())
         self._by_path = {c.path: c for c in sorted(self.courses.values(), key=lambda c: bool(c.folder))}
         self._claimed = {self._by_path[c.path].id for c, _ in found if c.is_folder and c.path in self._by_path}
@@ -84,6 +88,8 @@ class _Placement:
     def _join(self, entry: Entry, course: StoredCourse, name: str, priority: int) -> None:
         path, recording = entry.lecture.path, entry.lecture.is_recording
         if lecture := self._matches.get(id(entry)):
+            if lecture.path != path and lecture.path.parent != path.parent and not lecture.is_gone:
+                lecture.copied_from = str(lecture.path)
             lecture.course, lecture.name, lecture.path = course.id, name, path
             self.members[lecture.id].entry, entry.earlier = entry, lecture.ref
         else:

@@ -1,12 +1,18 @@
 """Removing lectures from the library."""
 
+import os
 from collections.abc import Callable, Sequence
 
+from asr.documents import DOCUMENTS
+from pipeline.discover import MEDIA
 from pipeline.edits.records import EditLog
 from pipeline.fingerprints import fingerprint
 from pipeline.ledger import Ledger
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
-from pipeline.store import Store
+from pipeline.options import Recognition
+from pipeline.store import Store, likely_keys
+
+INPUTS = MEDIA.union(DOCUMENTS) - {".json"}  # most JSON on record is our own
 
 
 def prune(ledger: Ledger, catalog: Catalog, lectures: Sequence[StoredLecture], say: Callable[[str], None]) -> None:
@@ -37,3 +43,13 @@ def remove_summary(ledger: Ledger, course: StoredCourse) -> None:
     """Remove a course's own files, once none of its lectures has a summary."""
     ledger.forget(course.id)
     _remove_rankings(ledger, course)
+
+
+def prune_unfinished(ledger: Ledger, catalog: Catalog, options: Recognition) -> None:
+    """Remove what an interrupted run stored of recordings that are gone, and that never became lectures."""
+    files, store = ledger.hashed_files(), Store(ledger.work)
+    wanted = {key for lecture in catalog.lectures.values() for key in lecture.history}
+    wanted |= {digest for path, digest in files if os.path.lexists(path) and path.parent.name != "documents"}
+    for digest in {digest for path, digest in files if path.suffix.lower() in INPUTS} - wanted:
+        for key in {digest, *likely_keys(digest, options.language, options)} - wanted:
+            store.remove(key)

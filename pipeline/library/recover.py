@@ -3,20 +3,21 @@
 That opens the notes of version 0.1, which had no catalog, and mends a catalog that was damaged.
 """
 
+import html
 import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache, partial
 from itertools import product
 from pathlib import Path, PurePosixPath
 
 from asr.documents import DOCUMENTS
-from asr.text import HAN, count_words
+from asr.text import count_words
+from asr.textfile import DAMAGED
 from asr.transcript import InputError, RunError
-from asr.whisper.checkpoint import SIZES
+from pipeline.database import LEDGER_LOST
 from pipeline.discover import printable_name
 from pipeline.edits.records import Edit, WordEdit
 from pipeline.exports.document import Notes
@@ -27,29 +28,21 @@ from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections
 from pipeline.loader import TranscriptLoader, TranscriptRef
 from pipeline.options import SCRIPTS, Recognition
-from pipeline.store import candidate_keys, turns_key
+from pipeline.store import likely_keys, turns_key
 
 _TRANSCRIPTS = (".json", ".vtt", ".srt")  # the outputs that hold the whole text, fullest first
+_ONCE_DROPPED = re.compile(r"\[[A-Z][A-Z,\"'.-]{2,}\]|<[ibusvcIBUSVC]>")
 _SPEAKER_BOUNDS = (None, *range(1, 9))
 
 
-def _is_users(edit: Edit, ref: TranscriptRef) -> bool:
-    """False for a difference that comes from version 0.1's misreading of code, or of a code page it didn't know."""
-    if not ref.suffix or not isinstance(edit, WordEdit):
-        return True
-    texts = edit.anchor.text, edit.text.strip()
-    accented = all(not text.isascii() and not HAN.search(text) for text in texts)
-    same_but_for_accents = accented and len({text.encode("ascii", "ignore") for text in texts}) == 1
-    return not (same_but_for_accents or re.search(r"[&\[<]", edit.anchor.text))
-
-
-@cache
-def _likely_keys(digest: str, language: str | None, options: Recognition) -> dict[str, str]:
-    """The keys that a recording's transcript is likely to have, with their models."""
-    keys: dict[str, str] = {}
-    for model, code, glossary in product({*SIZES, options.model}, {None, language}, {(), options.glossary}):
-        keys |= candidate_keys(digest, Recognition(model, code, glossary=glossary))
-    return keys
+def _is_misreading(edit: Edit, other_code_page: bool) -> bool:
+    """Whether a difference from a caption file is what version 0.1 made of code, or of a code page it didn't know."""
+    if not isinstance(edit, WordEdit):
+        return False
+    old, new = ("".join(text.split()) for text in (edit.anchor.text, edit.text))
+    plain = {text.encode("ascii", "ignore") for text in (old, new)}
+    garbled = other_code_page and len(plain) == 1 and any(plain) and not old.isascii() and not new.isascii()
+    return garbled or (old != new and html.unescape(_ONCE_DROPPED.sub("", old)) == new)
 
 
 class _Recovery:
@@ -63,8 +56,9 @@ class _Recovery:
         options: Recognition,
     ) -> None:
         self._ledger, self._catalog, self._loader, self._corrections = ledger, catalog, loader, corrections
-        self._options = replace(options, glossary=tuple(options.glossary))
+        self._options = options
         earlier = ledger.hashed_files()  # before this run adds its own
+        self._digests_seen = {digest for _, digest in earlier}
         files = [*inputs().items(), *earlier]
         self._seen = defaultdict[str, list[tuple[Path, str]]](list)  # by file name, the latest first
         self._paths = defaultdict[str, list[Path]](list)  # by digest
@@ -133,7 +127,7 @@ class _Recovery:
         seen = sorted(self._seen[parts[-1]], key=lambda pair: pair[0].parts[-len(parts) :] != parts)
         for path, digest in seen:
             as_document = fingerprint(digest, None), fingerprint(digest, language)
-            if origin in as_document or ref.key in _likely_keys(digest, language, self._options):
+            if origin in as_document or ref.key in likely_keys(digest, language, self._options):
                 return path, digest
         return seen[0] if seen else (self._ledger.work.absolute() / "gone" / source, ref.key)
 
@@ -143,25 +137,35 @@ class _Recovery:
         """Store the edits in version 0.1's files, which have no baselines. `origin` is that of the latest."""
         ledger, corrections = self._ledger, self._corrections
         names = [name for name in ledger.owned(lecture.id) if not ledger.baselines(name)]
-        # It took an edited file for its own once it would have written the same, so an intact one may hold edits too.
-        intact = [name for name in names if suffix_of(name) in _TRANSCRIPTS and ledger.current(name, origin)]
-        if original and intact:
-            name = min(intact, key=lambda name: _TRANSCRIPTS.index(suffix_of(name)))
-            with suppress(InputError, RunError):
-                edits = corrections.edits_in(name, (ledger.out / name).read_bytes(), lecture.digest, original)
-                words = [edit for edit in edits if isinstance(edit, WordEdit) and _is_users(edit, original)]
-                corrections.log(lecture.digest).append(words, fingerprint("intact", name))
         edited = [name for name in corrections.edited_files(lecture.id) if name in names]
-        for name in edited:
+        seen = [name for name in edited if ledger.digest(ledger.out / name) in self._digests_seen]
+        # It took an edited file for its own once it would have written the same, so an intact one may hold edits too.
+        # That one has the edits that it had read, as it joined them, so it comes after those and before newer ones.
+        intact = [name for name in names if suffix_of(name) in _TRANSCRIPTS and ledger.current(name, origin)]
+        fullest = sorted(intact, key=lambda name: _TRANSCRIPTS.index(suffix_of(name)))[:1] if original else []
+        for name in (*seen, *fullest, *(name for name in edited if name not in seen)):
             is_latest = ledger.origin(name) == origin
             base = original if is_latest else self._ref(ledger.origin(name), language, [lecture.digest])
-            if base := base or (lecture.ref if is_latest and name == edited[-1] else None):
-                yield from filter(None, [corrections.take(name, lecture.digest, base, partial(_is_users, ref=base))])
-            elif is_latest:  # the output that stands for the transcript has these edits already
+            base = base or (lecture.ref if is_latest and name not in seen else None)
+            if base and name in fullest:
+                with suppress(InputError, RunError):
+                    edits = corrections.edits_in(name, (ledger.out / name).read_bytes(), lecture.digest, base)
+                    words = [edit for edit in filter(self._users(base), edits) if isinstance(edit, WordEdit)]
+                    corrections.log(lecture.digest).append(words, fingerprint("intact", name))
+            elif base:
+                yield from filter(None, [corrections.take(name, lecture.digest, base, self._users(base))])
+            elif is_latest and suffix_of(name) in _TRANSCRIPTS:  # the output that stands for the transcript has these
                 ledger.accept(name, (ledger.out / name).read_bytes())
-            else:
+            elif not is_latest:
                 ledger.assign(name, NOBODY)
                 yield f"the edits in {name} are not used: the transcript that they were made to is gone"
+
+    def _users(self, ref: TranscriptRef) -> Callable[[Edit], bool]:
+        """Tells which differences from this transcript the user made."""
+        if not ref.suffix:
+            return bool
+        other_code_page = DAMAGED in self._loader.store.document(ref.key).read_bytes().decode(errors="replace")
+        return lambda edit: not _is_misreading(edit, other_code_page)
 
     def lecture(self, stem: str, names: Sequence[str], owner: str | None) -> Iterator[str]:
         """List one lecture, given its outputs, oldest first. Gives messages for the user."""
@@ -175,7 +179,7 @@ class _Recovery:
         if not (ref := original or self._from_output(names)):
             return
         path, digest = self._input(source, origin, ref, language)
-        keys = _likely_keys(digest, language, self._options)
+        keys = likely_keys(digest, language, self._options)
         if not ref.suffix:
             has_speakers = notes and any(sentence.speaker for sentence in notes.transcript.sentences)
             original = ref = replace(ref, model=keys.get(ref.key), turns=self._turns(digest) if has_speakers else None)
@@ -216,6 +220,11 @@ def recover(
     options: Recognition,
 ) -> Iterator[str]:
     """`inputs` gives this run's files with their digests. Gives messages for the user."""
+    for file in catalog.damaged:
+        yield f"{file} was damaged, and is rebuilt from the notes"
+        file.unlink()
+    if catalog.lectures and not any(ledger.owned(lecture) for lecture in catalog.lectures):
+        yield f"{ledger.out}: {LEDGER_LOST}"
     if not (orphans := ledger.orphans({*catalog.courses, *catalog.lectures})):
         return
     recovery = _Recovery(ledger, catalog, loader, corrections, inputs, options)

@@ -149,6 +149,10 @@ def test_counting_and_languages():
         "Read A[HASH] and grid[ROW][COLUMN] now.",
         "The list is [A, B, C] and x = [NULL] holds.",
         "A Map<U> or a List<B> takes the <b> tag.",
+        "Loop while i<v && j>0 holds.",
+        "Open C:\\New\\Notes and read p->[NEXT] there.",
+        "[HASH] is a macro.",
+        "<U> U map(x) is generic.",
     ],
 )
 def test_code_in_captions_stays_as_it_is(read, line):
@@ -170,6 +174,9 @@ WRITTEN = {
     "cp1253": "Σήμερα μελετάμε τον πίνακα κατακερματισμού, μια δομή δεδομένων.",
     "cp1255": "היום נלמד על טבלת גיבוב, מבנה נתונים שמוצא כל פריט בצעד אחד.",
     "cp1254": "Bugün karma tablosunu işleyeceğiz, her öğeyi yaklaşık bir adımda bulan bir yapı.",
+    "iso8859-6": "اليوم ندرس جدول التجزئة وهو بنية بيانات تجد أي عنصر في خطوة واحدة.",
+    "iso8859-7": "Άρα σήμερα μελετάμε τον πίνακα κατακερματισμού, μια δομή δεδομένων.",
+    "cp1252": "We meet at the café on Friday.",
     "cp1251": "Сегодня мы изучаем хеш-таблицу, структуру данных.",
     "cp1250": "Dziś omówimy tablicę mieszającą, która znajduje każdy element.",
     "cp932": "今日はハッシュテーブルについて勉強します。",

@@ -11,7 +11,8 @@ from pathlib import Path
 HERE = Path(__file__).resolve().parent
 TEXTS = {
     "3-code.srt": ["We pass &notes to the function.", "It reads A[HASH] from the table.", "Then it returns the valve."],
-    "4-梯度.srt": ["我们用剃度下降训练模型。", "每一步都更新参数。"],
+    "4-梯度.srt": ["我们用剃度下降训练模型。", "每一步都更新参数。", "步子不能太大。"],
+    "6-ру.srt": ["Сегодня мы изучаем новый предмет.", "Он нужен для R&D и для жизни."],
     "5-deleted.srt": ["A trie stores words letter by letter.", "Its depth is the length of the key."],
 }
 
@@ -34,8 +35,15 @@ summarize()
 edit("2-search-trees.opus.srt", "rotation", "pirouette")
 edit("2-search-trees.opus.json", "announcement", "proclamation")
 edit("5-deleted.srt.vtt", "depth", "height")
-edit("1-hash-tables.opus.srt", "paradox", "problem")  # the next run takes this file for its own
 edit("4-梯度.srt.srt", "剃度", "梯度")
+edit("4-梯度.srt.srt", "太大。", "太大！")
+edit("6-ру.srt.srt", "предмет", "элемент")
+edit("6-ру.srt.srt", "R&D", "R and D")
+edit("2-search-trees.opus.srt", "Thursday", "Friday")
+summarize()
+edit("2-search-trees.opus.lecsum.srt", "Friday", "Saturday")  # a newer correction of the same word
+edit("4-梯度.srt.vtt", "每一步", "然后每一步")  # this version puts it at the end of the sentence before
+edit("1-hash-tables.opus.srt", "paradox", "problem")  # the next run takes this file for its own
 summarize()
 edit("3-code.srt.srt", "valve", "value")  # no run has seen these two
 Path("notes/1-hash-tables.opus.chapters.txt").write_text("0:00 Hello\n1:00 Collisions\n")

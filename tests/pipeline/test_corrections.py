@@ -10,7 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import MANDARIN, RECORDINGS, SCRIPTS, TINY, edit, newest, report_rows, result, said, srt
+from support import MANDARIN, RECORDINGS, SCRIPTS, TINY, Messages, edit, newest, report_rows, result, said, srt
 
 import pipeline
 from pipeline.edits.exports import read_export
@@ -102,6 +102,23 @@ def test_another_lecture_under_the_same_name_gets_none_of_the_edits(tmp_path):
     with (tmp_path / "notes" / "talk.srt.srt").open("a") as file:
         file.write("99\n00:09:00,000 --> 00:09:01,000\nFarewell.\n")
     assert ["Farewell" in run(script) for script in (SCRIPTS[0], SCRIPTS[1], SCRIPTS[0])] == [True, False, True]
+
+
+def test_an_edit_that_is_made_undone_and_made_again_outlasts_revisions_of_the_input(tmp_path):
+    text = srt(SCRIPTS[0].read_text().split(". "))
+    for revision, change in (("", "paradox problem"), ("", "problem paradox"), ("\n", "paradox problem"), ("", None)):
+        (tmp_path / "talk.srt").write_text(text + revision)
+        pipeline.transcribe(tmp_path / "talk.srt", tmp_path / "notes")
+        if change:
+            edit(tmp_path / "notes" / "talk.srt.srt", *change.split())
+    assert "paradox" not in said(result(tmp_path / "notes", "talk.srt"))
+
+
+def test_a_large_deletion_is_pointed_out(workspace, deaf):
+    path = workspace / "notes" / f"{SOURCE}.srt"
+    path.write_text("\n\n".join(path.read_text().split("\n\n")[:-12]))
+    again(workspace, progress=(messages := Messages()))
+    assert re.search(r"which delete \d+ words", messages.text)
 
 
 def test_chapters_are_renamed_added_moved_and_removed(workspace, deaf):

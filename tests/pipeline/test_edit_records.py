@@ -158,6 +158,11 @@ def test_an_edit_follows_the_script(heard):
         ("a list.\n", "a list.\n\n6\n00:00:30,000 --> 00:00:30,400\nAny questions?\n"),
         ("1\n00:00:00,000", "0\n00:00:00,000 --> 00:00:01,000\nHello.\n\n1\n00:00:01,000"),
         lambda text: text.replace("00:00:", "00:01:"),
+        (
+            "04,000\nToday we study the hash table.\n\n2\n00:00:04,000 --> 00:00:08,000\n",
+            "08,000\nToday we study the hash table.\n",
+        ),
+        ("one step.\n", "one step.\n\n9\n00:00:05,000 --> 00:00:07,500\nAny item in about one stop?\n"),
     ],
 )
 def test_edited_times_and_added_cues_come_back_as_they_were_typed(heard, change):
@@ -243,3 +248,29 @@ def test_the_log_gives_back_every_kind_of_record_once(heard, tmp_path):
     for _ in range(2):
         EditLog(tmp_path, "digest").append(edits, "one batch")
     assert EditLog(tmp_path, "digest").read() == edits
+
+
+def test_a_full_stop_that_was_typed_never_opens_a_sentence(heard):
+    edits = edits_by(
+        ("table that it", "table. Good. It"),
+        heard(["Today we study the hash table that it finds any item.", *LINES[2:]]),
+    )
+    new = heard(["Today we study the hash table.", "But it finds any item.", *LINES[2:]])
+    assert texts(corrected(new, edits))[:2] == ["Today we study the hash table.", "Good. It finds any item."]
+
+
+def test_the_only_speakers_name_can_be_taken_back(heard):
+    edits = edits_by(("It finds", "<v Bo>It finds"), heard(LINES), ".vtt")
+    edits += edits_by(("<v Bo>", ""), corrected(heard(LINES), edits), ".vtt")
+    assert corrected(heard(LINES), edits).sentences == heard(LINES).sentences
+
+
+def test_chapters_stay_with_their_sentences_when_text_and_times_change(heard):
+    def listed(*lists):
+        return find_edits(*(read_export(text, ".chapters.txt") for text in lists), "simplified", False)
+
+    edits = listed(b"0:00 A", b"0:00 A\n0:12 B")
+    edits += edits_by(lambda text: text.replace("00:00:", "00:01:").replace(LINES[1], ""), heard(LINES))
+    for again, title in (([], "B"), (listed(b"0:12 B", b"0:12 C"), "C"), (listed(b"1:12 B", b"1:12 D"), "D")):
+        transcript, [_, chapter], _ = replay(heard(LINES), edits + again, "simplified")
+        assert (transcript.sentences[chapter.first_sentence].text, chapter.title) == (LINES[3], title)

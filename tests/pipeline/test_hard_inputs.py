@@ -86,7 +86,7 @@ def test_a_glossary_steers_spelling_in_every_window(tmp_path):
 def test_a_folder_gives_its_lectures_and_nothing_else(tmp_path):
     names = "2.mp3 2.en.srt 10.mp4 10.txt a.srt a.txt .hidden.mp3 ._2.mp3 slides.pdf"
     names += " README.txt package.json app.ts .git/x.mp3"
-    for name in (*names.split(), "week/2.mp3", "old/.lecsum/lock", "old/2.mp3.srt", "2.mp3.summary.mp3"):
+    for name in (*names.split(), "week/2.mp3", "old/.lecsum/catalog/a", "old/2.mp3.srt", "2.mp3.summary.mp3"):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text("{}")
     (tmp_path / "loop").symlink_to(tmp_path)

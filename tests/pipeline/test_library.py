@@ -257,3 +257,85 @@ def test_no_output_holds_an_absolute_path(tmp_path, out, put):
     (tmp_path / "in" / "a.srt").write_text(srt([said(result(out, "in/a.wav"))]))
     pipeline.study(tmp_path / "in" / "a.wav", out / "study", design=pipeline.Design([str(model)], methods=["lead"]))
     assert [name for name in names(out) if bytes(tmp_path.parent)[1:] in (out / name).read_bytes()] == []
+
+
+def test_a_lecture_that_two_courses_share_stays_in_both(put, out):
+    for year, subject in (("2023", "trie"), ("2024", "zebra")):
+        put(f"{year}/lectures/intro.srt", "heap")
+        pipeline.summarize(put(f"{year}/lectures/more.srt", subject).parent, out)
+    assert found(out, "heap") == ["intro.srt", "lectures/intro.srt"]
+
+
+def test_a_copy_of_a_course_or_a_link_to_it_is_that_course_and_deleting_it_loses_nothing(put, out, tmp_path):
+    course = put("course/a.srt", "heap").parent
+    pipeline.summarize([course, course / "a.srt"], out)
+    edit(out / "a.srt.srt", "sift", "bubble")
+    (tmp_path / "link").symlink_to(course)
+    for other in (tmp_path / "link", course, shutil.copytree(course, tmp_path / "usb" / "course")):
+        pipeline.summarize(other, out)
+        assert found(out, "bubble") == ["a.srt"]
+    shutil.rmtree(tmp_path / "usb")
+    pipeline.summarize(put("b.srt", "trie"), out, prune=True)
+    assert found(out, "bubble") == ["a.srt"]
+
+
+def test_notes_that_move_alone_keep_their_inputs(put, tmp_path):
+    put("2023/in/a.srt", "heap"), put("2023/in/b.srt", "trie"), put("2024/in/a.srt", "zebra")
+    pipeline.summarize(tmp_path / "2023" / "in", tmp_path / "2023" / "notes")
+    out = (tmp_path / "2023" / "notes").rename(tmp_path / "2024" / "notes")
+    pipeline.summarize(tmp_path / "2024" / "in", out, prune=True)
+    assert [found(out, subject) for subject in SUBJECTS] == [["a.srt"], ["b.srt"], ["in/a.srt"]]
+
+
+def test_a_revised_file_in_a_renamed_folder_keeps_its_edits(put, out, tmp_path):
+    put("course/a.srt", "heap"), put("course/b.srt", "trie")
+    pipeline.summarize(tmp_path / "course", out)
+    edit(out / "b.srt.srt", "spells", "names")
+    edit((tmp_path / "course").rename(tmp_path / "new") / "b.srt", "stores", "holds")
+    assert not pipeline.summarize(tmp_path / "new", out).gone
+    assert all(word in said(result(out, "b.srt")) for word in ("names", "holds"))
+
+
+def test_files_that_share_no_folder_are_not_named_by_their_whole_paths(put, out):
+    report = pipeline.transcribe([put("course/a.srt", "heap"), SCRIPTS[0]], out)
+    assert {outcome.result.relative_to(out).parts[0] for outcome in report.outcomes} == {"course", "scripts"}
+    assert {row["input"] for row in report_rows(out)} == {"course/a.srt", f"scripts/{SCRIPTS[0].name}"}
+
+
+def test_notes_in_the_input_folder_itself_are_inputs_only_when_they_are_alone(put, out, tmp_path):
+    paths = put("course/a.srt", "heap"), put("course/b.srt", "trie")
+    pipeline.summarize(paths[0].parent, paths[0].parent)
+    paths[1].unlink()
+    assert [outcome.input for outcome in pipeline.transcribe(paths[0].parent, out).outcomes] == [paths[0]]
+    assert [o.input.name for o in pipeline.transcribe(out, tmp_path / "more").outcomes] == ["a.srt.json"]
+
+
+def test_a_lecture_with_only_captions_is_found(put, out):
+    pipeline.summarize(put("a.srt", "heap"), out)
+    pipeline.transcribe(put("b.srt", "trie"), out, formats=["srt"])
+    assert found(out, "trie") == ["b.srt"]
+
+
+def test_pruning_removes_an_interrupted_recognition_of_a_file_that_is_gone(put, out, tmp_path, monkeypatch):
+    path = write_media(tmp_path / "a.wav", speech(0, 4))
+    with monkeypatch.context() as patch:
+        patch.setattr("pipeline.transcriber.normalize", lambda _: 1 / 0)
+        assert pipeline.transcribe(path, out, recognition=TINY).failed
+    for journals in (1, 0):
+        pipeline.transcribe(put("b.srt", "trie"), out, prune=not journals)
+        assert len(list(out.glob(".lecsum/transcripts/*"))) == journals
+        path.unlink(missing_ok=True)
+
+
+def test_a_ledger_that_is_lost_with_its_backup_is_named_with_a_remedy_that_works(put, out):
+    pipeline.summarize(path := put("a.srt", "heap"), out)
+    edit(out / "a.srt.srt", "sift", "bubble")
+    pipeline.summarize(path, out)
+    for file in out.glob(".lecsum/ledger.*"):
+        file.write_text("?" * 5000)
+    pipeline.summarize(path, out, ratio=1, progress=(messages := Messages()))
+    assert "Delete the outputs, but not .lecsum" in messages.text
+    for file in filter(os.path.isfile, out.iterdir()):
+        file.unlink()
+    pipeline.summarize(path, out)
+    assert "bubble" in said(result(out, "a.srt"))

@@ -39,10 +39,12 @@ def test_a_rerun_neither_hashes_nor_writes(workspace, deaf, monkeypatch):
 
 
 def test_a_renamed_file_is_reused_and_a_deleted_output_restored(workspace, deaf):
+    before = said(result(workspace / "notes", SOURCE))
     (workspace / "course" / SOURCE).rename(workspace / "course" / "new.opus")
     (page := workspace / "notes" / f"{RECORDINGS[1].name}.html").unlink()
     again(workspace)
-    assert said(result(workspace / "notes", "new.opus")) == said(result(workspace / "notes", SOURCE))
+    assert said(result(workspace / "notes", "new.opus")) == before
+    assert not list(workspace.glob(f"notes/{SOURCE}*"))
     assert page.exists()
 
 

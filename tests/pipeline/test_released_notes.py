@@ -13,10 +13,11 @@ import pipeline
 HASHING, TREES = (path.name for path in RECORDINGS)
 CORRECTED = {
     HASHING: ["birthday problem"],
-    TREES: ["pirouette", "proclamation"],
+    TREES: ["pirouette", "proclamation", "Saturday"],
     "3-code.srt": ["the value", "&notes", "A[HASH]"],
-    "4-梯度.srt": ["梯度下降"],
+    "4-梯度.srt": ["太大！", "。 然后每一步"],
     "5-deleted.srt": ["Its height"],
+    "6-ру.srt": ["элемент", "R and D"],
 }
 
 
@@ -59,7 +60,7 @@ def test_they_open_with_their_corrections_and_nothing_is_recognized(released, de
     before = result(out, HASHING)
     for _ in range(3):
         report = pipeline.summarize(released / "course", out, ratio=0.3, recognition=TINY)
-        assert [(outcome.status != "failed", outcome.note) for outcome in report.outcomes] == [(True, "")] * 4
+        assert [(outcome.status != "failed", outcome.note) for outcome in report.outcomes] == [(True, "")] * 5
         assert [outcome.input.name for outcome in report.gone] == ["5-deleted.srt"]
         assert_whole(released)
     after = result(out, HASHING)
@@ -74,14 +75,14 @@ def test_a_renamed_input_takes_its_corrections_along(released, deaf):
     (released / "course" / HASHING).rename(released / "course" / "new.opus")
     pipeline.summarize(released / "course", released / "notes", recognition=TINY)
     assert "birthday problem" in said(result(released / "notes", "new.opus"))
-    assert len(result(released / "notes", "course")["lectures"]) == 5
+    assert len(result(released / "notes", "course")["lectures"]) == 6
 
 
 def test_one_more_file_joins_them_and_transcribe_keeps_their_summaries(released, deaf):
-    (extra := released / "6-heaps.txt").write_text("A heap keeps its smallest key on top.")
+    (extra := released / "7-heaps.txt").write_text("A heap keeps its smallest key on top.")
     summary = result(released / "notes", HASHING)["summary"]
     pipeline.transcribe(extra, released / "notes")
     assert result(released / "notes", HASHING)["summary"] == summary
     pipeline.summarize(extra, released / "notes")
-    assert len(result(released / "notes", "course")["lectures"]) == 6
+    assert len(result(released / "notes", "course")["lectures"]) == 7
     assert_whole(released, CORRECTED | {"3-code.srt": ["the value"]})

@@ -31,6 +31,7 @@ from asr.whisper.weights import load_weights
 
 log = logging.getLogger("lecsum")
 TOLERANCE = 0.1  # the relative error of the logits; sound kernels give 0.04
+PATIENCE = 900  # seconds; compiling takes under one minute
 _SHAPE = Shape(80, 128, 2, 1, 1, 64, 0, ((0, 0),), frames=100, positions=16)
 _PASSED = "passed"
 
@@ -71,7 +72,12 @@ def _verdict_file(isa: Isa) -> Path:
 
 def _run_check() -> str:
     command, environment = python_command(__name__)
-    done = subprocess.run(command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace")
+    try:
+        done = subprocess.run(
+            command, env=environment, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", timeout=PATIENCE
+        )
+    except subprocess.TimeoutExpired:
+        return "they hung"
     log.debug("The kernel check ended with status %s: %s", done.returncode, done.stderr)
     if -done.returncode in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None)):
         raise InterruptedError("the check of the int8 kernels was stopped")
