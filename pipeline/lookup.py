@@ -93,27 +93,23 @@ def stored_transcripts(
 
     @cache
     def listed(notes: Path) -> set[Path] | None:
-        """The lectures of the library that holds this folder. An edited file may outlast its lecture."""
+        """The current files of the library that holds this folder. An edited one may be stale, or outlast its lecture."""
         if not (notes / WORK).is_dir():
             return None if notes == notes.parent else listed(notes.parent)
         from pipeline.library.catalog import Catalog
 
         catalog = Catalog(notes)
-        return {notes / catalog.output_name(x) for x in catalog.lectures.values()} if catalog.exists else None
+        return {catalog.output(x, s) for x in catalog.lectures.values() for s in suffixes} if catalog.exists else None
 
     files = {}
     paths = (path for path in folder.rglob("*") if suffix_of(path.name) in suffixes)
-    # Later ones win, and talk.lecsum.json is newer than talk.json.
+    # Later ones win. Without a catalog, talk.lecsum.json is taken to be newer than talk.json.
     for path in sorted(paths, key=lambda path: (-suffixes.index(path.suffix), len(path.name), path)):
         relative = path.relative_to(folder)
         source = stem_of(relative.as_posix())
         if source not in leaving_out and not any(part.startswith(".") for part in relative.parts):
             known = listed(absolute(path).parent)
-            if (
-                (path.suffix == ".json" and Path(source).suffix)
-                if known is None
-                else absolute(folder / source) in known
-            ):
+            if (path.suffix == ".json" and Path(source).suffix) if known is None else absolute(path) in known:
                 files[source] = path
     yield from sorted(files.items())
 

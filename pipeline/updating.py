@@ -12,7 +12,7 @@ from pipeline.exports.names import formats_of, stem_of, suffix_of
 from pipeline.exports.pages import Listing
 from pipeline.faults import ends_the_run, explain
 from pipeline.fingerprints import fingerprint, program
-from pipeline.ledger import Ledger
+from pipeline.ledger import Ledger, usual_name
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections, unplaced_note
 from pipeline.library.placement import Member, Placed
@@ -139,6 +139,8 @@ class CourseUpdate:
         files = LectureFiles(self._ledger, self._job.workers, self._course, lecture)
         with self._failing_alone(member, "its notes could not all be written: "):
             files.write(notes, self._formats[lecture.id], front, reel)
+        lecture.beside = {suffix: name for suffix, name in notes.files.items() if name != usual_name(name)}
+        self._job.catalog.save(lecture)
         if files.problem:
             self._fail(member, files.problem)
         if member.entry and lecture.ref and lecture.ref.suffix:

@@ -17,7 +17,9 @@ from asr.media import Recording
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
 from pipeline import Progress, Recognition
 from pipeline.evaluation.metrics import edits
+from pipeline.exports.names import stem_of, suffix_of
 from pipeline.ledger import alternatives
+from pipeline.library.catalog import Catalog
 from summarize.matching import plain_units
 
 ROOT = Path(__file__).parents[1]
@@ -73,7 +75,11 @@ def result(out, source):
 
 def newest(out, name):
     """An output, or the file that stands beside it because the user has edited it."""
-    return list(takewhile(Path.exists, (out / other for other in alternatives(name))))[-1]
+    catalog = Catalog(out)
+    listed = (
+        catalog.output(x, suffix_of(name)) for x in catalog.lectures.values() if catalog.output_name(x) == stem_of(name)
+    )
+    return next(listed, None) or list(takewhile(Path.exists, (out / other for other in alternatives(name))))[-1]
 
 
 def edit(path, old, new):

@@ -45,6 +45,7 @@ class StoredLecture:
     is_recording: bool
     ref: TranscriptRef | None = None  # None until it has a transcript, and it is stored only then
     summarized: bool = False
+    beside: dict[str, str] = field(default_factory=dict)  # by suffix, our outputs whose usual names the user has
     size: int = -1  # of its input, in bytes
     copied_from: str | None = None  # its path before a copy of its folder took over
     history: list[str] = field(default_factory=list)  # every digest and store key that it has had, for `--prune`
@@ -143,3 +144,7 @@ class Catalog:
     def output_name(self, lecture: StoredLecture) -> str:
         """What its files are called under the output folder, before their suffixes."""
         return self.courses[lecture.course].name(lecture.name)
+
+    def output(self, lecture: StoredLecture, suffix: str) -> Path:
+        """The file of this kind that is up to date. Files that the user has edited may stand around it."""
+        return self._out / lecture.beside.get(suffix, self.output_name(lecture) + suffix)

@@ -191,6 +191,7 @@ class _Recovery:
         if summarized and not course.options:
             course.options = _options(notes, names)
         lecture = StoredLecture(course.id, source, path, digest, path.suffix.lower() not in DOCUMENTS, ref, summarized)
+        lecture.beside = {suffix_of(name): name for name in texts if name != usual_name(name) and ledger.intact(name)}
         lecture.id = owner or lecture.id
         lecture.history = list({digest, ref.key, ref.turns or ref.key, *filter(self._loader.store.has, keys)})
         for name in names:

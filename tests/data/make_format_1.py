@@ -34,16 +34,16 @@ for name, lines in TEXTS.items():
 summarize()
 edit("2-search-trees.opus.srt", "rotation", "pirouette")
 edit("2-search-trees.opus.json", "announcement", "proclamation")
-edit("5-deleted.srt.vtt", "depth", "height")
 edit("4-梯度.srt.srt", "剃度", "梯度")
 edit("4-梯度.srt.srt", "太大。", "太大！")
-edit("6-ру.srt.srt", "предмет", "элемент")
-edit("6-ру.srt.srt", "R&D", "R and D")
 edit("2-search-trees.opus.srt", "Thursday", "Friday")
 summarize()
 edit("2-search-trees.opus.lecsum.srt", "Friday", "Saturday")  # a newer correction of the same word
 edit("4-梯度.srt.vtt", "每一步", "然后每一步")  # this version puts it at the end of the sentence before
-edit("1-hash-tables.opus.srt", "paradox", "problem")  # the next run takes this file for its own
+edit("1-hash-tables.opus.srt", "paradox", "problem")  # the next run takes these files for its own
+edit("6-ру.srt.srt", "предмет", "элемент")
+edit("6-ру.srt.srt", "R&D", "R and D")
+edit("5-deleted.srt.vtt", "depth", "height")
 summarize()
 edit("3-code.srt.srt", "valve", "value")  # no run has seen these two
 Path("notes/1-hash-tables.opus.chapters.txt").write_text("0:00 Hello\n1:00 Collisions\n")

@@ -4,6 +4,7 @@ import gzip
 import os
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from support import (
@@ -22,6 +23,8 @@ from support import (
 )
 
 import pipeline
+from pipeline.discover import find_courses
+from pipeline.reporting import report_csv
 
 SUBJECTS = {
     "heap": ["A heap keeps its smallest key on top.", "We sift a new key up the heap."],
@@ -296,10 +299,11 @@ def test_a_revised_file_in_a_renamed_folder_keeps_its_edits(put, out, tmp_path):
     assert all(word in said(result(out, "b.srt")) for word in ("names", "holds"))
 
 
-def test_files_that_share_no_folder_are_not_named_by_their_whole_paths(put, out):
-    report = pipeline.transcribe([put("course/a.srt", "heap"), SCRIPTS[0]], out)
-    assert {outcome.result.relative_to(out).parts[0] for outcome in report.outcomes} == {"course", "scripts"}
-    assert {row["input"] for row in report_rows(out)} == {"course/a.srt", f"scripts/{SCRIPTS[0].name}"}
+def test_files_that_share_no_folder_are_not_named_by_their_whole_paths(out):
+    paths = [Path("/home/ann/course/a.srt"), Path("/media/ann/stick/b.srt")]
+    [course], _ = find_courses(paths, False, lambda path: False)
+    assert [lecture.source for lecture in course.lectures] == ["course/a.srt", "stick/b.srt"]
+    assert b"ann" not in report_csv(pipeline.Report(out, [pipeline.Outcome(path, "done") for path in paths]), paths)
 
 
 def test_notes_in_the_input_folder_itself_are_inputs_only_when_they_are_alone(put, out, tmp_path):

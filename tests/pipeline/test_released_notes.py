@@ -85,4 +85,6 @@ def test_one_more_file_joins_them_and_transcribe_keeps_their_summaries(released,
     assert result(released / "notes", HASHING)["summary"] == summary
     pipeline.summarize(extra, released / "notes")
     assert len(result(released / "notes", "course")["lectures"]) == 7
-    assert_whole(released, CORRECTED | {"3-code.srt": ["the value"]})
+    assert_whole(
+        released, CORRECTED | {"3-code.srt": ["the value"], "4-梯度.srt": ["太大！", "然后"]}
+    )  # as they were read then
