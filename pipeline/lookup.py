@@ -93,7 +93,7 @@ def stored_transcripts(
 
     @cache
     def listed(notes: Path) -> set[Path] | None:
-        """The current files of the library that holds this folder. An edited one may be stale, or outlast its lecture."""
+        """The current files of the library around this folder. An edited one may be stale, or outlast its lecture."""
         if not (notes / WORK).is_dir():
             return None if notes == notes.parent else listed(notes.parent)
         from pipeline.library.catalog import Catalog
