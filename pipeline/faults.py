@@ -4,7 +4,8 @@ import errno
 import logging
 import sqlite3
 import traceback
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from asr.transcript import InputError, RunError, UsageError, cause
@@ -39,3 +40,14 @@ def explain(error: BaseException) -> str:
     if isinstance(error, OSError | MemoryError | sqlite3.Error):
         return cause(error)
     return f"a fault in lecsum, not in the input ({type(error).__name__}: {cause(error)}); --verbose shows where"
+
+
+@contextmanager
+def contained(fail: Callable[[str], None], context: str = "") -> Iterator[None]:
+    """A fault in the block is explained to `fail`, after `context`, and the run goes on if it can."""
+    try:
+        yield
+    except Exception as error:
+        if ends_the_run(error):
+            raise
+        fail(context + explain(error))

@@ -15,7 +15,7 @@ from pipeline.library.corrections import Corrections
 from pipeline.library.matching import Found, duplicates
 from pipeline.library.placement import Placed, place
 from pipeline.library.prune import prune, prune_unfinished
-from pipeline.library.recover import recover
+from pipeline.library.recover import Sources, recover
 from pipeline.loader import Entry, TranscriptLoader, require_inputs
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report, Status
@@ -154,9 +154,11 @@ def run(
         closing(TranscriptLoader(ledger, options, progress)) as loader,
         closing(Workers(2)) as workers,  # one makes the index while the other looks at recordings
     ):
+        for folder in ("catalog", "edits"):
+            ledger.sweep(ledger.work / folder)
         catalog, corrections = Catalog(out), Corrections(ledger, loader, progress.say)
         job = Job(ledger, catalog, loader, corrections, workers, options, formats, plan, progress)
-        for message in recover(ledger, catalog, loader, corrections, lambda: _hashed(job, inputs), options):
+        for message in recover(Sources(ledger, catalog, loader, corrections, lambda: _hashed(job, inputs), options)):
             progress.say(message)
         found, passed_over = _identify(job, inputs, subfolders, pruning)
         library = place(catalog, found, own_folders=subfolders or len(found) > 1)

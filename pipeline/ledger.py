@@ -148,7 +148,9 @@ class Ledger:
 
     def assign(self, name: str, owner: str) -> None:
         baselines = self.baselines(name)
-        self._change("INSERT INTO owners VALUES (?, ?, 0) ON CONFLICT DO UPDATE SET owner = ?", name, owner, owner)
+        self._change(
+            "INSERT INTO owners VALUES (?, ?, 0) ON CONFLICT (name) DO UPDATE SET owner = ?", name, owner, owner
+        )
         for content in baselines if owner else ():
             self._keep_baseline(owner, content)
         self._db.commit()

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from asr.speakers import with_speakers
 from asr.textfile import check_text_size
 from asr.transcript import InputError, Recognizer, RunError, Transcript, UsageError
 from pipeline.discover import Course, Lecture, find_courses, nothing_found
-from pipeline.faults import ends_the_run, explain
+from pipeline.faults import contained
 from pipeline.fingerprints import fingerprint
 from pipeline.ledger import Ledger
 from pipeline.options import Recognition
@@ -80,19 +81,9 @@ class TranscriptLoader:
         entry.problem = problem
         self._progress.say(f"{entry.lecture.path}: {problem}")
 
-    @contextmanager
-    def failing_alone(self, entry: Entry, context: str = "") -> Iterator[None]:
-        """A fault in the block fails this input, and the run goes on."""
-        try:
-            yield
-        except Exception as error:
-            if ends_the_run(error):
-                raise
-            self.fail(entry, context + explain(error))
-
     def identify(self, lecture: Lecture) -> Entry:
         entry = Entry(lecture)
-        with self.failing_alone(entry):
+        with contained(partial(self.fail, entry)):
             if lecture.path.exists() and not lecture.path.is_file() and not lecture.path.is_dir():
                 raise InputError("not an ordinary file")
             entry.digest = self._ledger.digest(lecture.path)
@@ -129,7 +120,7 @@ class TranscriptLoader:
         for entry in (entry for entry in entries if entry.digest):
             lecture = entry.lecture
             document = lecture.path if not lecture.is_recording else lecture.captions if options.captions else None
-            with self.failing_alone(entry):
+            with contained(partial(self.fail, entry)):
                 if document:
                     entry.ref = self.keep_document(document, options.language)
                 elif not options.redo or entry.digest in self._redone:
@@ -160,7 +151,7 @@ class TranscriptLoader:
             copies.setdefault(entry.digest, []).append(entry)
         tasks = []
         for digest, same in copies.items():
-            with self.failing_alone(same[0]):
+            with contained(partial(self.fail, same[0])):
                 path = same[0].lecture.path
                 tasks.append(Task(path, digest, path.stat().st_size + 1, recognize=not all(e.ref for e in same)))
         done, total, lock = dict.fromkeys(tasks, 0.0), sum(task.size for task in tasks), threading.Lock()
@@ -207,7 +198,7 @@ class TranscriptLoader:
         self.prepare(course.title, entries := list(map(self.identify, course.lectures)))
         for entry in entries:
             loaded = None
-            with self.failing_alone(entry):
+            with contained(partial(self.fail, entry)):
                 loaded = entry.ref and self.load(entry.ref)
             if loaded and not entry.problem:
                 yield entry, loaded

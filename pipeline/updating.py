@@ -1,8 +1,9 @@
 """Bringing one course of the library up to date: its transcripts, the user's edits, and then its files."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import NamedTuple
 
 from asr.transcript import InputError
@@ -10,7 +11,7 @@ from pipeline.edits.replay import Corrected
 from pipeline.exports.document import Notes
 from pipeline.exports.names import formats_of, stem_of, suffix_of
 from pipeline.exports.pages import Listing
-from pipeline.faults import ends_the_run, explain
+from pipeline.faults import contained
 from pipeline.fingerprints import fingerprint, program
 from pipeline.ledger import Ledger, usual_name
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
@@ -72,15 +73,6 @@ class CourseUpdate:
         else:
             self._job.progress.say(f"{member.lecture.path}: {problem}")
 
-    @contextmanager
-    def _failing_alone(self, member: Member, context: str = "") -> Iterator[None]:
-        try:
-            yield
-        except Exception as error:
-            if ends_the_run(error):
-                raise
-            self._fail(member, context + explain(error))
-
     def _collect_edits(self, member: Member) -> list[str]:
         name = self._course.name(member.lecture.name)
         for file in self._ledger.owned(member.lecture.id) if member.earlier_name != name else ():
@@ -114,7 +106,7 @@ class CourseUpdate:
     def _load(self, member: Member) -> Loaded | None:
         """If the input's new content can't be used, the lecture stays as it was."""
         corrections, lecture = self._job.corrections, self._updated(member)
-        with self._failing_alone(member):
+        with contained(partial(self._fail, member)):
             assert lecture.ref
             transcript = self._job.loader.load(lecture.ref)
             if lecture.digest != member.lecture.digest:
@@ -137,7 +129,7 @@ class CourseUpdate:
         self._job.catalog.save(lecture)
         member.lecture = lecture
         files = LectureFiles(self._ledger, self._job.workers, self._course, lecture)
-        with self._failing_alone(member, "its notes could not all be written: "):
+        with contained(partial(self._fail, member), "its notes could not all be written: "):
             files.write(notes, self._formats[lecture.id], front, reel)
         lecture.beside = {suffix: name for suffix, name in notes.files.items() if name != usual_name(name)}
         self._job.catalog.save(lecture)

@@ -153,7 +153,7 @@ class _Placement:
         taken = {course.name(name).casefold() for course in self.courses.values() for name in _RESERVED}
         for lecture in sorted((m.lecture for m in self.members.values()), key=lambda x: self._priority.get(x.id, 1)):
             course = self.courses[lecture.course]
-            if not (course.name(lecture.name).casefold() not in taken or lecture.digest):
+            if not lecture.digest:
                 continue  # it can't be read, so it gets no files
             lecture.name = next(n for n in _names(lecture.name, lecture.path) if course.name(n).casefold() not in taken)
             taken.add(course.name(lecture.name).casefold())

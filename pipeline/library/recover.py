@@ -12,6 +12,7 @@ from contextlib import suppress
 from dataclasses import replace
 from itertools import product
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from asr.documents import DOCUMENTS
 from asr.text import count_words
@@ -45,16 +46,20 @@ def _is_misreading(edit: Edit, other_code_page: bool) -> bool:
     return garbled or (old != new and html.unescape(_ONCE_DROPPED.sub("", old)) == new)
 
 
+class Sources(NamedTuple):
+    """What a recovery draws on."""
+
+    ledger: Ledger
+    catalog: Catalog
+    loader: TranscriptLoader
+    corrections: Corrections
+    inputs: Callable[[], Mapping[Path, str]]  # gives this run's files with their digests
+    options: Recognition
+
+
 class _Recovery:
-    def __init__(
-        self,
-        ledger: Ledger,
-        catalog: Catalog,
-        loader: TranscriptLoader,
-        corrections: Corrections,
-        inputs: Callable[[], Mapping[Path, str]],
-        options: Recognition,
-    ) -> None:
+    def __init__(self, sources: Sources) -> None:
+        ledger, catalog, loader, corrections, inputs, options = sources
         self._ledger, self._catalog, self._loader, self._corrections = ledger, catalog, loader, corrections
         self._options = options
         earlier = ledger.hashed_files()  # before this run adds its own
@@ -212,15 +217,9 @@ def _options(notes: Notes | None, names: Sequence[str]) -> dict[str, object]:
     return options
 
 
-def recover(
-    ledger: Ledger,
-    catalog: Catalog,
-    loader: TranscriptLoader,
-    corrections: Corrections,
-    inputs: Callable[[], Mapping[Path, str]],
-    options: Recognition,
-) -> Iterator[str]:
-    """`inputs` gives this run's files with their digests. Gives messages for the user."""
+def recover(sources: Sources) -> Iterator[str]:
+    """Gives messages for the user."""
+    ledger, catalog = sources.ledger, sources.catalog
     for file in catalog.damaged:
         yield f"{file} was damaged, and is rebuilt from the notes"
         file.unlink()
@@ -228,7 +227,7 @@ def recover(
         yield f"{ledger.out}: {LEDGER_LOST}"
     if not (orphans := ledger.orphans({*catalog.courses, *catalog.lectures})):
         return
-    recovery = _Recovery(ledger, catalog, loader, corrections, inputs, options)
+    recovery = _Recovery(sources)
     lectures = defaultdict[str, list[str]](list)
     for name in (name for name in orphans if os.path.lexists(ledger.out / name)):
         if suffix_of(name) and ledger.origin(name):

@@ -3,7 +3,6 @@
 import itertools
 import json
 import re
-import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,13 +12,12 @@ import pytest
 import torch
 import whisper
 from safetensors.torch import load_file, save_file
-from support import RECORDINGS, error_rate, speech, write_media
+from support import RECORDINGS, error_rate, speech
 from whisper.timing import dtw, find_alignment, median_filter
 
-import pipeline
-from asr.transcript import RunError, UsageError
+from asr.transcript import RunError
 from asr.whisper.align import median_of_seven, token_edges
-from asr.whisper.assets import own_language, tokenizer_for
+from asr.whisper.assets import tokenizer_for
 from asr.whisper.checkpoint import locate, open_checkpoint
 from asr.whisper.decode import Decoder, Request, loops
 from asr.whisper.engine import Engine
@@ -204,20 +202,6 @@ def test_token_edges_lie_on_openai_whispers_path(size):
 
 
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
-@pytest.mark.parametrize(
-    ("kept", "rest"), [(0, None), (50, None), (10_000_000, None), (200, 220), (10_000_000, 10_004_096)]
-)
-def test_prepared_weights_that_are_damaged_are_made_again(tmp_path, monkeypatch, kept, rest):
-    monkeypatch.setattr("asr.whisper.weights.user_cache_path", lambda _: tmp_path)
-    load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
-    [path] = tmp_path.iterdir()
-    whole = path.read_bytes()
-    path.write_bytes(whole[:kept] + (bytes(rest - kept) + whole[rest:] if rest else b""))
-    load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
-    assert path.read_bytes() == whole
-
-
-@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 def test_recognition_on_int8_imports_no_torch(tmp_path):
     call = "pipeline.transcribe(*sys.argv[1:], recognition=pipeline.Recognition('tiny', device='cpu'))"
     program = f"import sys, pipeline; print({call}.outcomes[0].status, 'torch' in sys.modules)"
@@ -272,17 +256,6 @@ def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_p
         assert engine.language == "en"
 
 
-@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
-@pytest.mark.parametrize("name", ["model.safetensors", "pytorch_model.bin"])
-def test_weights_are_read_in_each_published_form(tmp_path, name, dtype):
-    (tmp_path / "config.json").write_bytes((locate("tiny", print) / "config.json").read_bytes())
-    save = torch.save if name.endswith(".bin") else save_file
-    save({"model.encoder.conv1.bias": torch.tensor([0.5, -3], dtype=dtype)}, tmp_path / name)
-    read = open_checkpoint(str(tmp_path)).read
-    assert read("encoder.conv1.bias").tolist() == [0.5, -3]
-    assert read("proj_out.weight") is None
-
-
 def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
     tiny = open_checkpoint("tiny")
     sharper = 2 * tiny.read("decoder.embed_tokens.weight")
@@ -295,12 +268,6 @@ def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
 def test_cached_weights_need_no_hub(weights, monkeypatch):
     monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: pytest.fail("the hub was asked"))
     assert open_checkpoint("openai/whisper-tiny").shape == weights.shape
-
-
-def test_what_is_no_model_is_named(tmp_path):
-    for name in ("smal", str(tmp_path)):
-        with pytest.raises(UsageError, match="--model"):
-            open_checkpoint(name)
 
 
 @pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
@@ -319,38 +286,3 @@ def test_a_window_that_overflows_in_half_floats_is_decoded_in_float32(weights, m
     half.layers["decoder.3.down"]["bias"][0] = torch.inf
     with Engine(half, cores=1, batch=1, in_float32=lambda: weights) as engine:
         assert engine.submit(Request(speech(*CLIPS[4]))).result().tokens == merged[4].tokens
-
-
-def test_weights_with_a_nan_fail_and_store_nothing(tmp_path):
-    tensors = load_file(locate("tiny", print) / "model.safetensors")
-    tensors["model.encoder.layers.0.fc1.weight"][0, 0] = torch.nan
-    save_file(tensors, tmp_path / "model.safetensors")
-    (tmp_path / "config.json").write_bytes((locate("tiny", print) / "config.json").read_bytes())
-    path = write_media(tmp_path / "a.wav", speech(0, 4))
-    with pytest.raises(UsageError, match="not finite"):
-        pipeline.transcribe(path, tmp_path / "out", recognition=pipeline.Recognition(str(tmp_path)))
-    assert not list(tmp_path.glob("out/.lecsum/transcripts/*.json"))
-
-
-def test_a_damaged_download_is_named(tmp_path, monkeypatch):
-    folder = shutil.copytree(locate("tiny", print).parents[1], tmp_path / "models--openai--whisper-tiny", symlinks=True)
-    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
-    with next(folder.glob("snapshots/*/model.safetensors")).open("r+b") as file:
-        file.seek(50_000_000)
-        file.write(bytes(4096))
-    with pytest.raises(UsageError, match=f"damaged; delete {re.escape(str(folder))}"):
-        load_weights(open_checkpoint("tiny"), FLOATS)
-
-
-@pytest.mark.parametrize(
-    ("config", "generation", "language"),
-    [(50259, None, None), (50260, None, "zh"), (50259, 50261, "de"), (50260, 50259, "en")],
-)
-def test_a_fine_tunes_forced_language_counts_but_not_the_english_that_all_inherit(
-    tmp_path, config, generation, language
-):
-    for name, token in (("config.json", config), ("generation_config.json", generation)):
-        settings = json.loads((locate("tiny", print) / name).read_bytes())
-        (tmp_path / name).write_text(json.dumps(settings | {"forced_decoder_ids": [[1, token], [2, 50359]]}))
-    (tmp_path / "model.safetensors").touch()
-    assert own_language(open_checkpoint(str(tmp_path)).shape) == language

@@ -79,7 +79,8 @@ def _run_check() -> str:
     except subprocess.TimeoutExpired:
         return "they hung"
     log.debug("The kernel check ended with status %s: %s", done.returncode, done.stderr)
-    if -done.returncode in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None)):
+    killed = -done.returncode in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None))
+    if killed or "KeyboardInterrupt" in done.stderr:
         raise InterruptedError("the check of the int8 kernels was stopped")
     return (done.stderr.strip() or "they crashed").splitlines()[-1] if done.returncode else _PASSED
 
