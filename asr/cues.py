@@ -87,13 +87,13 @@ def styled_cues(text: str) -> list[Cue]:
     return [Cue(event.start / 1000, event.end / 1000, event.plaintext.splitlines()) for event in events]
 
 
+def _character(reference: re.Match[str]) -> str:
+    return html5.get(reference[0][1:], reference[0]) if reference[1] else html.unescape(reference[0])
+
+
 def unescaped(text: str) -> str:
     """Only whole references count: `html.unescape` alone would also change `&notes` and `&copy=2`."""
-
-    def character(found: re.Match[str]) -> str:
-        return html5.get(found[0][1:], found[0]) if found[1] else html.unescape(found[0])
-
-    return _REFERENCE.sub(character, text).replace(_JOINER, "")
+    return _REFERENCE.sub(_character, text).replace(_JOINER, "")
 
 
 def plain(line: str) -> str:

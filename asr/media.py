@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
+from asr.cues import stamp_seconds
 from asr.transcript import SAMPLE_RATE, InputError, Seconds, clock
 
 BLOCK_SECONDS = 10
@@ -48,8 +49,8 @@ def _ogg_is_cut_off(path: Path) -> bool:
 
 def _tagged_duration(stream: Any) -> Seconds | None:
     """Matroska gives a track's length only in a tag."""
-    found = re.fullmatch(r"(\d+):(\d+):(\d+(?:\.\d+)?)", stream.metadata.get("DURATION", ""))
-    return 3600 * int(found[1]) + 60 * int(found[2]) + float(found[3]) if found else None
+    found = re.fullmatch(r"(\d+):(\d+):(\d+)(?:\.(\d+))?", stream.metadata.get("DURATION", ""))
+    return stamp_seconds(*found.groups()) if found else None
 
 
 class Recording:

@@ -7,9 +7,9 @@ from pathlib import Path, PurePosixPath
 
 from pipeline.discover import WORK, absolute, find_courses, nothing_found
 from pipeline.exports import pages
-from pipeline.exports.names import suffix_of
+from pipeline.exports.names import suffix_of, usual_name
 from pipeline.faults import ends_the_run, explain
-from pipeline.ledger import NOBODY, Ledger, usual_name
+from pipeline.ledger import NOBODY, Ledger
 from pipeline.library.catalog import Catalog
 from pipeline.library.corrections import Corrections
 from pipeline.library.matching import Found, duplicates
@@ -30,12 +30,16 @@ MOST_NAMED = 10  # lectures whose inputs are gone; report.csv has them all
 
 def _identify(job: Job, inputs: Sequence[Path], subfolders: bool, pruning: bool) -> tuple[list[Found], list[Outcome]]:
     """The run's courses with their inputs hashed, and the files that are passed over."""
-    known = {parent for x in job.catalog.lectures.values() for parent in (x.path, *x.path.parents)}
-    named = [path for path in inputs if not (pruning and absolute(path) in known and not path.exists())]
+
+    def is_known(path: Path) -> bool:
+        place = absolute(path)
+        return any(lecture.path.is_relative_to(place) for lecture in job.catalog.lectures.values())
+
+    named = [path for path in inputs if not (pruning and not path.exists() and is_known(path))]
     if named:
         require_inputs(named)
     courses, passed_over = find_courses(named, subfolders, job.ledger.wrote)
-    if not courses and not known.intersection(map(absolute, inputs)):
+    if not courses and not any(map(is_known, inputs)):
         raise nothing_found(inputs, passed_over)
     for outcome in (outcome for outcome in passed_over if outcome.status == "failed"):
         job.progress.say(f"{outcome.input}: {outcome.note}")
@@ -98,12 +102,11 @@ def _update(job: Job, library: Sequence[Placed]) -> Iterator[Outcome]:
 
     A course that fails does so alone. Its inputs fail with it, or if the run names none, it is given as an outcome.
     """
-    named = [placed for placed in library if any(member.entry for member in placed.members)]
-    changing = [placed for placed in library if placed.course.stale or any(m.entry for m in placed.members)]
-    own_folders = [placed for placed in changing if placed.course.folder]
-    top = [placed for placed in library if not placed.course.folder and changing]
-    last = next((placed for placed in reversed(own_folders + top) if any(placed is other for other in named)), None)
-    for placed in own_folders + top:
+    changing = [placed for placed in library if placed.course.stale or placed.entries]
+    order = [placed for placed in changing if placed.course.folder]
+    order += [placed for placed in library if not placed.course.folder and changing]
+    last = next((placed for placed in reversed(order) if placed.entries), None)
+    for placed in order:
         try:
             CourseUpdate(job, placed, [] if placed.course.folder else _listings(job, library)).run(placed is last)
         except Exception as error:
@@ -111,9 +114,9 @@ def _update(job: Job, library: Sequence[Placed]) -> Iterator[Outcome]:
                 raise
             job.loader.close()
             job.progress.say(f"{placed.course.title}: {(problem := explain(error))}")
-            for entry in (member.entry for member in placed.members if member.entry):
+            for entry in placed.entries:
                 entry.problem = entry.problem or f"its course failed: {problem}"
-            if not any(member.entry for member in placed.members):
+            if not placed.entries:
                 yield Outcome(placed.course.path, "failed", problem)
 
 
@@ -170,7 +173,7 @@ def run(
         top = _top_page(job, library)
         outcomes = [_outcome(entry, out) for _, entries in found for entry in entries]
         outcomes += [outcome for outcome in passed_over if outcome.status == "failed"] + failed_courses
-        named = [placed.course for placed in library if any(member.entry for member in placed.members)]
+        named = [placed.course for placed in library if placed.entries]
         front = _page(ledger, named[0].id) if len(named) == 1 else top
         skipped = [outcome for outcome in passed_over if outcome.status == "skipped"]
         report = Report(out, outcomes, out / front if front and plan else None, skipped, gone)

@@ -5,11 +5,10 @@ import hashlib
 import itertools
 import json
 import os
-import re
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
@@ -21,32 +20,19 @@ from asr.atomic import remove_partials, write_atomically
 from asr.transcript import UsageError, cause
 from pipeline.database import open_database, save_backup
 from pipeline.discover import WORK
+from pipeline.exports.names import alternatives, usual_name
 from pipeline.fingerprints import fingerprint
 from pipeline.formats import to_json
 
 T = TypeVar("T")
 NOBODY = ""  # the owner of a file that belongs to no lecture or course
 LARGE = 1 << 26  # bytes from which a file is slow to hash
-_ALTERNATIVE = re.compile(r"\.lecsum(?:[2-9]|[1-9]\d+)?(?=\.\w+$)")
 
 
 def _stamp(path: Path) -> str:
     """Changes when the file does. A large file's leaves out the time that a rename or a chmod also changes."""
     status = path.stat()
     return f"{status.st_size} {status.st_mtime_ns}" + (f" {status.st_ctime_ns}" if status.st_size < LARGE else "")
-
-
-def alternatives(name: str) -> Iterator[str]:
-    """talk.md, then talk.lecsum.md, talk.lecsum2.md..."""
-    stem, _, extension = name.rpartition(".")
-    return itertools.chain(
-        [name], (f"{stem}.lecsum{number or ''}.{extension}" for number in itertools.chain([0], itertools.count(2)))
-    )
-
-
-def usual_name(name: str) -> str:
-    """talk.md, for any of its `alternatives`."""
-    return _ALTERNATIVE.sub("", name)
 
 
 class Ledger:

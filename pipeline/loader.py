@@ -99,14 +99,20 @@ class TranscriptLoader:
                 shutil.copyfileobj(original, file)
         return TranscriptRef(key, key, path.suffix.lower(), language)
 
+    def _recognized(self, digest: str, key: str) -> TranscriptRef:
+        model = candidate_keys(digest, self._options)[key]
+        return TranscriptRef(
+            key, self._ledger.digest(self.store.path(key)), script=self._options.script or "", model=model
+        )
+
     def _stored(self, entry: Entry) -> TranscriptRef | None:
         """The recording's stored transcript, if it has a sound one. The one that it had before comes first."""
-        models = candidate_keys(entry.digest, self._options)
-        earlier = entry.earlier or TranscriptRef("", "")
-        for key in filter(self.store.has, sorted(models, key=lambda key: key != earlier.key)):
-            checksum = self._ledger.digest(self.store.path(key))
-            if checksum == earlier.checksum or entry.fresh or self.store.is_sound(key):
-                return TranscriptRef(key, checksum, script=self._options.script or "", model=models[key])
+        earlier = entry.earlier
+        keys = sorted(candidate_keys(entry.digest, self._options), key=lambda key: not earlier or key != earlier.key)
+        for key in filter(self.store.has, keys):
+            ref = self._recognized(entry.digest, key)
+            if (earlier and ref.checksum == earlier.checksum) or self.store.is_sound(key):
+                return ref
             self._progress.say(f"{entry.lecture.path}: its stored transcript was damaged, so it is recognized again")
             self.store.remove(key)
         return None
@@ -168,8 +174,7 @@ class TranscriptLoader:
                 entry.fresh = True
                 if result.key and not entry.ref:
                     self._redone.add(entry.digest)
-                    entry.earlier = TranscriptRef(result.key, "")
-                    entry.ref = self._stored(entry)
+                    entry.ref = self._recognized(entry.digest, result.key)
                 if result.problem:
                     self.fail(entry, result.problem)
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 from asr.transcript import InputError
 from pipeline.edits.replay import Corrected
 from pipeline.exports.document import Notes
-from pipeline.exports.names import formats_of, stem_of, suffix_of
+from pipeline.exports.names import formats_of, stem_of, suffix_of, usual_name
 from pipeline.exports.pages import Listing
 from pipeline.faults import contained
 from pipeline.fingerprints import fingerprint, program
-from pipeline.ledger import Ledger, usual_name
+from pipeline.ledger import Ledger
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections, unplaced_note
 from pipeline.library.placement import Member, Placed
@@ -56,8 +56,8 @@ class CourseUpdate:
 
     def __init__(self, job: Job, placed: Placed, others: Sequence[Listing]) -> None:
         self._job, self._ledger, self._course, self._others = job, job.ledger, placed.course, others
-        self._members = placed.members
-        self._plan = job.plan if any(member.entry for member in placed.members) else None
+        self._members, self._entries = placed.members, placed.entries
+        self._plan = job.plan if self._entries else None
         self._formats = {m.lecture.id: self._wanted(m.lecture.id, bool(m.entry or self._plan)) for m in placed.members}
         self._failed: set[str] = set()
 
@@ -131,8 +131,10 @@ class CourseUpdate:
         files = LectureFiles(self._ledger, self._job.workers, self._course, lecture)
         with contained(partial(self._fail, member), "its notes could not all be written: "):
             files.write(notes, self._formats[lecture.id], front, reel)
-        lecture.beside = {suffix: name for suffix, name in notes.files.items() if name != usual_name(name)}
-        self._job.catalog.save(lecture)
+        beside = {suffix: name for suffix, name in notes.files.items() if name != usual_name(name)}
+        if beside != lecture.beside:
+            lecture.beside = beside
+            self._job.catalog.save(lecture)
         if files.problem:
             self._fail(member, files.problem)
         if member.entry and lecture.ref and lecture.ref.suffix:
@@ -179,12 +181,10 @@ class CourseUpdate:
         check_size(transcripts := [loaded.corrected.transcript for loaded in read])
         course.options = plan.options.to_json()
         job.catalog.mark_stale(course)
-        files, lectures, written, results = (
-            CourseFiles(self._ledger, job.workers, course),
-            list[Notes](),
-            list[str](),
-            {},
-        )
+        files = CourseFiles(self._ledger, job.workers, course)
+        lectures: list[Notes] = []
+        written: list[str] = []
+        results = {}
         texts = fingerprint([self._text_key(loaded.lecture) for loaded in read], program())
         with files.indexing(
             [(x.lecture.name, x.corrected.transcript) for x in read], texts, job.recognition.threads != 1
@@ -207,7 +207,7 @@ class CourseUpdate:
     def run(self, last: bool) -> None:
         """Fills in each entry's result. After the `last` course that has inputs, the models are unloaded."""
         job = self._job
-        job.loader.prepare(self._course.title, [member.entry for member in self._members if member.entry])
+        job.loader.prepare(self._course.title, self._entries)
         if last:
             job.loader.close()
         unread = {member.lecture.id: self._collect_edits(member) for member in self._members}

@@ -17,8 +17,7 @@ from asr.media import Recording
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
 from pipeline import Progress, Recognition
 from pipeline.evaluation.metrics import edits
-from pipeline.exports.names import stem_of, suffix_of
-from pipeline.ledger import alternatives
+from pipeline.exports.names import alternatives, stem_of, suffix_of
 from pipeline.library.catalog import Catalog
 from summarize.matching import plain_units
 

@@ -1,14 +1,27 @@
 """The suffixes of a lecture's outputs, and the names of a course's."""
 
+import itertools
 import re
-from collections.abc import Iterable
-
-from pipeline.ledger import usual_name
+from collections.abc import Iterable, Iterator
 
 REEL, AUDIO_COPY = ".summary.mp3", ".audio.mp3"
 INDEX = ".lecsum-search"
-COURSE_FILES = {"course.json": "json", "course.md": "md", "index.html": "html"}  # with their formats
+COURSE_FILES = ("course.json", "course.md", "index.html", INDEX)
+_ALTERNATIVE = re.compile(r"\.lecsum(?:[2-9]|[1-9]\d+)?(?=\.\w+$)")
 _SUFFIX = re.compile(r"\.(chapters\.(txt|vtt)|(summary|audio)\.mp3|json|md|html|srt|vtt)$")
+
+
+def alternatives(name: str) -> Iterator[str]:
+    """talk.md, then talk.lecsum.md, talk.lecsum2.md..."""
+    stem, _, extension = name.rpartition(".")
+    return itertools.chain(
+        [name], (f"{stem}.lecsum{number or ''}.{extension}" for number in itertools.chain([0], itertools.count(2)))
+    )
+
+
+def usual_name(name: str) -> str:
+    """talk.md, for any of its `alternatives`."""
+    return _ALTERNATIVE.sub("", name)
 
 
 def suffix_of(name: str) -> str:

@@ -88,8 +88,10 @@ class Corrections:
 
     def collect(self, lecture: StoredLecture) -> Iterator[str]:
         """Store the edits in all the lecture's files. Gives a note for each file that can't be used."""
-        for name in self.edited_files(lecture.id) if lecture.ref else ():
-            if lecture.ref and (note := self.take(name, lecture.digest, lecture.ref)):
+        if not lecture.ref:
+            return
+        for name in self.edited_files(lecture.id):
+            if note := self.take(name, lecture.digest, lecture.ref):
                 yield note
 
     def carry_over(self, lecture: StoredLecture, digest: str, transcript: Transcript) -> None:

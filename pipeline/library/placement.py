@@ -5,7 +5,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from pipeline.discover import Course, natural_order, printable_name
@@ -28,7 +28,12 @@ class Placed:
     """A course with all its lectures, in order."""
 
     course: StoredCourse
-    members: list[Member] = field(default_factory=list)
+    members: list[Member]
+
+    @property
+    def entries(self) -> list[Entry]:
+        """The inputs that this run names."""
+        return [member.entry for member in self.members if member.entry]
 
 
 def _relative(path: Path, root: Path) -> str:

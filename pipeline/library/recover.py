@@ -22,9 +22,9 @@ from pipeline.database import LEDGER_LOST
 from pipeline.discover import printable_name
 from pipeline.edits.records import Edit, WordEdit
 from pipeline.exports.document import Notes
-from pipeline.exports.names import COURSE_FILES, INDEX, REEL, stem_of, suffix_of
+from pipeline.exports.names import COURSE_FILES, INDEX, REEL, stem_of, suffix_of, usual_name
 from pipeline.fingerprints import fingerprint
-from pipeline.ledger import NOBODY, Ledger, usual_name
+from pipeline.ledger import NOBODY, Ledger
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections
 from pipeline.loader import TranscriptLoader, TranscriptRef
@@ -234,6 +234,6 @@ def recover(sources: Sources) -> Iterator[str]:
             lectures[stem_of(name)].append(name)
     for stem, names in lectures.items():
         yield from recovery.lecture(stem, names, orphans[names[0]])
-    owners = {c.name(name): c.id for c in catalog.courses.values() for name in (*COURSE_FILES, INDEX)}
+    owners = {c.name(name): c.id for c in catalog.courses.values() for name in COURSE_FILES}
     for name in ledger.orphans({*catalog.courses, *catalog.lectures}):
         ledger.assign(name, owners.get(usual_name(name), NOBODY))
