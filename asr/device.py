@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from asr.transcript import UsageError, cause
+from asr.errors import UsageError, cause
 
 log = logging.getLogger("lecsum")
 

@@ -7,12 +7,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from asr.text import HAN, KANA_RANGE, UNSPACED, count_words, join, locate, to_script
+from asr.text import HAN, KANA_RANGE, UNSPACED, count_words, join, to_script, word_offsets
 from asr.transcript import Sentence, Word
 
-LONG_PAUSE = 4.0  # seconds; no sentence runs across one
+MAX_PAUSE_SECONDS = 4.0  # seconds; no sentence runs across one
 TYPICAL = {False: 18, True: 36}  # the words in a sentence that we aim for; True stands for Chinese
-_ENDING = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
+_SENTENCE_END = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
 # Chinese captions often have only "?" and "!", which so don't show that they are punctuated.
 _FULL_STOP = re.compile(r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$")
 _ABBREVIATION = re.compile(r"\W*(?:(?i:mr|mrs|ms|dr|prof|st|vs|fig|eq|cf|e\.g|i\.e|ph\.d)|[A-HJ-W](?:\.[A-Z])*)\.$")
@@ -42,7 +42,7 @@ def _pause(before: Word, after: Word) -> float:
 
 
 def _ends_sentence(word: Word, following: Word) -> bool:
-    if word.text[-1].isalnum() or not _ENDING.search(word.text) or _ABBREVIATION.match(word.text):
+    if word.text[-1].isalnum() or not _SENTENCE_END.search(word.text) or _ABBREVIATION.match(word.text):
         return False
     trails_off = word.text.endswith(("...", "…", "etc.", '"', "”")) or word.text.count(".") > 1
     return not (trails_off and following.text[:1].islower())
@@ -84,7 +84,7 @@ def _runs(words: Sequence[Word], punctuated: bool) -> Iterator[tuple[int, int]]:
     start = 0
     for i, word in enumerate(words, 1):
         pause = 0.0 if i == len(words) or punctuated else _pause(word, words[i])
-        if i == len(words) or pause > LONG_PAUSE or _ends_sentence(word, words[i]):
+        if i == len(words) or pause > MAX_PAUSE_SECONDS or _ends_sentence(word, words[i]):
             yield start, i
             start = i
 
@@ -100,7 +100,7 @@ def _punctuate(words: list[Word], breaks: Sequence[bool]) -> list[Word]:
             and (breaks[i] or _pause(word, words[i + 1]) > 0.3)
         ):
             words[i] = word._replace(text=word.text + "，")
-    if not _ENDING.search(words[-1].text):
+    if not _SENTENCE_END.search(words[-1].text):
         stop = ("？" if bare(words[-1].text)[-1:] == "吗" else "。") if chinese else "."
         words[-1] = words[-1]._replace(text=words[-1].text.rstrip(_CLAUSE) + stop)
     if words[0].text.islower() and not chinese:
@@ -134,6 +134,6 @@ def in_traditional_script(sentence: Sentence) -> Sentence:
     if re.search(f"[{KANA_RANGE}]", sentence.text):
         return sentence
     text = to_script(sentence.text, "traditional")
-    places = locate(sentence.text, (word.text for word in sentence.words))
+    places = word_offsets(sentence.text, (word.text for word in sentence.words))
     words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
     return replace(sentence, text=text, words=words)

@@ -15,14 +15,15 @@ from typing import Any
 import numpy as np
 
 from asr.device import choose_device, gpu_unusable
+from asr.errors import InputError, UsageError, cause
 from asr.offline import disable_telemetry, hub_offline
 from asr.text import count_words, join, to_script
-from asr.transcript import SAMPLE_RATE, InputError, Seconds, Sentence, Transcript, UsageError, cause
+from asr.transcript import SAMPLE_RATE, Seconds, Sentence, Transcript
 
 Turn = tuple[Seconds, Seconds, str]
-MAX_HOURS = 12  # pyannote needs the whole waveform in memory
+MAX_DIARIZATION_HOURS = 12  # pyannote needs the whole waveform in memory
 LECTURER_SHARE = 0.5  # of the words
-SHORTEST_TURN = 4  # words; a shorter change of speaker inside a sentence is taken for an error
+MIN_TURN_WORDS = 4  # words; a shorter change of speaker inside a sentence is taken for an error
 _QUESTION = re.compile(
     r"[?？]|^\W*(what|why|how|is|are|do|does|can|could|would|when|where|which)\b|请问|为什么|吗", re.IGNORECASE
 )
@@ -68,8 +69,8 @@ class Diarizer:
 
         parts, length = [], 0
         for samples in blocks:
-            if length > 3600 * MAX_HOURS * SAMPLE_RATE:
-                raise InputError(f"longer than the limit of {MAX_HOURS} hours for --speakers")
+            if length > 3600 * MAX_DIARIZATION_HOURS * SAMPLE_RATE:
+                raise InputError(f"longer than the limit of {MAX_DIARIZATION_HOURS} hours for --speakers")
             parts.append(samples)
             length += len(samples)
         audio = {"waveform": torch.from_numpy(np.concatenate(parts))[None], "sample_rate": SAMPLE_RATE}
@@ -97,8 +98,8 @@ def with_speakers(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
     for sentence in transcript.sentences:
         voices = [voice(word.start, word.end) for word in sentence.words] or [voice(sentence.start, sentence.end)]
         runs = [(name, len(list(run))) for name, run in groupby(voices)]
-        current = next((name for name, size in runs if size >= SHORTEST_TURN), Counter(voices).most_common(1)[0][0])
-        steady = [current := name if size >= SHORTEST_TURN else current for name, size in runs for _ in range(size)]
+        current = next((name for name, size in runs if size >= MIN_TURN_WORDS), Counter(voices).most_common(1)[0][0])
+        steady = [current := name if size >= MIN_TURN_WORDS else current for name, size in runs for _ in range(size)]
         if len(set(steady)) == 1:
             sentences.append(replace(sentence, speaker=steady[0]))
             continue

@@ -9,14 +9,16 @@ from typing import Any
 
 HAN_RANGE = "\u3400-\u9fff"
 KANA_RANGE = "\u3040-\u30ff"
-MARKS = "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0eff\u102b-\u103e"  # not \w
+COMBINING_RANGE = (
+    "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0eff\u102b-\u103e"  # not \w
+)
 HAN = re.compile(f"[{HAN_RANGE}]")
 UNSPACED = re.compile(f"[{HAN_RANGE}{KANA_RANGE}\u3000-\u303f\uff01-\uff65]")
-CHUNK = re.compile(r"\S+")
-OPENING = "([{“‘«「『（《【¿¡"
+NON_SPACE_RUN = re.compile(r"\S+")
+OPENING_MARKS = "([{“‘«「『（《【¿¡"
 
 _LETTER = rf"[^\W_{HAN_RANGE}{KANA_RANGE}]"
-_RUN = rf"{_LETTER}+(?:[{MARKS}]+{_LETTER}*)*"
+_RUN = rf"{_LETTER}+(?:[{COMBINING_RANGE}]+{_LETTER}*)*"
 _UNIT = re.compile(rf"[{HAN_RANGE}{KANA_RANGE}]|{_RUN}(?:['’][A-Za-z]+)?")
 _TOKEN = re.compile(
     rf"(?P<han>[{HAN_RANGE}]+)"
@@ -90,14 +92,14 @@ def token_spans(text: str) -> Iterator[tuple[int, int]]:
 def word_spans(text: str) -> list[tuple[int, int]]:
     """Where each word lies, with its punctuation. Words part at white space, and between the words of Chinese."""
     if text.isascii():
-        return [chunk.span() for chunk in CHUNK.finditer(text)]
+        return [chunk.span() for chunk in NON_SPACE_RUN.finditer(text)]
     spans: list[tuple[int, int]] = []
-    for chunk in CHUNK.finditer(text):
+    for chunk in NON_SPACE_RUN.finditer(text):
         piece, start = chunk.group(), chunk.start()
         if UNSPACED.search(piece):
             previous = ""
             for a, b in token_spans(piece):
-                opens = is_word(piece[a:b]) or piece[a] in OPENING
+                opens = is_word(piece[a:b]) or piece[a] in OPENING_MARKS
                 parts = UNSPACED.match(piece[a]) or UNSPACED.search(previous)
                 if opens and parts and is_word(previous):
                     spans.append((start, chunk.start() + a))
@@ -122,7 +124,7 @@ def join(words: Iterable[str]) -> str:
     return "".join(parts)
 
 
-def locate(text: str, words: Iterable[str]) -> list[int]:
+def word_offsets(text: str, words: Iterable[str]) -> list[int]:
     """Where in `text` each of its words begins. A word that isn't there gets the place where it should be."""
     if " ".join(words := list(words)) == text and text.isascii():
         return list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
@@ -135,7 +137,7 @@ def locate(text: str, words: Iterable[str]) -> list[int]:
     return places
 
 
-_SCRIPTS = {
+_SCRIPT_RANGES = {
     "ja": KANA_RANGE,
     "ko": "\uac00-\ud7af",
     "th": "\u0e00-\u0e7f",
@@ -152,7 +154,7 @@ def guess_language(text: str) -> str:
     """The language of written text, from its script and else from its common words."""
     sample = "".join(text[i : i + 500] for i in range(0, len(text), max(500, len(text) // 20)))
     words = units(sample)
-    for code, characters in (*_SCRIPTS.items(), ("zh", HAN_RANGE)):
+    for code, characters in (*_SCRIPT_RANGES.items(), ("zh", HAN_RANGE)):
         if len(re.findall(f"[{characters}]", sample)) > 0.2 * len(words):
             return code
     if sum(word in _ENGLISH for word in words) >= 0.06 * len(words):

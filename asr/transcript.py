@@ -4,31 +4,15 @@ import math
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from asr.errors import InputError
+
 Seconds = float
 Json = dict[str, Any]
 FORMAT = 1
 SAMPLE_RATE = 16_000
 
 
-class InputError(Exception):
-    """One input can't be used. The message gives the cause, for the user."""
-
-
-class UsageError(Exception):
-    """The call itself is wrong, so no input can be processed. The message gives the fix."""
-
-
-class RunError(Exception):
-    """The work failed, though the input and the call may be sound. The message is for the user."""
-
-
-def cause(error: BaseException) -> str:
-    """An error in one line, for the user."""
-    text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
-    return text.splitlines()[0]
-
-
-def clock(seconds: Seconds) -> str:
+def format_time(seconds: Seconds) -> str:
     """A time as players show it."""
     minutes, second = divmod(int(max(0, seconds)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"

@@ -1,8 +1,8 @@
 """lecsum's command line and Python API."""
 
-from asr.transcript import InputError, UsageError
+from asr.errors import InputError, UsageError
 from pipeline.api import evaluate, read_notes, search, study, summarize, train_grammar, train_ranker, transcribe
-from pipeline.evaluation.design import Design
+from pipeline.evaluation.study.design import Design
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report
 

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
-from asr.transcript import Json, UsageError
-from pipeline.evaluation.design import Design
+from asr.errors import UsageError
+from asr.transcript import Json
+from pipeline.evaluation.study.design import Design
 from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition
 from pipeline.progress import Progress, Report
 
 if TYPE_CHECKING:
     from pipeline.exports.document import Notes
-    from pipeline.lookup import Hit
+    from pipeline.retrieval.query import Hit
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -64,7 +65,7 @@ def summarize(
     A wrong call raises `UsageError`. An input that fails is in the report, and the others are processed.
     """
     from pipeline import job
-    from pipeline.summarizing import Summarizing, SummaryOptions
+    from pipeline.courses.summarizer import Summarizer, SummaryOptions
 
     recognition, wanted = recognition or Recognition(), _formats(formats)
     options = SummaryOptions(
@@ -72,8 +73,8 @@ def summarize(
         preset=preset, corpus=_full_name(corpus) if corpus else None, ranker=_full_name(ranker) if ranker else None,
         grammars=list(map(_full_name, _paths(grammar))), reel=reel,
     )  # fmt: skip
-    plan = Summarizing(options, recognition)
-    return job.run(_paths(inputs), Path(out), courses, prune, recognition, wanted, plan, progress or Progress())
+    summarizer = Summarizer(options, recognition)
+    return job.run(_paths(inputs), Path(out), courses, prune, recognition, wanted, summarizer, progress or Progress())
 
 
 def transcribe(
@@ -105,9 +106,9 @@ def read_notes(path: AnyPath) -> "Notes":
 
 def search(notes: AnyPath, query: str, limit: int = 10) -> list["Hit"]:
     """The passages in a folder of notes that best match the query's words or sounds."""
-    from pipeline import lookup
+    from pipeline.retrieval.query import search as search_notes
 
-    return lookup.search(Path(notes), query, limit)
+    return search_notes(Path(notes), query, limit)
 
 
 def train_ranker(
@@ -160,7 +161,7 @@ def study(
     progress: Progress | None = None,
 ) -> Path:
     """Measure what recognition errors do to summaries, and give the path of the report."""
-    from pipeline.evaluation import runner
+    from pipeline.evaluation.study import runner
 
     folder = Path(references) if references else None
     return runner.study(

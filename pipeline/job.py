@@ -5,30 +5,32 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from pathlib import Path, PurePosixPath
 
-from pipeline.discover import WORK, absolute, find_courses, nothing_found
+from pipeline.courses.summarizer import Summarizer
+from pipeline.courses.update import CourseUpdate, RunContext
 from pipeline.exports import pages
-from pipeline.exports.names import suffix_of, usual_name
-from pipeline.faults import ends_the_run, explain
-from pipeline.ledger import NOBODY, Ledger
+from pipeline.exports.report import report_csv
+from pipeline.inputs.discover import absolute, find_courses, nothing_found
 from pipeline.library.catalog import Catalog
 from pipeline.library.corrections import Corrections
-from pipeline.library.matching import Found, duplicates
+from pipeline.library.matching import CourseInputs, duplicates
 from pipeline.library.placement import Placed, place
 from pipeline.library.prune import prune, prune_unfinished
 from pipeline.library.recover import Sources, recover
-from pipeline.loader import Entry, TranscriptLoader, require_inputs
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report, Status
-from pipeline.reporting import report_csv
-from pipeline.summarizing import Summarizing
-from pipeline.updating import CourseUpdate, Job
-from pipeline.worker import Workers
+from pipeline.runtime.faults import ends_the_run, explain
+from pipeline.runtime.processes import ProcessPool
+from pipeline.storage.names import WORK_FOLDER, suffix_of, usual_name
+from pipeline.storage.output_folder import NOBODY, OutputFolder
+from pipeline.transcripts.loader import Entry, TranscriptLoader, require_inputs
 
 TOP_PAGE = "index.html"
-MOST_NAMED = 10  # lectures whose inputs are gone; report.csv has them all
+MAX_GONE_SHOWN = 10  # lectures whose inputs are gone; report.csv has them all
 
 
-def _identify(job: Job, inputs: Sequence[Path], subfolders: bool, pruning: bool) -> tuple[list[Found], list[Outcome]]:
+def _identify(
+    job: RunContext, inputs: Sequence[Path], subfolders: bool, pruning: bool
+) -> tuple[list[CourseInputs], list[Outcome]]:
     """The run's courses with their inputs hashed, and the files that are passed over."""
 
     def is_known(path: Path) -> bool:
@@ -38,7 +40,7 @@ def _identify(job: Job, inputs: Sequence[Path], subfolders: bool, pruning: bool)
     named = [path for path in inputs if not (pruning and not path.exists() and is_known(path))]
     if named:
         require_inputs(named)
-    courses, passed_over = find_courses(named, subfolders, job.ledger.wrote)
+    courses, passed_over = find_courses(named, subfolders, job.output.wrote)
     if not courses and not any(map(is_known, inputs)):
         raise nothing_found(inputs, passed_over)
     for outcome in (outcome for outcome in passed_over if outcome.status == "failed"):
@@ -51,53 +53,53 @@ def _identify(job: Job, inputs: Sequence[Path], subfolders: bool, pruning: bool)
     return found, passed_over
 
 
-def _merge_duplicates(job: Job, library: Sequence[Placed]) -> None:
+def _merge_duplicates(job: RunContext, library: Sequence[Placed]) -> None:
     """Drop each lecture that is only an earlier name of another. That one takes over its files and edits."""
     named = [member.lecture for placed in library for member in placed.members if member.entry and member.lecture.ref]
     courses = {placed.course.id: placed.course for placed in library}
     for lecture, twin in duplicates(job.catalog.lectures.values(), named):
         for course in (lecture.course, twin.course):
             job.catalog.mark_stale(courses[course])
-        for name in job.ledger.owned(lecture.id):
-            if not job.ledger.remove(name):
-                job.ledger.assign(name, twin.id)
-        job.ledger.forget(lecture.id)
+        for name in job.output.owned(lecture.id):
+            if not job.output.remove(name):
+                job.output.assign(name, twin.id)
+        job.output.forget(lecture.id)
         twin.history = list(dict.fromkeys(twin.history + lecture.history))
         job.catalog.remove(lecture)
 
 
-def _gone(job: Job, library: Sequence[Placed], pruning: bool) -> list[Outcome]:
+def _gone(job: RunContext, library: Sequence[Placed], pruning: bool) -> list[Outcome]:
     """Prune or report the lectures whose inputs are gone."""
     lectures = [x for x in job.catalog.lectures.values() if x.is_gone]
     if pruning:
-        prune(job.ledger, job.catalog, lectures, job.progress.say)
-        prune_unfinished(job.ledger, job.catalog, job.recognition)
+        prune(job.output, job.catalog, lectures, job.progress.say)
+        prune_unfinished(job.output, job.catalog, job.recognition)
         for placed in library:
             placed.course.stale |= job.catalog.courses.get(placed.course.id, placed.course).stale
         return []
     note = "its input is gone; its notes stay until --prune removes them"
     gone = sorted((Outcome(lecture.path, "gone", note) for lecture in lectures), key=lambda outcome: outcome.input)
-    for outcome in gone[:MOST_NAMED]:
+    for outcome in gone[:MAX_GONE_SHOWN]:
         job.progress.say(f"{outcome.input}: {note}")
     return gone
 
 
-def _page(ledger: Ledger, owner: str) -> str | None:
-    return next((name for name in ledger.owned(owner) if suffix_of(name) == ".html" and ledger.intact(name)), None)
+def _page(output: OutputFolder, owner: str) -> str | None:
+    return next((name for name in output.owned(owner) if suffix_of(name) == ".html" and output.intact(name)), None)
 
 
-def _listings(job: Job, library: Sequence[Placed]) -> list[pages.Listing]:
+def _listings(job: RunContext, library: Sequence[Placed]) -> list[pages.Listing]:
     """The courses in folders of their own that have pages."""
     return [
         pages.Listing(
             placed.course.title, page, [PurePosixPath(m.lecture.name).stem for m in placed.members if m.lecture.ref]
         )
         for placed in library
-        if placed.course.folder and (page := _page(job.ledger, placed.course.id))
+        if placed.course.folder and (page := _page(job.output, placed.course.id))
     ]
 
 
-def _update(job: Job, library: Sequence[Placed]) -> Iterator[Outcome]:
+def _update(job: RunContext, library: Sequence[Placed]) -> Iterator[Outcome]:
     """The course at the top comes last, since its page lists the others.
 
     A course that fails does so alone. Its inputs fail with it, or if the run names none, it is given as an outcome.
@@ -120,16 +122,16 @@ def _update(job: Job, library: Sequence[Placed]) -> Iterator[Outcome]:
                 yield Outcome(placed.course.path, "failed", problem)
 
 
-def _top_page(job: Job, library: Sequence[Placed]) -> str | None:
+def _top_page(job: RunContext, library: Sequence[Placed]) -> str | None:
     """The page of the course at the top, or else a list of the courses."""
     page = next(
-        (page for c in job.catalog.courses.values() if not c.folder and (page := _page(job.ledger, c.id))), None
+        (page for c in job.catalog.courses.values() if not c.folder and (page := _page(job.output, c.id))), None
     )
     if not page and (listings := _listings(job, library)):
-        return job.ledger.write(TOP_PAGE, pages.library(listings).encode())
-    for name in job.ledger.owned(NOBODY):
+        return job.output.write(TOP_PAGE, pages.library_page(listings).encode())
+    for name in job.output.owned(NOBODY):
         if usual_name(name) == TOP_PAGE:
-            job.ledger.remove(name)
+            job.output.remove(name)
     return page
 
 
@@ -147,21 +149,21 @@ def run(
     pruning: bool,
     options: Recognition,
     formats: Sequence[str],
-    plan: Summarizing | None,
+    summarizer: Summarizer | None,
     progress: Progress,
 ) -> Report:
-    if not (inputs and pruning and (out / WORK).is_dir()):
+    if not (inputs and pruning and (out / WORK_FOLDER).is_dir()):
         require_inputs(inputs)
     with (
-        Ledger(out, progress.say) as ledger,
-        closing(TranscriptLoader(ledger, options, progress)) as loader,
-        closing(Workers(2)) as workers,  # one makes the index while the other looks at recordings
+        OutputFolder(out, progress.say) as output,
+        closing(TranscriptLoader(output, options, progress)) as loader,
+        closing(ProcessPool(2)) as workers,  # one makes the index while the other looks at recordings
     ):
         for folder in ("catalog", "edits"):
-            ledger.sweep(ledger.work / folder)
-        catalog, corrections = Catalog(out), Corrections(ledger, loader, progress.say)
-        job = Job(ledger, catalog, loader, corrections, workers, options, formats, plan, progress)
-        for message in recover(Sources(ledger, catalog, loader, corrections, lambda: _hashed(job, inputs), options)):
+            output.sweep(output.work / folder)
+        catalog, corrections = Catalog(out), Corrections(output, loader, progress.say)
+        job = RunContext(output, catalog, loader, corrections, workers, options, formats, summarizer, progress)
+        for message in recover(Sources(output, catalog, loader, corrections, lambda: _hashed(job, inputs), options)):
             progress.say(message)
         found, passed_over = _identify(job, inputs, subfolders, pruning)
         library = place(catalog, found, own_folders=subfolders or len(found) > 1)
@@ -174,17 +176,17 @@ def run(
         outcomes = [_outcome(entry, out) for _, entries in found for entry in entries]
         outcomes += [outcome for outcome in passed_over if outcome.status == "failed"] + failed_courses
         named = [placed.course for placed in library if placed.entries]
-        front = _page(ledger, named[0].id) if len(named) == 1 else top
+        front = _page(output, named[0].id) if len(named) == 1 else top
         skipped = [outcome for outcome in passed_over if outcome.status == "skipped"]
-        report = Report(out, outcomes, out / front if front and plan else None, skipped, gone)
-        ledger.write("report.csv", report_csv(report, inputs))
+        report = Report(out, outcomes, out / front if front and summarizer else None, skipped, gone)
+        output.write("report.csv", report_csv(report, inputs))
         if pruning:
-            ledger.compact([*(x.path for x in catalog.lectures.values()), *(outcome.input for outcome in outcomes)])
+            output.compact([*(x.path for x in catalog.lectures.values()), *(outcome.input for outcome in outcomes)])
     return report
 
 
-def _hashed(job: Job, inputs: Sequence[Path]) -> dict[Path, str]:
+def _hashed(job: RunContext, inputs: Sequence[Path]) -> dict[Path, str]:
     """The digests of the inputs and their captions, for finding them again after a move."""
-    lectures = (x for course in find_courses(inputs, False, job.ledger.wrote)[0] for x in course.lectures)
+    lectures = (x for course in find_courses(inputs, False, job.output.wrote)[0] for x in course.lectures)
     paths = (path for x in lectures for path in (x.path, x.captions) if path and os.access(path, os.R_OK))
-    return {path: job.ledger.digest(path) for path in paths if path.is_file()}
+    return {path: job.output.digest(path) for path in paths if path.is_file()}

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 
-from asr.transcript import UsageError
+from asr.errors import UsageError
 
 FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
 TRANSCRIPT_FORMATS = ("json", "srt", "vtt")

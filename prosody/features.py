@@ -9,10 +9,10 @@ from dataclasses import replace
 import numpy as np
 
 from asr.transcript import SAMPLE_RATE, Prosody, Sentence, Word
-from prosody.contour import HOP, Contour
+from prosody.contour import HOP_SAMPLES, Contour
 
-HOP_SECONDS = HOP / SAMPLE_RATE
-PAUSE = 0.17  # seconds; a quiet stretch this long is a pause, not the closure of a consonant
+HOP_SECONDS = HOP_SAMPLES / SAMPLE_RATE
+MIN_PAUSE_SECONDS = 0.17  # seconds; a quiet stretch this long is a pause, not the closure of a consonant
 _SYLLABLE = re.compile(r"[aeiouyà-ü]+(?<![^aeiouyl]e\b)|[\d\u3040-\u9fff\uac00-\ud7af]")
 
 
@@ -21,12 +21,12 @@ def trim(loud: np.ndarray, clock: np.ndarray) -> tuple[int, int]:
     hops = np.flatnonzero(loud)
     if not len(hops):
         return 0, len(loud)
-    longest = max(np.split(hops, np.flatnonzero(np.diff(clock[hops]) > PAUSE) + 1), key=len)
+    longest = max(np.split(hops, np.flatnonzero(np.diff(clock[hops]) > MIN_PAUSE_SECONDS) + 1), key=len)
     start, end = int(longest[0]), int(longest[-1]) + 1
     return start if clock[start] - clock[0] > 0.05 else 0, end if clock[-1] - clock[end - 1] > 0.05 else len(loud)
 
 
-def measure(words: Sequence[Word], contour: Contour, clock: np.ndarray) -> list[Word]:
+def measure_prosody(words: Sequence[Word], contour: Contour, clock: np.ndarray) -> list[Word]:
     """Trim each word to its speech, and give it raw features: semitones, decibels, and log seconds a syllable.
 
     `clock` is the time at which each hop of the contour starts.
@@ -55,7 +55,7 @@ def _spread(values: list[float]) -> tuple[float, float, float]:
     return min(values), sum(values) / len(values), max(values)
 
 
-def normalize(sentences: Sequence[Sentence]) -> list[Sentence]:
+def normalize_prosody(sentences: Sequence[Sentence]) -> list[Sentence]:
     """Express prosody in standard deviations about each speaker's mean.
 
     Doing so again, for finer speakers, is sound.

@@ -8,15 +8,15 @@ from typing import Any, TypeVar
 import numpy as np
 
 from asr.transcript import Transcript
-from summarize import keyterms, term_features
-from summarize.chapters import find_chapters
-from summarize.network import sigmoid
+from summarize.chapters.boundaries import find_chapters
+from summarize.chapters.evidence import BoundaryEvidence, boundary_evidence
+from summarize.models.mlp import sigmoid
+from summarize.models.tables import Tables, shipped
 from summarize.notes import FixedChapter, Method
-from summarize.phrases import Candidates, Terms, find_candidates, find_terms
-from summarize.places import Places, find_places
-from summarize.tables import Tables, shipped
-from summarize.text import Text
-from summarize.topics import TopicModel, model_topics, topic_device
+from summarize.terms import features, scoring
+from summarize.terms.phrases import Candidates, Terms, find_candidates, find_terms
+from summarize.tokens import TokenTable
+from summarize.topics.model import TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
 
@@ -31,15 +31,15 @@ class Analysis:
         """`outlines` has the user's chapters for each lecture. Where it has none, they are found."""
         self.outlines = outlines or [()] * len(transcripts)
         self.method = method or Method()
-        self.text = Text(transcripts, self.method.grammars)
+        self.tokens = TokenTable(transcripts, self.method.grammars)
         self.term_model = shipped("terms")
         self._results: dict[object, Any] = {}
 
-    def but(self, *, text: Text | None = None, term_model: Tables | None = None) -> "Analysis":
+    def replace(self, *, tokens: TokenTable | None = None, term_model: Tables | None = None) -> "Analysis":
         """With `text.without` something heard, or another model of terms. It shares the stages that read neither."""
         other = copy(self)
-        other.text, other.term_model, other._results = text or self.text, term_model or self.term_model, {}
-        for stage in ("term_scores", "keyness", *(["term_table"] if text else [])):
+        other.tokens, other.term_model, other._results = tokens or self.tokens, term_model or self.term_model, {}
+        for stage in ("term_scores", "keyness", *(["term_table"] if tokens else [])):
             vars(other).pop(stage, None)
         return other
 
@@ -51,42 +51,44 @@ class Analysis:
 
     @cached_property
     def candidates(self) -> Candidates:
-        return find_candidates(self.text)
+        return find_candidates(self.tokens)
 
     @cached_property
     def terms(self) -> Terms:
-        return find_terms(self.text, self.candidates)
+        return find_terms(self.tokens, self.candidates)
 
     @cached_property
-    def places(self) -> Places:
+    def boundary_evidence(self) -> BoundaryEvidence:
         count = self.method.chapters
-        sizes = np.bincount(self.text.lecture, self.text.sizes)
-        return find_places(self.text, every_sentence=bool(count and sizes.min() < 100 * count))
+        sizes = np.bincount(self.tokens.lecture, self.tokens.sizes)
+        return boundary_evidence(self.tokens, every_sentence=bool(count and sizes.min() < 100 * count))
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
-        found = find_chapters(self.text, self.places, shipped("chapters"), self.method.chapters)
+        found = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.method.chapters)
         is_fixed = np.array(list(map(bool, self.outlines)))
-        fixed = [first + c.first_sentence for first, own in zip(self.text.lecture_offsets, self.outlines) for c in own]
-        return np.union1d(found[~is_fixed[self.text.lecture[found]]], np.array(fixed, found.dtype))
+        fixed = [
+            first + c.first_sentence for first, own in zip(self.tokens.lecture_offsets, self.outlines) for c in own
+        ]
+        return np.union1d(found[~is_fixed[self.tokens.lecture[found]]], np.array(fixed, found.dtype))
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
         """Each sentence's chapter."""
-        return self.chapter_starts.searchsorted(np.arange(len(self.text.sentences)), "right") - 1
+        return self.chapter_starts.searchsorted(np.arange(len(self.tokens.sentences)), "right") - 1
 
     @cached_property
     def topics(self) -> TopicModel:
         return model_topics(self.terms, self.chapter_of, topic_device(self.method.device, len(self.terms.term)))
 
     @cached_property
-    def term_table(self) -> term_features.TermTable:
-        return term_features.describe(self.text, self.candidates, self.terms, self.topics, self.chapter_of)
+    def term_table(self) -> features.TermTable:
+        return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of)
 
     @cached_property
     def term_scores(self) -> np.ndarray:
         """For each row of the term table, its chance of being a key term."""
-        return sigmoid(keyterms.log_odds(self.term_table, self.term_model, self.method.ranker))
+        return sigmoid(scoring.log_odds(self.term_table, self.term_model, self.method.ranker))
 
     @cached_property
     def keyness(self) -> np.ndarray:
@@ -96,7 +98,7 @@ class Analysis:
         low = table.lecture.searchsorted(table.lecture)
         high = table.lecture.searchsorted(table.lecture, "right")
         relative = np.minimum(self.term_scores / (self.term_scores[order][np.minimum(low + 4, high - 1)] + 1e-9), 1)
-        best = np.zeros(len(self.text.form))
+        best = np.zeros(len(self.tokens.form))
         lengths = candidates.length[candidates.gram]
         for offset in range(lengths.max(initial=0)):
             np.maximum.at(best, candidates.first[lengths > offset] + offset, relative[table.row[lengths > offset]])

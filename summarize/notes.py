@@ -5,11 +5,12 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from asr.errors import UsageError
 from asr.text import count_words
-from asr.transcript import Json, Seconds, Sentence, UsageError, Word
+from asr.transcript import Json, Seconds, Sentence, Word
 
 if TYPE_CHECKING:
-    from summarize.tables import Tables
+    from summarize.models.tables import Tables
 
 PAPER_METHODS = ("lte", "lte-rw", "key", "key-rw")
 BASELINES = ("lead", "longest", "random", "lexrank")

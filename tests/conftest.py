@@ -24,7 +24,9 @@ def workspace(example_notes, tmp_path):
 @pytest.fixture
 def deaf(monkeypatch):
     """Fail the test if anything is recognized."""
-    monkeypatch.setattr("pipeline.transcriber.Transcriber._recognize", lambda *_: pytest.fail("recognition ran again"))
+    monkeypatch.setattr(
+        "pipeline.transcripts.local.LocalTranscriber._recognize", lambda *_: pytest.fail("recognition ran again")
+    )
 
 
 @pytest.fixture

@@ -12,14 +12,14 @@ from pathlib import Path
 import av
 import numpy as np
 
-from asr.documents import read_document
-from asr.media import Recording
+from asr.audio.decode import Recording
+from asr.documents.reader import read_document
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
 from pipeline import Progress, Recognition
 from pipeline.evaluation.metrics import edits
-from pipeline.exports.names import alternatives, stem_of, suffix_of
 from pipeline.library.catalog import Catalog
-from summarize.matching import plain_units
+from pipeline.storage.names import alternatives, stem_of, suffix_of
+from summarize.retrieval.matching import plain_units
 
 ROOT = Path(__file__).parents[1]
 EXAMPLES = ROOT / "examples"

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from asr.whisper.backend import HEAD, Array, Backend
+from asr.whisper.backends.interface import HEAD_DIM, Array, Backend
 from asr.whisper.mel import FRAMES_PER_SECOND
 
 _MEDIAN_NETWORK = (
@@ -31,7 +31,7 @@ def attention_map(backend: Backend, queries: Array, keys: Array) -> Array:
     keys = backend.array(keys, xp.float32)
     together = len(keys) if backend.on_gpu else 1  # a processor is quicker on what fits its cache
     for heads in (slice(first, first + together) for first in range(0, len(keys), together)):
-        weights = backend.softmax(backend.product(queries[heads] * HEAD**-0.5, keys[heads]))
+        weights = backend.softmax(backend.product(queries[heads] * HEAD_DIM**-0.5, keys[heads]))
         weights -= weights.mean(axis=1, keepdims=True)
         weights /= xp.sqrt((weights**2).mean(axis=1, keepdims=True)) + 1e-12
         total += median_of_seven(xp, weights).sum(0)

@@ -9,8 +9,8 @@ from functools import partial
 import numpy as np
 
 from asr.whisper.align import attention_map, token_edges
-from asr.whisper.assets import languages_of, tokenizer_for
-from asr.whisper.backend import HEAD, Array
+from asr.whisper.backends.interface import HEAD_DIM, Array
+from asr.whisper.checkpoint.assets import languages_of, tokenizer_for
 from asr.whisper.model import Model, spoken_frames
 
 MAX_PROMPT = 200  # tokens; the rest of the decoder's 448 positions are for the speech
@@ -30,17 +30,17 @@ class Request:
 @dataclass(frozen=True)
 class Decoded:
     tokens: list[int]
-    probabilities: np.ndarray
+    probs: np.ndarray
     edges: np.ndarray  # seconds into the window: each token's start, then the last one's end
     language: str
     languages: dict[str, float]  # the likeliest, with their probabilities
-    no_speech: float
+    no_speech_prob: float
     looped: bool
 
     @property
     def finite(self) -> bool:
         """False if the arithmetic overflowed or met a NaN, in which case the tokens mean nothing."""
-        return math.isfinite(self.probabilities.sum() + self.no_speech)
+        return math.isfinite(self.probs.sum() + self.no_speech_prob)
 
 
 def loops(tokens: Sequence[int]) -> bool:
@@ -72,7 +72,9 @@ class Decoder:
         self._position = backend.zeros(rows, dtype=integer)
         self._tokens = backend.zeros(rows + 1, positions, dtype=integer)  # the last is for spare rows
         self._chances = backend.zeros(rows + 1, positions)
-        self._queries = backend.zeros(rows + 1, positions, len(model.shape.alignment_heads), HEAD, dtype=backend.dtype)
+        self._queries = backend.zeros(
+            rows + 1, positions, len(model.shape.alignment_heads), HEAD_DIM, dtype=backend.dtype
+        )
         self._banned = backend.zeros(rows, words.eot + 1)
         self._never = backend.zeros(words.eot + 1)
         self._never[list(words.non_speech_tokens)] = -math.inf
@@ -86,12 +88,12 @@ class Decoder:
         words, backend, shape = self._tokenizer, self._backend, self.model.shape
         start = backend.zeros(count, 1, dtype=backend.xp.int64)
         logits = self.model.logits(self.model.decode(start + words.sot, start, 1)[0][:, 0])
-        silent = backend.softmax(logits[:, : shape.vocabulary])[:, words.no_speech].tolist()
+        no_speech_probs = backend.softmax(logits[:, : shape.vocabulary])[:, words.no_speech].tolist()
         if not shape.languages:
-            return [{"en": 1.0}] * count, silent
+            return [{"en": 1.0}] * count, no_speech_probs
         codes = languages_of(shape)
-        chances = backend.softmax(logits[:, words.sot + 1 : words.sot + 1 + len(codes)]).tolist()
-        return [dict(Counter(dict(zip(codes, row))).most_common(4)) for row in chances], silent
+        probs = backend.softmax(logits[:, words.sot + 1 : words.sot + 1 + len(codes)]).tolist()
+        return [dict(Counter(dict(zip(codes, row))).most_common(4)) for row in probs], no_speech_probs
 
     def _prefix(self, request: Request, language: str) -> list[int]:
         words = self._tokenizer
@@ -181,19 +183,21 @@ class Decoder:
 
     def finish(self) -> list[Decoded]:
         requests, self._requests = self._requests, []
-        heard, silent = self._listen(len(requests))
-        languages = [request.language or next(iter(chances)) for request, chances in zip(requests, heard)]
+        heard, no_speech_probs = self._listen(len(requests))
+        languages = [request.language or next(iter(probs)) for request, probs in zip(requests, heard)]
         prefixes = [self._prefix(*pair) for pair in zip(requests, languages)]
         self._prefill(prefixes)
         said = self._generate(requests, list(map(len, prefixes)))
         eot, results = self._tokenizer.eot, []
         texts = [tokens[: tokens.index(eot)] if eot in tokens else tokens[:-1] for tokens in said]
         maps = [self._attention(i, prefixes[i], len(texts[i]), r.samples) for i, r in enumerate(requests)]
-        chances = self._backend.host(self._chances)
+        probs = self._backend.host(self._chances)
         for i, (prefix, text) in enumerate(zip(prefixes, texts)):
-            probabilities = chances[i, len(prefix) : len(prefix) + len(text)].copy()
+            token_probs = probs[i, len(prefix) : len(prefix) + len(text)].copy()
             edges = token_edges(np.ascontiguousarray(self._backend.host(maps[i])))
-            results.append(Decoded(text, probabilities, edges, languages[i], heard[i], silent[i], eot not in said[i]))
+            results.append(
+                Decoded(text, token_probs, edges, languages[i], heard[i], no_speech_probs[i], eot not in said[i])
+            )
         if not all(result.finite for result in results):
             self.model.ops.clear()
         return results

@@ -9,18 +9,18 @@ from concurrent.futures import Future
 from functools import cache
 from types import TracebackType
 
-from asr.transcript import RunError
-from asr.whisper.assets import languages_of, own_language, tokenizer_for
+from asr.errors import RunError
+from asr.whisper.checkpoint.assets import languages_of, own_language, tokenizer_for
 from asr.whisper.decode import Decoded, Decoder, Request
 from asr.whisper.model import Model
 from asr.whisper.weights import Weights
 
 log = logging.getLogger("lecsum")
-Job = tuple[Request, Future[Decoded]]
+QueuedRequest = tuple[Request, Future[Decoded]]
 MAX_LANES = 32
 GPU_ENCODER_BATCH = 16
 _URGENT, _USUAL, _STOP = range(3)
-_PATIENCE = 0.02  # seconds that a batch waits for one more window
+_BATCH_WAIT_SECONDS = 0.02  # seconds that a batch waits for one more window
 
 
 class Engine:
@@ -42,7 +42,7 @@ class Engine:
         self.batch = batch or weights.backend.batch_size(weights.shape)
         lanes = 1 if weights.backend.on_gpu else min(cores, MAX_LANES)
         self.capacity = lanes * self.batch * 4 // 3 + 2  # windows in hand that keep every lane busy
-        self._queue: queue.PriorityQueue[tuple[int, int, Job | None]] = queue.PriorityQueue()
+        self._queue: queue.PriorityQueue[tuple[int, int, QueuedRequest | None]] = queue.PriorityQueue()
         self._order = itertools.count()
         self._closed, self._closing = False, threading.Lock()
         self._lanes = [threading.Thread(target=self._run, daemon=True) for _ in range(lanes)]
@@ -73,12 +73,12 @@ class Engine:
         for lane in self._lanes:
             lane.join()
 
-    def _take(self, most: int, wait: bool) -> list[Job] | None:
+    def _take(self, most: int, wait: bool) -> list[QueuedRequest] | None:
         """Up to `most` jobs, or None when the engine has closed."""
-        jobs: list[Job] = []
+        jobs: list[QueuedRequest] = []
         while len(jobs) < most:
             try:
-                entry = self._queue.get(timeout=None if wait and not jobs else _PATIENCE)
+                entry = self._queue.get(timeout=None if wait and not jobs else _BATCH_WAIT_SECONDS)
             except queue.Empty:
                 break
             if entry[2] is None:
@@ -111,7 +111,7 @@ class Engine:
             decoder = None  # outside the handler, whose traceback would keep the tensors
             self._recover(jobs, full)
 
-    def _fill_and_decode(self, decoder: Decoder, jobs: list[Job]) -> list[Decoded]:
+    def _fill_and_decode(self, decoder: Decoder, jobs: list[QueuedRequest]) -> list[Decoded]:
         """Encode windows as they come, adding them to `jobs`, until the batch is full or the queue is empty."""
         encoded = 0
         together = GPU_ENCODER_BATCH if self._backend.on_gpu else 1
@@ -123,7 +123,7 @@ class Engine:
             encoded = len(jobs)
         return []
 
-    def _recover(self, jobs: list[Job], out_of_memory: bool) -> None:
+    def _recover(self, jobs: list[QueuedRequest], out_of_memory: bool) -> None:
         """Out of memory, try again with half the batch. After any other fault, find the window that causes it."""
         if out_of_memory and self.batch > 1:
             self.batch //= 2
@@ -133,7 +133,7 @@ class Engine:
             for job in jobs:
                 self._decode_alone(job)
 
-    def _decode_alone(self, job: Job, overflowed: bool = False) -> None:
+    def _decode_alone(self, job: QueuedRequest, overflowed: bool = False) -> None:
         """Decode one window with caches of its own, and in float32 if its numbers weren't finite."""
         request, future = job
         if self._closed:

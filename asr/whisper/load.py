@@ -7,9 +7,10 @@ from contextlib import ExitStack
 import numpy as np
 
 from asr.device import choose_device, gpu_unusable
-from asr.transcript import SAMPLE_RATE, RunError
-from asr.whisper.backend import Backend
-from asr.whisper.checkpoint import open_checkpoint, reading
+from asr.errors import RunError
+from asr.transcript import SAMPLE_RATE
+from asr.whisper.backends.interface import Backend
+from asr.whisper.checkpoint.reader import checkpoint_errors, open_checkpoint
 from asr.whisper.decode import Request
 from asr.whisper.engine import Engine
 from asr.whisper.weights import Weights, load_weights
@@ -20,15 +21,15 @@ DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}
 
 def choose_backend(device: str, say: Callable[[str], None] = log.warning) -> Backend:
     if device == "cpu":
-        from asr.whisper.int8.backend import Int8Backend
-        from asr.whisper.int8.check import kernel_fault
-        from asr.whisper.int8.tile import best_isa
+        from asr.whisper.backends.int8.backend import Int8Backend
+        from asr.whisper.backends.int8.check import kernel_fault
+        from asr.whisper.backends.int8.tile import best_isa
 
         if isa := best_isa():
             if not (fault := kernel_fault(isa, say)):
                 return Int8Backend(isa)
             say(f"The int8 kernels don't work here, so slower floating-point ones are used: {fault}")
-    from asr.whisper.floats import FloatBackend
+    from asr.whisper.backends.floats import FloatBackend
 
     return FloatBackend(device)
 
@@ -38,12 +39,12 @@ def _start(model: str, device: str, cores: int, say: Callable[[str], None]) -> E
     backend = choose_backend(device, say)
 
     def in_float32() -> Weights:
-        from asr.whisper.floats import FloatBackend
+        from asr.whisper.backends.floats import FloatBackend
 
         return load_weights(checkpoint, FloatBackend(device, half=False))
 
     log.debug("Loading %s on %s with %s, for %d cores", model, device, type(backend).__name__, cores)
-    with reading(model):
+    with checkpoint_errors(model):
         return Engine(load_weights(checkpoint, backend), cores, in_float32=in_float32)
 
 

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asr.whisper.backend import Array, Backend
+from asr.whisper.backends.interface import Array, Backend
 
 MERGE_DEPTH = 0.25  # the share of the encoder's layers that see every frame
 KEPT = 0.6  # the share of the speech's frames that the later layers see

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from asr.whisper.backend import HEAD, Array
-from asr.whisper.mel import FRAME, LogMel
+from asr.whisper.backends.interface import HEAD_DIM, Array
+from asr.whisper.mel import ENCODER_FRAME_SAMPLES, LogMel
 from asr.whisper.merge import MERGE_DEPTH, merge_frames, most_frames_kept
 from asr.whisper.weights import Weights
 
 
 def spoken_frames(samples: np.ndarray) -> int:
-    return max(1, len(samples) // FRAME)
+    return max(1, len(samples) // ENCODER_FRAME_SAMPLES)
 
 
 class Model:
@@ -29,7 +29,7 @@ class Model:
         self.ops = backend.ops(shape, rows, kept)
         self._layers = weights.layers
         self._log_mel = LogMel(backend, shape)
-        self._keys = backend.zeros(rows, len(shape.alignment_heads), kept, HEAD, dtype=backend.dtype)
+        self._keys = backend.zeros(rows, len(shape.alignment_heads), kept, HEAD_DIM, dtype=backend.dtype)
         self._places: dict[int, np.ndarray] = {}  # by row: the merged frame that holds each of the audio's
         self._merge_at = round(shape.encoder_layers * MERGE_DEPTH) if merges else None
         self._aligning = [[h for layer, h in shape.alignment_heads if layer == i] for i in range(shape.decoder_layers)]
@@ -43,21 +43,23 @@ class Model:
         ops, layers = self.ops, self._layers
         x = ops.convolve(ops.convolve(self._log_mel(windows), layers["mel"], 1), layers["stride"], 2)
         x += layers["positions"]["encoder"]
-        ops.weigh(first, sizes := np.ones(x.shape[:2], int))
+        ops.set_frame_counts(first, sizes := np.ones(x.shape[:2], int))
         for i in range(self.shape.encoder_layers):
             if i == self._merge_at:
                 x, sizes = merge_frames(self.backend, x, list(map(spoken_frames, windows)))
-                ops.weigh(first, sizes)
+                ops.set_frame_counts(first, sizes)
             name = f"encoder.{i}."
-            ops.linear(ops.attend(ops.linear(x, layers[name + "qkv"])), layers[name + "out"], onto=x)
+            ops.linear(ops.encoder_attention(ops.linear(x, layers[name + "qkv"])), layers[name + "out"], onto=x)
             self._finish_block(name, x)
         self._places |= {row: np.repeat(np.arange(len(own)), own) for row, own in enumerate(sizes, first)}
         kept = 0
         for i, heads in enumerate(self._aligning):
             kv = ops.linear(x, layers[f"decoder.{i}.audio"])
-            ops.remember(i, first, kv)
+            ops.cache_cross_kv(i, first, kv)
             for head in heads:
-                self._keys[first : first + len(x), kept, : x.shape[1]] = kv[..., HEAD * head : HEAD * (head + 1)]
+                self._keys[first : first + len(x), kept, : x.shape[1]] = kv[
+                    ..., HEAD_DIM * head : HEAD_DIM * (head + 1)
+                ]
                 kept += 1
 
     def keys(self, row: int, frames: int) -> Array:
@@ -74,12 +76,12 @@ class Model:
         queries = []
         for i, heads in enumerate(self._heads):
             name = f"decoder.{i}."
-            past = ops.attend_past(i, ops.linear(x, layers[name + "qkv"]), positions, span)
+            past = ops.self_attention(i, ops.linear(x, layers[name + "qkv"]), positions, span)
             ops.linear(past, layers[name + "out"], onto=x)
             q = ops.linear(x, layers[name + "query"])
             if len(heads):
-                queries.append(q.reshape(*q.shape[:2], -1, HEAD)[:, :, heads])
-            ops.linear(ops.attend_audio(i, q), layers[name + "mix"], onto=x)
+                queries.append(q.reshape(*q.shape[:2], -1, HEAD_DIM)[:, :, heads])
+            ops.linear(ops.cross_attention(i, q), layers[name + "mix"], onto=x)
             self._finish_block(name, x)
         return x, self.backend.xp.concat(queries, 2)
 

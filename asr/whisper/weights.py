@@ -9,10 +9,11 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from asr.atomic import replacing
-from asr.transcript import UsageError
-from asr.whisper.backend import Array, Backend, Layer
-from asr.whisper.checkpoint import Checkpoint, Shape
+from asr.errors import UsageError
+from asr.files import replacing
+from asr.whisper.backends.interface import Array, Backend, Layer
+from asr.whisper.checkpoint.dimensions import ModelDimensions
+from asr.whisper.checkpoint.reader import Checkpoint
 
 _LAYOUT = 3  # raise it when prepared weights change form
 _CHECKSUM = "checksum"
@@ -20,7 +21,7 @@ _CHECKSUM = "checksum"
 
 @dataclass(frozen=True)
 class Weights:
-    shape: Shape
+    shape: ModelDimensions
     layers: dict[str, Layer]
     backend: Backend
 

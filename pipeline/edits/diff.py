@@ -8,13 +8,14 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from asr.errors import InputError
 from asr.text import UNSPACED, is_word, separator, units
-from asr.transcript import InputError, Seconds, clock
+from asr.transcript import Seconds, format_time
 from pipeline.edits.exports import Export, ListedChapter, Segment
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit
-from pipeline.edits.tokens import TOKEN
+from pipeline.edits.tokens import EDIT_TOKEN
 
-CONTEXT = 10  # tokens that an anchor keeps on each side
+ANCHOR_TOKENS = 10  # tokens that an anchor keeps on each side
 FEW_WORDS = 20  # so many may always change; beyond that, half of the text must stay
 # Segments are paired by each of these in turn. What is left has changed in both its text and its times.
 _PAIRINGS: tuple[Callable[[Segment], Hashable], ...] = (
@@ -50,8 +51,8 @@ class _Tokens:
     def __init__(self, segments: Sequence[Segment]) -> None:
         self.segments = segments
         self.text = "\n".join(segment.text for segment in segments)
-        self.spans = [token.span() for token in TOKEN.finditer(self.text)]
-        counts = [len(TOKEN.findall(segment.text)) for segment in segments]
+        self.spans = [token.span() for token in EDIT_TOKEN.finditer(self.text)]
+        counts = [len(EDIT_TOKEN.findall(segment.text)) for segment in segments]
         self.firsts = list(accumulate(counts, initial=0))
         self.owners = [number for number, count in enumerate(counts) for _ in range(count)]
 
@@ -84,9 +85,13 @@ class _Tokens:
         )
 
     def anchor(self, first: int, end: int, after: str | None = None) -> Anchor:
-        following = self.between(end, end + CONTEXT) if after is None else after
+        following = self.between(end, end + ANCHOR_TOKENS) if after is None else after
         return Anchor(
-            self.between(first - CONTEXT, first), self.between(first, end).strip(), following, self.time(first), first
+            self.between(first - ANCHOR_TOKENS, first),
+            self.between(first, end).strip(),
+            following,
+            self.time(first),
+            first,
         )
 
     def segment_anchor(self, number: int) -> Anchor:
@@ -105,7 +110,7 @@ def _is_added(segment: Segment, old: Sequence[Segment]) -> bool:
 
 def _span(segment: Segment) -> tuple[Seconds, Seconds]:
     if segment.start is None or segment.end is None or segment.end <= segment.start:
-        raise InputError(f"the text at {clock(segment.start or 0)} doesn't end after it starts")
+        raise InputError(f"the text at {format_time(segment.start or 0)} doesn't end after it starts")
     return segment.start, segment.end
 
 
@@ -129,7 +134,7 @@ def _word_edit(old: _Tokens, new: _Tokens, was: range, now: range, script: str) 
     elif now and not was and new.firsts[new.owners[now[0]]] == now.start and new.time(now.start) is None:
         joins = "neither"
     neighbours = new.between(now.start - 1, now.start).strip(), new.between(now.stop, now.stop + 1).strip()
-    anchor = old.anchor(was.start, was.stop, after=new.between(now.stop, now.stop + CONTEXT))
+    anchor = old.anchor(was.start, was.stop, after=new.between(now.stop, now.stop + ANCHOR_TOKENS))
     return WordEdit(anchor, _unfolded(new.between(now.start, now.stop), *neighbours), joins, script)
 
 

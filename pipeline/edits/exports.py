@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asr.cues import VOICE, plain, stamp_seconds, timed_cues, unescaped
+from asr.documents.cues import VOICE, plain, stamp_seconds, timed_cues, unescaped
+from asr.documents.textfile import REPLACEMENT_CHARACTER, decode_text
+from asr.errors import InputError
 from asr.text import join
-from asr.textfile import DAMAGED, decode_text
-from asr.transcript import InputError, Seconds, Transcript
+from asr.transcript import Seconds, Transcript
 
 EDITABLE = (".json", ".srt", ".vtt", ".chapters.txt", ".chapters.vtt")
 _CHAPTER_LINE = re.compile(
@@ -81,7 +82,7 @@ def _notes(text: str) -> Export:
 
 def read_export(content: bytes, suffix: str) -> Export:
     """`suffix` is one of `EDITABLE`."""
-    if not (text := decode_text(content).replace(DAMAGED, "")).strip():
+    if not (text := decode_text(content).replace(REPLACEMENT_CHARACTER, "")).strip():
         raise InputError("the file is empty")
     match suffix:
         case ".json":

@@ -7,11 +7,11 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
 from asr.text import is_word
-from pipeline.edits.diff import CONTEXT
+from pipeline.edits.diff import ANCHOR_TOKENS
 from pipeline.edits.records import Anchor
 from pipeline.edits.tokens import keys
 
-EDGE = "\n"  # a token before the transcript's first and after its last
+EDGE_TOKEN = "\n"  # a token before the transcript's first and after its last
 LEAST_MATCH = 0.5  # the share of an anchor's words that must be found
 SLACK = 3  # tokens by which a different mishearing may be longer than the edit
 
@@ -24,7 +24,11 @@ class Pattern(NamedTuple):
     @classmethod
     def of(cls, anchor: Anchor, text: str) -> "Pattern":
         before, after = keys(anchor.before), keys(anchor.after)
-        return cls([EDGE] * (len(before) < CONTEXT) + before, keys(text), after + [EDGE] * (len(after) < CONTEXT))
+        return cls(
+            [EDGE_TOKEN] * (len(before) < ANCHOR_TOKENS) + before,
+            keys(text),
+            after + [EDGE_TOKEN] * (len(after) < ANCHOR_TOKENS),
+        )
 
     @property
     def whole(self) -> list[str]:
@@ -69,7 +73,7 @@ class Alignment:
         """What lies between the words on both sides of the middle, if both are found."""
         whole = self.pattern.whole
         sides = range(self._middle.start - 1, -1, -1), range(self._middle.stop, len(whole))
-        left, right = (next((i for i in side if is_word(whole[i]) or whole[i] == EDGE), -1) for side in sides)
+        left, right = (next((i for i in side if is_word(whole[i]) or whole[i] == EDGE_TOKEN), -1) for side in sides)
         if left not in self._matches or right not in self._matches:
             return None
         first = max(self._matches[i] for i in range(left, self._middle.start) if i in self._matches)

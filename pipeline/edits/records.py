@@ -6,8 +6,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Literal
 
-from asr.atomic import write_atomically
-from asr.transcript import Json, RunError, Seconds, clock
+from asr.errors import RunError
+from asr.files import write_atomically
+from asr.transcript import Json, Seconds, format_time
 
 LOG_FORMAT = 1
 
@@ -73,7 +74,7 @@ class ChapterEdit:
 
 
 Edit = WordEdit | TimeEdit | AddedCue | SpeakerEdit | ChapterEdit
-_KINDS: dict[str, type[Edit]] = {
+_RECORD_TYPES: dict[str, type[Edit]] = {
     "words": WordEdit,
     "times": TimeEdit,
     "cue": AddedCue,
@@ -82,7 +83,7 @@ _KINDS: dict[str, type[Edit]] = {
 }
 
 
-def describe(edit: Edit) -> str:
+def describe_edit(edit: Edit) -> str:
     """The edit in a few words, for the user."""
 
     def quoted(text: str | None) -> str:
@@ -91,26 +92,26 @@ def describe(edit: Edit) -> str:
 
     match edit:
         case ChapterEdit():
-            place = clock(edit.position) if edit.timed else f"sentence {edit.position}"
+            place = format_time(edit.position) if edit.timed else f"sentence {edit.position}"
             return f"the chapter {quoted(edit.title) + ' ' if edit.title else ''}at {place}"
         case AddedCue():
-            return f"the cue {quoted(edit.text)} at {clock(edit.start)}"
+            return f"the cue {quoted(edit.text)} at {format_time(edit.start)}"
         case WordEdit():
             what = f"{quoted(edit.anchor.text)} to {quoted(edit.text)}"
         case TimeEdit():
             what = f"the times of {quoted(edit.anchor.text)}"
         case SpeakerEdit():
             what = f"the speaker {quoted(edit.name)}"
-    return what if edit.anchor.time is None else f"{what} at {clock(edit.anchor.time)}"
+    return what if edit.anchor.time is None else f"{what} at {format_time(edit.anchor.time)}"
 
 
 def _to_json(edit: Edit) -> Json:
-    return {"kind": next(kind for kind, record in _KINDS.items() if isinstance(edit, record))} | asdict(edit)
+    return {"kind": next(kind for kind, record in _RECORD_TYPES.items() if isinstance(edit, record))} | asdict(edit)
 
 
 def _from_json(data: Json) -> Edit:
     fields = {name: Anchor(**value) if name == "anchor" else value for name, value in data.items() if name != "kind"}
-    return _KINDS[data["kind"]](**fields)  # type: ignore[arg-type]
+    return _RECORD_TYPES[data["kind"]](**fields)  # type: ignore[arg-type]
 
 
 class EditLog:

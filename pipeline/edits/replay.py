@@ -9,13 +9,13 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from asr.text import OPENING, is_word, join, separator, to_script
+from asr.text import OPENING_MARKS, is_word, join, separator, to_script
 from asr.transcript import Seconds, Sentence, Transcript
-from pipeline.edits.locate import EDGE, Locator, Pattern
+from pipeline.edits.locate import EDGE_TOKEN, Locator, Pattern
 from pipeline.edits.outline import Outline
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit
 from pipeline.edits.splice import from_words, replace_text, retimed, split_words, spread, words_within
-from pipeline.edits.tokens import TOKEN, keys
+from pipeline.edits.tokens import EDIT_TOKEN, keys
 from pipeline.exports.captions import timed_words
 from summarize.notes import FixedChapter
 
@@ -41,7 +41,9 @@ class Piece(NamedTuple):
 
 def _natural_space(before: str, after: str) -> str:
     return (
-        "" if before[-1:] in OPENING or not (is_word(after[:1]) or after[:1] in OPENING) else separator(before, after)
+        ""
+        if before[-1:] in OPENING_MARKS or not (is_word(after[:1]) or after[:1] in OPENING_MARKS)
+        else separator(before, after)
     )
 
 
@@ -53,7 +55,7 @@ class Draft:
         self.fixed_cues: list[tuple[Seconds, Seconds]] = []
         self.outline = Outline()
         self._script = script
-        self._tokens, self._sizes = [EDGE, EDGE], list[int]()
+        self._tokens, self._sizes = [EDGE_TOKEN, EDGE_TOKEN], list[int]()
         self._firsts = [1]  # each sentence's first token, and the last edge
         self._put(0, 0, transcript.sentences)
 
@@ -102,7 +104,7 @@ class Draft:
     def _pieces(self, span: range) -> Iterator[Piece]:
         for number in range(self._sentence_of(span.start), self._sentence_of(span[-1]) + 1):
             first = self._firsts[number]
-            if tokens := list(TOKEN.finditer(self.sentences[number].text))[
+            if tokens := list(EDIT_TOKEN.finditer(self.sentences[number].text))[
                 max(0, span.start - first) : span.stop - first
             ]:
                 yield Piece(number, tokens[0].start(), tokens[-1].end())

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from asr.text import UNSPACED, is_word, join, locate, word_spans
+from asr.text import UNSPACED, is_word, join, word_offsets, word_spans
 from asr.transcript import Seconds, Sentence, Word
 
 
@@ -29,7 +29,7 @@ def from_words(words: Sequence[Word], like: Sentence) -> Sentence:
 
 def words_within(sentence: Sentence, start: int, end: int) -> range:
     """The words that overlap these characters of the sentence's text."""
-    places = locate(sentence.text, (word.text for word in sentence.words))
+    places = word_offsets(sentence.text, (word.text for word in sentence.words))
     first = sum(at + len(word.text.strip()) <= start for at, word in zip(places, sentence.words))
     return range(first, max(first, sum(at < end for at in places)))
 
@@ -52,7 +52,7 @@ def replace_text(sentence: Sentence, start: int, end: int, text: str, joins_next
         neighbour = min(touched.start, len(words) - 1) if joins_next else max(touched.start - 1, 0)
         touched = range(neighbour, neighbour + 1)
     old = words[touched.start : touched.stop]
-    places = locate(sentence.text, (word.text for word in words))
+    places = word_offsets(sentence.text, (word.text for word in words))
     first, last = places[touched.start], places[touched[-1]] + len(old[-1].text.strip())
     new = spread(
         split_words(sentence.text[first:start] + text + sentence.text[end:last]), old[0].start, old[-1].end, old[0]

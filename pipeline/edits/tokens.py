@@ -6,9 +6,9 @@ They don't depend on how Chinese is cut into words, which differs from one trans
 import re
 from functools import lru_cache
 
-from asr.text import HAN_RANGE, KANA_RANGE, MARKS, to_script
+from asr.text import COMBINING_RANGE, HAN_RANGE, KANA_RANGE, to_script
 
-TOKEN = re.compile(rf"(?:[^\W{HAN_RANGE}{KANA_RANGE}]|[{MARKS}])+|\S")
+EDIT_TOKEN = re.compile(rf"(?:[^\W{HAN_RANGE}{KANA_RANGE}]|[{COMBINING_RANGE}])+|\S")
 
 
 @lru_cache(maxsize=1 << 15)
@@ -18,4 +18,4 @@ def _key(token: str) -> str:
 
 def keys(text: str) -> list[str]:
     """The tokens without case or script, as two transcripts are compared."""
-    return list(map(_key, TOKEN.findall(text)))
+    return list(map(_key, EDIT_TOKEN.findall(text)))

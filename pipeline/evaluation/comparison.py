@@ -9,7 +9,7 @@ from asr.transcript import Transcript
 from pipeline.evaluation import metrics
 from pipeline.evaluation.references import Reference
 from summarize.arrays import ranges
-from summarize.matching import plain_units
+from summarize.retrieval.matching import plain_units
 
 MISMATCH = 0.9  # an error rate that says the reference is of another recording
 

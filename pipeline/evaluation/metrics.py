@@ -8,7 +8,7 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 
 from asr.text import HAN
 from summarize.arrays import find
-from summarize.matching import stem, stems
+from summarize.retrieval.matching import stem, stems
 
 ROUGES = ("1", "2", "3", "L")
 

@@ -6,13 +6,14 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
-from asr.documents import read_document
-from asr.textfile import read_text
-from asr.transcript import InputError, Json, Transcript, UsageError, cause
-from pipeline.termlist import read_terms
-from summarize.matching import plain_units
+from asr.documents.reader import read_document
+from asr.documents.textfile import read_text
+from asr.errors import InputError, UsageError, cause
+from asr.transcript import Json, Transcript
+from pipeline.inputs.termlist import read_terms
+from summarize.retrieval.matching import plain_units
 
-_TRANSCRIPTS = (".json", ".srt", ".vtt", ".txt")
+_REFERENCE_SUFFIXES = (".json", ".srt", ".vtt", ".txt")
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,7 @@ def find_reference(folder: Path, source: str) -> Reference | None:
     """For week1/talk.mp4, files named week1/talk.mp4.* or week1/talk.*, or else talk.* at the top."""
     name = PurePosixPath(source)
     for base in (folder / name, folder / name.with_suffix(""), folder / name.stem):
-        sources = [path for suffix in _TRANSCRIPTS if (path := base.with_name(base.name + suffix)).is_file()]
+        sources = [path for suffix in _REFERENCE_SUFFIXES if (path := base.with_name(base.name + suffix)).is_file()]
         if (reference := _read(base, sources)) != Reference():
             return reference
     return None

@@ -6,15 +6,16 @@ from pathlib import Path
 
 import numpy as np
 
-from asr.transcript import InputError, Json, UsageError
+from asr.errors import InputError, UsageError
+from asr.transcript import Json
 from pipeline.evaluation import metrics
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import find_reference
 from pipeline.exports.document import Notes
-from pipeline.lookup import stored_transcripts
-from pipeline.memory import without_cycle_search
-from summarize.index import Index
-from summarize.matching import plain_units, stem, stems
+from pipeline.library.listing import stored_transcripts
+from pipeline.runtime.memory import gc_paused
+from summarize.retrieval.index import Index
+from summarize.retrieval.matching import plain_units, stem, stems
 
 TOP_TERMS = 10
 QUERIES = 20
@@ -99,7 +100,7 @@ def _transcript_figures(comparisons: Sequence[Comparison]) -> dict[str, float]:
     return {name: value for name, value in figures.items() if value is not None}
 
 
-@without_cycle_search()
+@gc_paused()
 def evaluate(folder: Path, references: Path) -> Json:
     lectures, missing = {}, []
     for source, path in stored_transcripts(folder):

@@ -11,17 +11,17 @@ from operator import add
 from typing import NamedTuple
 
 from asr.text import join, separator, word_spans
-from asr.transcript import Seconds, Sentence, Transcript, Word, clock
+from asr.transcript import Seconds, Sentence, Transcript, Word, format_time
 from pipeline.exports.document import Notes
 
-COLUMNS, LONGEST, SHORTEST = 42, 7.0, 1.0
-YOUTUBE_SHORTEST = 10  # seconds; it ignores a list with a shorter chapter, or one that doesn't start at 0:00
-_PAUSE = 1.5
-_SYNTAX = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)|\\(?=[Nnh])|&(?=#?\w+;)")
+MAX_LINE_COLUMNS, MAX_CAPTION_SECONDS, MIN_CAPTION_SECONDS = 42, 7.0, 1.0
+MIN_YOUTUBE_CHAPTER_SECONDS = 10  # seconds; it ignores a list with a shorter chapter, or one that doesn't start at 0:00
+_BREAK_PAUSE_SECONDS = 1.5
+_CAPTION_SYNTAX = re.compile(r"<(?=[/\w])|\{(?=\\)|--(?=>)|\\(?=[Nnh])|&(?=#?\w+;)")
 _BREAK = tuple(",;:，；：、")
 
 
-class Cue(NamedTuple):
+class Caption(NamedTuple):
     start: Seconds
     end: Seconds
     text: str
@@ -58,7 +58,7 @@ def _columns(words: Sequence[str]) -> tuple[list[int], list[int]]:
     return lefts, list(map(add, lefts, widths))
 
 
-def _cut(words: Sequence[Word], speaker: str | None, fixed: bool) -> Iterator[Cue]:
+def _cut(words: Sequence[Word], speaker: str | None, fixed: bool) -> Iterator[Caption]:
     """Cues of about equal length, cut at commas where that is near, each on one or two balanced lines.
 
     Words that the user has `fixed` as one cue stay one, however long.
@@ -71,28 +71,34 @@ def _cut(words: Sequence[Word], speaker: str | None, fixed: bool) -> Iterator[Cu
     while first < len(words):
         left, fold, end = lefts[first], first + 1, first + 1
         end = len(words) if fixed else end
-        while end < len(words) and ends[end] - starts[first] <= LONGEST and starts[end] - ends[end - 1] <= _PAUSE:
-            if fold == end and rights[end] - left <= COLUMNS:
+        while (
+            end < len(words)
+            and ends[end] - starts[first] <= MAX_CAPTION_SECONDS
+            and starts[end] - ends[end - 1] <= _BREAK_PAUSE_SECONDS
+        ):
+            if fold == end and rights[end] - left <= MAX_LINE_COLUMNS:
                 fold += 1
-            elif rights[end] - lefts[fold] > COLUMNS:
+            elif rights[end] - lefts[fold] > MAX_LINE_COLUMNS:
                 break
             end += 1
-        if end < len(words) and starts[end] - ends[end - 1] <= _PAUSE:
+        if end < len(words) and starts[end] - ends[end - 1] <= _BREAK_PAUSE_SECONDS:
             even = (rights[-1] - left) / math.ceil((rights[-1] - left) / max(1, rights[end - 1] - left))
             end = min(
                 range(first + 1, end + 1),
                 key=lambda i: abs(rights[i - 1] - left - even) - 20 * texts[i - 1].endswith(_BREAK),
             )
         lines = [texts[first:end]]
-        if rights[end - 1] - left > COLUMNS and end > first + 1:
+        if rights[end - 1] - left > MAX_LINE_COLUMNS and end > first + 1:
             longer = {i: max(rights[i - 1] - left, rights[end - 1] - lefts[i]) for i in range(first + 1, end)}
-            fold = min(longer, key=lambda i: longer[i] - 8 * (longer[i] <= COLUMNS and texts[i - 1].endswith(_BREAK)))
+            fold = min(
+                longer, key=lambda i: longer[i] - 8 * (longer[i] <= MAX_LINE_COLUMNS and texts[i - 1].endswith(_BREAK))
+            )
             lines = [texts[first:fold], texts[fold:end]]
-        yield Cue(starts[first], ends[end - 1], "\n".join(map(join, lines)), speaker)
+        yield Caption(starts[first], ends[end - 1], "\n".join(map(join, lines)), speaker)
         first = end
 
 
-def _sentence_cues(sentence: Sentence, fixed: Mapping[Seconds, Seconds]) -> Iterator[Cue]:
+def _sentence_cues(sentence: Sentence, fixed: Mapping[Seconds, Seconds]) -> Iterator[Caption]:
     """`fixed` has the end of each cue that the user timed, by its start."""
     words, done = timed_words(sentence), 0
     for first, word in enumerate(words if fixed else ()):
@@ -119,7 +125,7 @@ def _joined(sentences: Sequence[Sentence], fixed: Mapping[Seconds, Seconds]) -> 
     yield from [held] if held else []
 
 
-def make_cues(transcript: Transcript) -> list[Cue]:
+def make_captions(transcript: Transcript) -> list[Caption]:
     """A brief cue stays up for a second, where the next one leaves room. One that the user timed keeps its times."""
     fixed = {round(start, 3): round(end, 3) for start, end in transcript.fixed_cues}
     fixed_ends = set(fixed.values())
@@ -130,10 +136,10 @@ def make_cues(transcript: Transcript) -> list[Cue]:
     def shown_until(start: Seconds, end: Seconds, following: Seconds) -> Seconds:
         if fixed and (start in fixed or end in fixed_ends):
             return max(end, start + 0.01)
-        return min(max(end, min(start + SHORTEST, following), start + 0.01), start + LONGEST)
+        return min(max(end, min(start + MIN_CAPTION_SECONDS, following), start + 0.01), start + MAX_CAPTION_SECONDS)
 
     return [
-        Cue(start, shown_until(start, end, after), text, speaker)
+        Caption(start, shown_until(start, end, after), text, speaker)
         for (start, end, text, speaker), after in zip(cues, nexts)
     ]
 
@@ -143,13 +149,13 @@ def _stamp(time: Seconds, mark: str) -> str:
     return f"{ms // 3600000:02}:{ms // 60000 % 60:02}:{ms // 1000 % 60:02}{mark}{ms % 1000:03}"
 
 
-def _timing(cue: Cue, mark: str) -> str:
+def _timing(cue: Caption, mark: str) -> str:
     return f"{_stamp(cue.start, mark)} --> {_stamp(cue.end, mark)}"
 
 
-def srt(cues: Sequence[Cue]) -> str:
+def srt(cues: Sequence[Caption]) -> str:
     """SRT has no escapes. A word joiner, which has no width, keeps "<b", "{\\" and "-->" from being read as syntax."""
-    texts = (_SYNTAX.sub("\\g<0>\u2060", cue.text) for cue in cues)
+    texts = (_CAPTION_SYNTAX.sub("\\g<0>\u2060", cue.text) for cue in cues)
     return "".join(f"{n}\n{_timing(cue, ',')}\n{text}\n\n" for n, (cue, text) in enumerate(zip(cues, texts), 1))
 
 
@@ -158,22 +164,22 @@ def _escaped(text: str) -> str:
     return html.escape(text, quote=False).replace("\\", "&#92;")
 
 
-def vtt(cues: Sequence[Cue]) -> str:
-    def voice(cue: Cue) -> str:
+def vtt(cues: Sequence[Caption]) -> str:
+    def voice(cue: Caption) -> str:
         return f"<v {_escaped(' '.join(cue.speaker.split()))}>" if cue.speaker else ""
 
     return "WEBVTT\n\n" + "".join(f"{_timing(cue, '.')}\n{voice(cue)}{_escaped(cue.text)}\n\n" for cue in cues)
 
 
-def chapter_cues(notes: Notes) -> list[Cue]:
+def chapter_captions(notes: Notes) -> list[Caption]:
     timed = [
         (start, " ".join(c.title.split())) for c, _ in notes.chapters if (start := notes.chapter_start(c)) is not None
     ]
     starts = [0.0, *(start for start, _ in timed[1:]), notes.duration or 0.0]
-    return [Cue(start, max(end, start + 0.01), title) for start, end, (_, title) in zip(starts, starts[1:], timed)]
+    return [Caption(start, max(end, start + 0.01), title) for start, end, (_, title) in zip(starts, starts[1:], timed)]
 
 
-def youtube_list(cues: Sequence[Cue]) -> str:
+def youtube_list(cues: Sequence[Caption]) -> str:
     """Angle brackets aren't allowed in a description."""
-    kept = [cue for i, cue in enumerate(cues) if not i or cue.end - cue.start >= YOUTUBE_SHORTEST + 1]
-    return "".join(f"{clock(cue.start)} {cue.text.replace('<', '‹').replace('>', '›')}\n" for cue in kept)
+    kept = [cue for i, cue in enumerate(cues) if not i or cue.end - cue.start >= MIN_YOUTUBE_CHAPTER_SECONDS + 1]
+    return "".join(f"{format_time(cue.start)} {cue.text.replace('<', '‹').replace('>', '›')}\n" for cue in kept)

@@ -7,7 +7,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from asr.speech import continuous
+from asr.audio.tracks import gapless_samples
 from asr.transcript import SAMPLE_RATE, Seconds
 
 FADE, BREATH, LEEWAY = 0.015, 0.3, 0.2  # seconds: at each cut; between sentences; searched for the quietest moment
@@ -31,7 +31,7 @@ def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
 
 
 def audio_copy(path: Path) -> Iterator[bytes | None]:
-    return _mp3(continuous(path), 32_000)
+    return _mp3(gapless_samples(path), 32_000)
 
 
 def _quietest(samples: np.ndarray) -> int:
@@ -71,4 +71,4 @@ def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Second
 
 
 def reel(path: Path, spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[bytes | None]:
-    return _mp3(cut_reel(continuous(path), spans), 64_000)
+    return _mp3(cut_reel(gapless_samples(path), spans), 64_000)

@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 
-from asr.textfile import read_text
-from asr.transcript import FORMAT, InputError, Json, Seconds, Transcript, Word
+from asr.documents.textfile import read_text
+from asr.errors import InputError
+from asr.transcript import FORMAT, Json, Seconds, Transcript, Word
 from summarize.notes import Chapter, CourseRanking, KeyTerm, Line, Ranking
 
 

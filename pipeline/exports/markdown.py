@@ -5,19 +5,19 @@ import re
 from collections.abc import Sequence
 from urllib.parse import quote
 
-from asr.transcript import Seconds, clock
+from asr.transcript import Seconds, format_time
 from pipeline.exports.document import Notes
 from summarize.notes import CourseRanking
 
 TERMS_SHOWN = 12
 # Also Obsidian's #tags, ==highlights==, %%comments%% and ^block-ids, both sites' $maths$, and bare links.
-_SYNTAX = re.compile(
+_MARKDOWN_SYNTAX = re.compile(
     r"[\\`*_\[\]#|~$^]|=(?==)|%(?=%)|^[-+=]|(?<=^\d)[.)]|(?<=^\d\d)[.)]|:(?=//|\w+:)|(?<=www)\.|(?<=\w)@"
 )
 
 
 def escape(text: str) -> str:
-    plain = _SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
+    plain = _MARKDOWN_SYNTAX.sub(r"\\\g<0>", " ".join(text.split()))
     return plain.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
@@ -27,10 +27,16 @@ def link(source: str, target: str) -> str:
 
 
 def _moment(start: Seconds | None, page: str | None) -> str:
-    return "" if start is None else f"[{clock(start)}]({page}#t={start:.1f}) " if page else f"`{clock(start)}` "
+    return (
+        ""
+        if start is None
+        else f"[{format_time(start)}]({page}#t={start:.1f}) "
+        if page
+        else f"`{format_time(start)}` "
+    )
 
 
-def lecture(notes: Notes, name: str, media: str | None) -> str:
+def lecture_markdown(notes: Notes, name: str, media: str | None) -> str:
     """Times link to the lecture's page, or without one to the recording."""
     page = link(name, notes.files[".html"]) if ".html" in notes.files else media
     lines = [
@@ -54,7 +60,7 @@ def lecture(notes: Notes, name: str, media: str | None) -> str:
     return "\n\n".join(lines) + "\n"
 
 
-def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str) -> str:
+def course_markdown(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str) -> str:
     lines = [f"# {escape(title)}", "", "## Lectures", ""]
     for notes in lectures:
         lines.append(f"- [{escape(notes.title)}]({link(name, notes.files.get('.md', name))})")

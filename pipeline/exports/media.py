@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import av
 
-from asr.media import open_media
-from asr.speech import open_speech
+from asr.audio.decode import open_media
+from asr.audio.tracks import open_speech_track
 from asr.transcript import Seconds
 
 STILL_WIDTH = 320
@@ -51,7 +51,7 @@ def _still(file: Any, stream: Any, time: Seconds) -> bytes | None:
 
 def inspect(path: Path, times: Sequence[Seconds]) -> Iterator[Media | None]:
     """Whether browsers can play the file's speech, and for a video a still at each time."""
-    with open_speech(path) as recording, open_media(path) as file:
+    with open_speech_track(path) as recording, open_media(path) as file:
         kind = file.format.name.split(",")[0]
         videos = [
             s for s in file.streams.video if s.codec_context and not s.disposition & av.stream.Disposition.attached_pic

@@ -2,18 +2,14 @@
 
 import base64
 import itertools
-import json
 from collections.abc import Sequence
-from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-from markupsafe import Markup
-
-from asr.text import HAN, count_words, locate, to_script
-from asr.transcript import Json, Sentence, clock
+from asr.text import HAN, count_words, to_script, word_offsets
+from asr.transcript import Json, Sentence
 from pipeline.exports.document import Notes
 from pipeline.exports.markdown import link
+from pipeline.exports.templates import templates
 from summarize.notes import CourseRanking
 
 DOUBTFUL = 0.7  # confidence below which a word is marked
@@ -59,25 +55,6 @@ class Listing(NamedTuple):
     lectures: Sequence[str]
 
 
-@cache
-def templates() -> Environment:
-    environment = Environment(
-        loader=PackageLoader(__package__, "web"),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        auto_reload=False,
-    )
-    environment.filters |= {"clock": clock, "data": _data}
-    environment.globals["link"] = link
-    return environment
-
-
-def _data(value: Any) -> Markup:
-    """JSON that can't end its script element."""
-    return Markup(json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"))
-
-
 def _locale(lectures: Sequence[Notes]) -> Json:
     """The page speaks Chinese, in the lectures' script, if most of them do, and English otherwise."""
     languages = [notes.transcript.language or "en" for notes in lectures]
@@ -102,12 +79,12 @@ def _marked(sentence: Sentence) -> list[str]:
     doubts = [word.confidence is not None and word.confidence < DOUBTFUL for word in sentence.words]
     if not any(doubts):
         return [sentence.text]
-    places = locate(sentence.text, (word.text for word in sentence.words))
+    places = word_offsets(sentence.text, (word.text for word in sentence.words))
     spans = [(at, at + len(word.text.strip())) for at, word, doubt in zip(places, sentence.words, doubts) if doubt]
     return _pieces(sentence.text, spans)
 
 
-def lecture(
+def lecture_page(
     notes: Notes, name: str, course: tuple[str, str], player: Player | None, stills: Sequence[bytes | None]
 ) -> str:
     """`course` is the course's title and its page's name."""
@@ -136,7 +113,9 @@ def lecture(
     return templates().get_template("lecture.html").render(data=data, **about, **_locale([notes]))
 
 
-def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str, others: Sequence[Listing]) -> str:
+def course_page(
+    title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str, others: Sequence[Listing]
+) -> str:
     pages = [link(name, notes.files.get(".html", name)) for notes in lectures]
     texts = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
     used = {c for c in set().union(*(set("".join(own)) for own in texts)) if HAN.match(c)}
@@ -154,6 +133,6 @@ def course(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: 
     return templates().get_template("course.html").render(data=data, **about, **_locale(lectures))
 
 
-def library(courses: Sequence[Listing]) -> str:
+def library_page(courses: Sequence[Listing]) -> str:
     """The page at the top of notes whose courses all have folders of their own."""
     return templates().get_template("library.html").render(name="index.html", others=courses, **_locale([]))

@@ -9,10 +9,12 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 
-from asr.atomic import write_atomically
-from asr.transcript import Json, UsageError
-from pipeline.discover import WORK, absolute
-from pipeline.loader import TranscriptRef
+from asr.errors import UsageError
+from asr.files import write_atomically
+from asr.transcript import Json
+from pipeline.inputs.discover import absolute
+from pipeline.storage.names import WORK_FOLDER
+from pipeline.transcripts.cache import TranscriptRef
 
 CATALOG_FORMAT = 1
 
@@ -72,7 +74,7 @@ class Catalog:
 
     def __init__(self, out: Path) -> None:
         self._out = absolute(out)
-        self._folder = self._out / WORK / "catalog"
+        self._folder = self._out / WORK_FOLDER / "catalog"
         self.exists = self._folder.is_dir()
         self.damaged: list[Path] = []
         self._moved: dict[str, Path] = {}  # by id: where the input would be, had it moved with the notes

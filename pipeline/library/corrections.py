@@ -6,23 +6,25 @@ from dataclasses import replace
 from itertools import takewhile
 from operator import eq
 
+from asr.errors import InputError, RunError
 from asr.speakers import with_roles
 from asr.text import count_words
-from asr.transcript import InputError, RunError, Transcript
+from asr.transcript import Transcript
 from pipeline.edits.diff import FEW_WORDS, find_edits, same_lecture
 from pipeline.edits.exports import EDITABLE, Export, read_export
-from pipeline.edits.records import ChapterEdit, Edit, EditLog, WordEdit, describe
+from pipeline.edits.records import ChapterEdit, Edit, EditLog, WordEdit, describe_edit
 from pipeline.edits.replay import Corrected, replay
 from pipeline.exports import captions
-from pipeline.exports.names import suffix_of
-from pipeline.faults import explain
-from pipeline.fingerprints import fingerprint
-from pipeline.formats import to_json
-from pipeline.ledger import NOBODY, Ledger
 from pipeline.library.catalog import StoredLecture
-from pipeline.loader import TranscriptLoader, TranscriptRef
+from pipeline.runtime.faults import explain
+from pipeline.storage.fingerprints import fingerprint
+from pipeline.storage.names import suffix_of
+from pipeline.storage.output_folder import NOBODY, OutputFolder
+from pipeline.storage.serialize import to_json
+from pipeline.transcripts.cache import TranscriptRef
+from pipeline.transcripts.loader import TranscriptLoader
 
-MOST_NAMED = 10  # edits in one message
+MAX_EDITS_SHOWN = 10  # edits in one message
 
 
 def _text(transcript: Transcript) -> str:
@@ -32,40 +34,40 @@ def _text(transcript: Transcript) -> str:
 def unplaced_note(edits: list[Edit]) -> str:
     if not edits:
         return ""
-    named = ", ".join(map(describe, edits[:MOST_NAMED])) + (", …" if len(edits) > MOST_NAMED else "")
+    named = ", ".join(map(describe_edit, edits[:MAX_EDITS_SHOWN])) + (", …" if len(edits) > MAX_EDITS_SHOWN else "")
     return f"{len(edits)} of your edits found no place in this transcript, kept but not used: {named}"
 
 
 class Corrections:
-    def __init__(self, ledger: Ledger, loader: TranscriptLoader, say: Callable[[str], None]) -> None:
-        self._ledger, self._loader, self._say = ledger, loader, say
+    def __init__(self, output: OutputFolder, loader: TranscriptLoader, say: Callable[[str], None]) -> None:
+        self._output, self._loader, self._say = output, loader, say
 
     def log(self, digest: str) -> EditLog:
-        return EditLog(self._ledger.work, digest)
+        return EditLog(self._output.work, digest)
 
     def version(self, digest: str) -> str | None:
         """Changes whenever the lecture's edits do."""
-        return self._ledger.digest(path) if (path := self.log(digest).path).exists() else None
+        return self._output.digest(path) if (path := self.log(digest).path).exists() else None
 
     def edited_files(self, owner: str) -> list[str]:
         """The editable files that have changed since they were last read or written, oldest change first."""
-        out = self._ledger.out
-        names = (name for name in self._ledger.owned(owner) if suffix_of(name) in EDITABLE and (out / name).is_file())
-        return sorted((n for n in names if not self._ledger.unchanged(n)), key=lambda n: (out / n).stat().st_mtime_ns)
+        out = self._output.out
+        names = (name for name in self._output.owned(owner) if suffix_of(name) in EDITABLE and (out / name).is_file())
+        return sorted((n for n in names if not self._output.unchanged(n)), key=lambda n: (out / n).stat().st_mtime_ns)
 
     def _as_first_written(self, ref: TranscriptRef, suffix: str, edited: Export) -> Export:
         """Stands in for a baseline that was never stored, or is lost."""
         transcript = with_roles(self._loader.load(ref))
         if suffix == ".json":
             return replace(read_export(to_json(transcript.to_json()), suffix), chapters=edited.chapters)
-        if suffix in (".srt", ".vtt") and (cues := captions.make_cues(transcript)):
+        if suffix in (".srt", ".vtt") and (cues := captions.make_captions(transcript)):
             return read_export((captions.srt if suffix == ".srt" else captions.vtt)(cues).encode(), suffix)
         return Export()
 
     def edits_in(self, name: str, content: bytes, digest: str, ref: TranscriptRef) -> list[Edit]:
         """What an output's content changes. `ref` is the transcript that it was made from."""
         edited = read_export(content, suffix := suffix_of(name))
-        baselines = [read_export(baseline, suffix) for baseline in self._ledger.baselines(name)]
+        baselines = [read_export(baseline, suffix) for baseline in self._output.baselines(name)]
         has_outline = any(isinstance(edit, ChapterEdit) for edit in self.log(digest).read())
         candidates = baselines or [self._as_first_written(ref, suffix, edited)]
         return min((find_edits(baseline, edited, ref.script, has_outline) for baseline in candidates), key=len)
@@ -73,17 +75,17 @@ class Corrections:
     def take(self, name: str, digest: str, ref: TranscriptRef, is_users: Callable[[Edit], bool] = bool) -> str | None:
         """Store one file's new edits. If it can't be read, this says why, and a later run tries again."""
         try:
-            content = (self._ledger.out / name).read_bytes()
+            content = (self._output.out / name).read_bytes()
             edits = list(filter(is_users, self.edits_in(name, content, digest, ref)))
         except (InputError, RunError, PermissionError) as error:
             return f"the edits in {name} are not used: {explain(error)}"
-        was = [hashlib.sha256(baseline).hexdigest() for baseline in self._ledger.baselines(name)]
+        was = [hashlib.sha256(baseline).hexdigest() for baseline in self._output.baselines(name)]
         self.log(digest).append(edits, fingerprint(name, was, hashlib.sha256(content).hexdigest()))
-        self._ledger.accept(name, content)
+        self._output.accept(name, content)
         if edits:
             cut = sum(count_words(e.anchor.text) - count_words(e.text) for e in edits if isinstance(e, WordEdit))
             deletion = f", which delete {cut} words; put these back in the file to keep them" if cut > FEW_WORDS else ""
-            self._say(f"{self._ledger.out / name}: {len(edits)} edit{'s' * (len(edits) > 1)} stored{deletion}")
+            self._say(f"{self._output.out / name}: {len(edits)} edit{'s' * (len(edits) > 1)} stored{deletion}")
         return None
 
     def collect(self, lecture: StoredLecture) -> Iterator[str]:
@@ -108,9 +110,9 @@ class Corrections:
             self.log(digest).append(edits[shared:], fingerprint(lecture.digest, len(edits)))
             return
         self._say(f"{lecture.path}: this is another lecture now; the edits to the earlier one are kept, but not used")
-        for name in self._ledger.owned(lecture.id):
-            if not self._ledger.intact(name):
-                self._ledger.assign(name, NOBODY)
+        for name in self._output.owned(lecture.id):
+            if not self._output.intact(name):
+                self._output.assign(name, NOBODY)
 
     def apply(self, digest: str, ref: TranscriptRef, transcript: Transcript) -> Corrected:
         corrected = replay(transcript, self.log(digest).read(), ref.script)

@@ -4,17 +4,17 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from pipeline.discover import Course
+from pipeline.inputs.discover import Course
 from pipeline.library.catalog import StoredLecture
-from pipeline.loader import Entry
+from pipeline.transcripts.loader import Entry
 
-Found = tuple[Course, list[Entry]]
+CourseInputs = tuple[Course, list[Entry]]
 
 
 class _Matching:
     """Each rule gives the stored lectures that an input may be. They are tried in order: content counts before path."""
 
-    def __init__(self, found: Sequence[Found], stored: Iterable[StoredLecture], roots: dict[str, Path]) -> None:
+    def __init__(self, found: Sequence[CourseInputs], stored: Iterable[StoredLecture], roots: dict[str, Path]) -> None:
         self._by_digest = defaultdict[str, list[StoredLecture]](list)
         self._by_path = defaultdict[Path | None, list[StoredLecture]](list)
         self._by_course = defaultdict[str, list[StoredLecture]](list)
@@ -71,7 +71,7 @@ class _Matching:
 
 
 def match_lectures(
-    found: Sequence[Found], stored: Iterable[StoredLecture], roots: dict[str, Path]
+    found: Sequence[CourseInputs], stored: Iterable[StoredLecture], roots: dict[str, Path]
 ) -> dict[int, StoredLecture]:
     """The stored lecture of each entry that has one, by the entry's `id()`. `roots` has each stored course's path."""
     return _Matching(found, stored, roots).matches

@@ -8,10 +8,10 @@ from copy import copy
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pipeline.discover import Course, natural_order, printable_name
+from pipeline.inputs.discover import Course, natural_order, printable_name
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
-from pipeline.library.matching import Found, match_lectures
-from pipeline.loader import Entry
+from pipeline.library.matching import CourseInputs, match_lectures
+from pipeline.transcripts.loader import Entry
 
 _RESERVED = ("course", "index", "report")  # a lecture of such a name would collide with the course's own files
 
@@ -52,7 +52,7 @@ def _names(wanted: str, path: Path) -> Iterator[str]:
 class _Placement:
     """Works on copies of the catalog's records."""
 
-    def __init__(self, catalog: Catalog, found: Sequence[Found], own_folders: bool) -> None:
+    def __init__(self, catalog: Catalog, found: Sequence[CourseInputs], own_folders: bool) -> None:
         self.courses = {key: copy(course) for key, course in catalog.courses.items()}
         self.members = {key: Member(copy(x), None, catalog.output_name(x)) for key, x in catalog.lectures.items()}
         self._own_folders = own_folders
@@ -175,7 +175,7 @@ def _save_moves(catalog: Catalog, courses: dict[str, StoredCourse], members: Ite
         catalog.save(lecture)
 
 
-def place(catalog: Catalog, found: Sequence[Found], own_folders: bool) -> list[Placed]:
+def place(catalog: Catalog, found: Sequence[CourseInputs], own_folders: bool) -> list[Placed]:
     """Every course of the library, with this run's inputs among its lectures."""
     placement = _Placement(catalog, found, own_folders)
     _save_moves(catalog, placement.courses, placement.members.values())

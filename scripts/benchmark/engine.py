@@ -5,12 +5,13 @@ from unittest.mock import patch
 import numpy as np
 
 from asr.device import choose_device
-from asr.whisper.checkpoint import Shape, random_checkpoint
+from asr.whisper.checkpoint.dimensions import ModelDimensions
+from asr.whisper.checkpoint.reader import random_checkpoint
 from asr.whisper.decode import GPU_STRIDE, Request
 from asr.whisper.engine import Engine
 from asr.whisper.load import choose_backend
 from asr.whisper.weights import load_weights
-from pipeline.threads import cores
+from pipeline.runtime.threads import cores
 from scripts.benchmark.clock import Clock
 
 SHAPES = {"tiny": (80, 384, 6, 4, 4), "small": (80, 768, 12, 12, 12), "large-v3-turbo": (128, 1280, 20, 32, 4)}
@@ -20,7 +21,9 @@ def run(model: str, device: str | None, windows: int, tokens: int) -> None:
     """Random weights never end a text, so the decoder's positions are cut to suit."""
     backend, clock = choose_backend(choose_device(device)), Clock()
     heads = tuple((SHAPES[model][-1] - 1 - n // 3, n % 3) for n in range(5, -1, -1))
-    shape = Shape(*SHAPES[model], 51865, 99, heads, positions=tokens + 6 + (GPU_STRIDE if backend.on_gpu else 1))
+    shape = ModelDimensions(
+        *SHAPES[model], 51865, 99, heads, positions=tokens + 6 + (GPU_STRIDE if backend.on_gpu else 1)
+    )
     weights = load_weights(random_checkpoint(shape), backend)
     request = Request(np.random.default_rng(0).normal(0, 0.1, 480_000).astype(np.float32), "en")
     with Engine(weights, cores()) as engine, patch("asr.whisper.decode.loops", lambda said: False):

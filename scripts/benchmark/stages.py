@@ -5,20 +5,21 @@ from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 
+from asr.audio.tracks import open_speech_track
+from asr.audio.windows import cut_windows
 from asr.device import choose_device
-from asr.documents import read_document
-from asr.listen import Listener
-from asr.recognize import recognize, to_sentences
-from asr.speech import find_windows, open_speech
+from asr.documents.reader import read_document
 from asr.transcript import Transcript
-from asr.whisper.checkpoint import open_checkpoint
+from asr.whisper.checkpoint.reader import open_checkpoint
 from asr.whisper.engine import Engine
+from asr.whisper.fallback import FallbackDecoder
 from asr.whisper.load import choose_backend
+from asr.whisper.recognizer import recognize, to_sentences
 from asr.whisper.weights import load_weights
-from pipeline.discover import find_courses
-from pipeline.threads import cores
-from prosody.contour import HOP, track
-from prosody.features import measure, normalize
+from pipeline.inputs.discover import find_courses
+from pipeline.runtime.threads import cores
+from prosody.contour import HOP_SAMPLES, track_contour
+from prosody.features import measure_prosody, normalize_prosody
 from scripts.benchmark.clock import Clock
 from summarize.analysis import Analysis
 from summarize.compress.compressor import Compressor
@@ -27,17 +28,20 @@ from summarize.notes import Length, Method
 
 
 def _hear(path: Path, engine: Engine, clock: Clock) -> Transcript:
-    with clock("decode"), open_speech(path) as recording:
+    with clock("decode"), open_speech_track(path) as recording:
         blocks = list(recording.blocks())
     with clock("find speech"):
-        windows = list(filter(len, find_windows(blocks)))
+        windows = list(filter(len, cut_windows(blocks)))
     with clock("recognize"), ThreadPoolExecutor(engine.capacity) as pool:
-        passages = list(recognize(Listener(engine), windows, None, pool))
+        passages = list(recognize(FallbackDecoder(engine), windows, None, pool))
     with clock("track pitch"):
-        contours = [track(window.samples) for window in windows]
+        contours = [track_contour(window.samples) for window in windows]
     with clock("measure words"):
-        passages = [replace(p, words=measure(p.words, c, w.times(HOP))) for p, c, w in zip(passages, contours, windows)]
-        return Transcript(tuple(normalize(to_sentences(passages))), duration=recording.played)
+        passages = [
+            replace(p, words=measure_prosody(p.words, c, w.times(HOP_SAMPLES)))
+            for p, c, w in zip(passages, contours, windows)
+        ]
+        return Transcript(tuple(normalize_prosody(to_sentences(passages))), duration=recording.played)
 
 
 def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) -> None:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from summarize.compress.sentence import CLAUSE_ENDS, COMMAS, Part
+from summarize.compress.spans import CLAUSE_ENDS, COMMAS, ParsedSpan
 from summarize.language.treebank import lineage
 
 NEGATION = re.compile(
@@ -43,54 +43,54 @@ class Guards:
     tied: np.ndarray  # whether a word stays or goes with the one before it
 
 
-def _free_clauses(part: Part) -> list[int]:
+def _free_clauses(span: ParsedSpan) -> list[int]:
     """Make roots of coordinated clauses with their own subject, and of what "I think" or "she said" reports."""
-    heads = list(part.heads)
-    for i, (head, relation) in enumerate(zip(part.heads, part.relations)):
-        if head < 0 or heads[head] >= 0 or not any(part.relations[c] in ("nsubj", "expl") for c in part.children(i)):
+    heads = list(span.heads)
+    for i, (head, relation) in enumerate(zip(span.heads, span.relations)):
+        if head < 0 or heads[head] >= 0 or not any(span.relations[c] in ("nsubj", "expl") for c in span.children(i)):
             continue
-        frame = [w for w in range(len(heads)) if head in (above := lineage(part.heads, w)) and i not in above]
-        marks = {part.words[c] for c in part.children(i) if part.relations[c] in ("cc", "mark")}
-        if relation == "ccomp" and part.words[head] in _REPORTING and not marks - {"that"}:
-            if not any(NEGATION.match(part.words[w]) or part.tags[w] == "AUX" for w in frame):
+        frame = [w for w in range(len(heads)) if head in (above := lineage(span.heads, w)) and i not in above]
+        marks = {span.words[c] for c in span.children(i) if span.relations[c] in ("cc", "mark")}
+        if relation == "ccomp" and span.words[head] in _REPORTING and not marks - {"that"}:
+            if not any(NEGATION.match(span.words[w]) or span.tags[w] == "AUX" for w in frame):
                 heads[i], heads[head] = -1, i
         elif relation in ("conj", "parataxis") and not marks & {"or", "nor"} and heads[head] < 0:
             heads[i] = -1
     return heads
 
 
-def _english_optional(part: Part, heads: list[int]) -> np.ndarray:
-    optional = np.array([relation not in _NEEDED or heads[i] < 0 for i, relation in enumerate(part.relations)])
-    for i, (word, relation) in enumerate(zip(part.words, part.relations)):
-        below = {part.words[c] for c in part.children(i)}
-        sisters = part.children(part.heads[i])
-        if heads[i] >= 0 and part.heads[heads[i]] == i:  # "she said", now beneath what she said
+def _english_optional(span: ParsedSpan, heads: list[int]) -> np.ndarray:
+    optional = np.array([relation not in _NEEDED or heads[i] < 0 for i, relation in enumerate(span.relations)])
+    for i, (word, relation) in enumerate(zip(span.words, span.relations)):
+        below = {span.words[c] for c in span.children(i)}
+        sisters = span.children(span.heads[i])
+        if heads[i] >= 0 and span.heads[heads[i]] == i:  # "she said", now beneath what she said
             optional[i] = True
         elif relation in ("cc", "mark", "det"):
             optional[i] = (relation == "cc" and i == 0) or (
-                word in ("all", "both") and part.tags[min(i + 1, len(heads) - 1)] in ("DET", "PRON")
+                word in ("all", "both") and span.tags[min(i + 1, len(heads) - 1)] in ("DET", "PRON")
             )
-            optional[i] |= word == "that" and relation == "mark" and part.relations[part.heads[i]] == "ccomp"
+            optional[i] |= word == "that" and relation == "mark" and span.relations[span.heads[i]] == "ccomp"
         elif relation == "conj" and heads[i] >= 0:
-            listed = [s for s in sisters if part.relations[s] == "conj"]
-            optional[i] = not {part.words[s] for s in sisters} & _PAIRING and (len(listed) == 1 or i != listed[-1])
-        elif below & CONDITIONS or (relation == "compound" and part.tags[i] in ("ADP", "ADV", "PART")):
+            listed = [s for s in sisters if span.relations[s] == "conj"]
+            optional[i] = not {span.words[s] for s in sisters} & _PAIRING and (len(listed) == 1 or i != listed[-1])
+        elif below & CONDITIONS or (relation == "compound" and span.tags[i] in ("ADP", "ADV", "PART")):
             optional[i] = heads[i] < 0
-        elif relation == "nmod" and ((part.tags[i] == "PRON" and not below) or "'s" in below):
+        elif relation == "nmod" and ((span.tags[i] == "PRON" and not below) or "'s" in below):
             optional[i] = False  # a possessive stands for the article
         elif word in ("how", "where", "when", "why", "what", "which", "too", "more", "most", "as"):
             optional[i] = heads[i] < 0
     return optional
 
 
-def _chinese_rules(part: Part, tied: np.ndarray) -> np.ndarray:
+def _chinese_rules(span: ParsedSpan, tied: np.ndarray) -> np.ndarray:
     """The parser errs too often here to be trusted with more than whole clauses, plain adjectives and spare words."""
-    optional = np.array([head < 0 for head in part.heads])
-    starts = [0, *(i for i in range(1, len(part.words)) if set(part.before[i]) & CLAUSE_ENDS), len(part.words)]
+    optional = np.array([head < 0 for head in span.heads])
+    starts = [0, *(i for i in range(1, len(span.words)) if set(span.before[i]) & CLAUSE_ENDS), len(span.words)]
     for a, b in itertools.pairwise(starts):
-        clause = "".join(part.words[a:b])
-        asides = all(word in _ZH_SPARE for word in part.words[a:b])
-        complete = any(tag in ("VERB", "AUX", "ADJ") for tag in part.tags[a:b]) and len(clause) > 4
+        clause = "".join(span.words[a:b])
+        asides = all(word in _ZH_SPARE for word in span.words[a:b])
+        complete = any(tag in ("VERB", "AUX", "ADJ") for tag in span.tags[a:b]) and len(clause) > 4
         waits = bool(_ZH_LEADS_ON.search(clause)) or not complete
         if not asides and b < len(tied) and waits:
             tied[b] = True
@@ -99,11 +99,11 @@ def _chinese_rules(part: Part, tied: np.ndarray) -> np.ndarray:
     return optional
 
 
-def _protect(part: Part, heads: list[int], optional: np.ndarray, word: int) -> None:
+def _protect(span: ParsedSpan, heads: list[int], optional: np.ndarray, word: int) -> None:
     """Keep a word for as long as its clause is kept."""
     while heads[word] >= 0:
-        clause = part.relations[word] in _CLAUSES and (
-            part.tags[word] == "VERB" or any(part.relations[c] in ("cop", "nsubj") for c in part.children(word))
+        clause = span.relations[word] in _CLAUSES and (
+            span.tags[word] == "VERB" or any(span.relations[c] in ("cop", "nsubj") for c in span.children(word))
         )
         if clause:
             return
@@ -114,45 +114,45 @@ def is_number(word: str, tag: str) -> bool:
     return (tag == "NUM" and word not in ("one", "一", "一个")) or any(character.isdigit() for character in word)
 
 
-def is_spare(part: Part, i: int) -> bool:
+def is_spare(span: ParsedSpan, i: int) -> bool:
     """A Chinese word that adds nothing where it stands."""
-    word = part.words[i]
-    following = "".join(part.words[i + 1 : i + 2])
-    previous = "".join(part.words[max(0, i - 1) : i])
-    opens = i == 0 or bool(part.before[i]) or is_spare(part, i - 1)
+    word = span.words[i]
+    following = "".join(span.words[i + 1 : i + 2])
+    previous = "".join(span.words[max(0, i - 1) : i])
+    opens = i == 0 or bool(span.before[i]) or is_spare(span, i - 1)
     if word not in _ZH_SPARE or (following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以")):
         return False
     if word in ("那", "那么", "那个", "所以", "然后", "而且", "就是", "现在", "今天", "这边", "另外", "同时", "刚才"):
         return opens and (
             word not in ("那", "那么", "那个", "另外")
-            or part.tags[min(i + 1, len(part.tags) - 1)] in ("PRON", "ADV", "ADP", "SCONJ")
+            or span.tags[min(i + 1, len(span.tags) - 1)] in ("PRON", "ADV", "ADP", "SCONJ")
             or following in _ZH_SPARE
         )
     return not NEGATION.match(previous) and not (word in ("完全", "特别", "直接") and previous in ("很", "更", "最"))
 
 
-def find_guards(part: Part, in_phrase: np.ndarray) -> Guards:
+def find_guards(span: ParsedSpan, in_phrase: np.ndarray) -> Guards:
     """`in_phrase` marks the words that continue a key phrase."""
     tied = in_phrase.copy()
-    for i, word in enumerate(part.words[1:], 1):
-        symbols = set(part.before[i]) - COMMAS - set("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
+    for i, word in enumerate(span.words[1:], 1):
+        symbols = set(span.before[i]) - COMMAS - set("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
         counted = (
-            is_number(part.words[i - 1], part.tags[i - 1]) and not part.before[i] and part.tags[i] in ("NOUN", "NUM")
+            is_number(span.words[i - 1], span.tags[i - 1]) and not span.before[i] and span.tags[i] in ("NOUN", "NUM")
         )
         tied[i] |= bool(symbols) or counted or word[0] == "'" or word == "n't"
-    if part.chinese:
-        return Guards(part.heads, _chinese_rules(part, tied), tied)
-    heads = _free_clauses(part)
-    optional = _english_optional(part, heads)
-    for i, word in enumerate(part.words):
-        if NEGATION.match(word) or is_number(word, part.tags[i]):
-            _protect(part, heads, optional, i)
+    if span.chinese:
+        return Guards(span.heads, _chinese_rules(span, tied), tied)
+    heads = _free_clauses(span)
+    optional = _english_optional(span, heads)
+    for i, word in enumerate(span.words):
+        if NEGATION.match(word) or is_number(word, span.tags[i]):
+            _protect(span, heads, optional, i)
     return Guards(heads, optional, tied)
 
 
-def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
+def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarray:
     """[a, b]: whether words a to b - 1 may all be deleted between two kept ones. `free` words may go on their own."""
-    count = len(part.words)
+    count = len(span.words)
     low, high = np.arange(count), np.arange(count)  # the span that must go if a word goes
 
     def bind(word: int, *others: int) -> None:
@@ -165,13 +165,13 @@ def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
             bind(head, child)
         if head >= 0 and not guards.optional[child] and not free[child]:
             bind(child, head)
-    clauses = np.cumsum([bool(set(marks) & CLAUSE_ENDS) for marks in part.before[:-1]])
-    for i, word in enumerate(part.words):
-        if part.chinese and not free[i]:
+    clauses = np.cumsum([bool(set(marks) & CLAUSE_ENDS) for marks in span.before[:-1]])
+    for i, word in enumerate(span.words):
+        if span.chinese and not free[i]:
             bind(i, *np.flatnonzero(clauses == clauses[i]))
         elif NEGATION.match(word) and word != "only":  # whatever the parse, it goes only with what it denies
             denied = (
-                j for j in range(i + 1, count) if clauses[j] == clauses[i] and part.tags[j] in ("VERB", "ADJ", "NOUN")
+                j for j in range(i + 1, count) if clauses[j] == clauses[i] and span.tags[j] in ("VERB", "ADJ", "NOUN")
             )
             bind(i, next(denied, i))
     for i in np.flatnonzero(guards.tied).tolist():
@@ -181,12 +181,12 @@ def allowed_gaps(part: Part, guards: Guards, free: np.ndarray) -> np.ndarray:
             bind(a, b)
             bind(b, a)
     allowed = np.eye(count + 1, dtype=bool)
-    vowel = np.array([word[0] in "aeiou" for word in part.words] + [False])
+    vowel = np.array([word[0] in "aeiou" for word in span.words] + [False])
     for a in range(count):
         ends = np.arange(a + 1, count + 1)
         allowed[a, a + 1 :] = (np.minimum.accumulate(low[a:]) >= a) & (np.maximum.accumulate(high[a:]) < ends)
-        if a and part.words[a - 1] in ("a", "an"):  # we delete, and never rewrite "a" as "an"
-            allowed[a, a + 1 :] &= vowel[ends] == (part.words[a - 1] == "an")
+        if a and span.words[a - 1] in ("a", "an"):  # we delete, and never rewrite "a" as "an"
+            allowed[a, a + 1 :] &= vowel[ends] == (span.words[a - 1] == "an")
     needed = np.flatnonzero(~free)
     allowed[: needed[0] + 1, needed[-1] + 1 :] = False
     return allowed

@@ -3,41 +3,43 @@
 import numpy as np
 
 from summarize.compress.guards import Guards, is_number
-from summarize.compress.sentence import Part
-from summarize.features import Cues, Features, bucket, hashes
+from summarize.compress.spans import ParsedSpan
 from summarize.language.treebank import lineage
-from summarize.text import Text
+from summarize.models.features import CueWords, Features, bucket, hashes
+from summarize.tokens import TokenTable
 
 _RELATIONS = (
     "nsubj obj obl nmod amod advmod advcl acl appos conj cc compound flat parataxis discourse ccomp xcomp root".split()
 )
 
 
-def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[Features, Cues]:
+def keeping_features(
+    tokens: TokenTable, span: ParsedSpan, guards: Guards, uses: np.ndarray
+) -> tuple[Features, CueWords]:
     """Each word, the smallest deletable subtree that holds it, and the largest.
 
     `uses` counts its lemma in the course.
     """
-    count = len(part.words)
+    count = len(span.words)
     heads = np.array(guards.heads)
-    places = np.arange(len(part.words))
+    places = np.arange(len(span.words))
     above = np.zeros((count, count), bool)  # [word, ancestor]
     for place in range(count):
         above[place, lineage(guards.heads, place)] = True
     size = above.sum(0)
     depth = above.sum(1)
-    zipf = text.zipf[part.tokens]
+    zipf = tokens.zipf[span.tokens]
     first, last = above.argmax(0), count - 1 - above[::-1].argmax(0)
     root = (above * size).argmax(1)
     spare = above & guards.optional & (heads >= 0)
     inner = np.where(spare.any(1), np.where(spare, depth, -1).argmax(1), root)
     outer = np.where(spare.any(1), np.where(spare, size, -1).argmax(1), root)
-    marks = np.array([bool(set(before) & set(",;:-—(")) for before in part.before])
-    nesting = np.cumsum([sum(map(b.count, "([")) - sum(map(b.count, ")]")) for b in part.before[:-1]])
+    marks = np.array([bool(set(before) & set(",;:-—(")) for before in span.before])
+    nesting = np.cumsum([sum(map(b.count, "([")) - sum(map(b.count, ")]")) for b in span.before[:-1]])
     quotes = np.cumsum(
-        [b.count('"') + b.count("``") + b.count("''") + b.count("“") + b.count("”") for b in part.before[:-1]]
+        [b.count('"') + b.count("``") + b.count("''") + b.count("“") + b.count("”") for b in span.before[:-1]]
     )
-    relations = np.array([relation if head >= 0 else "root" for relation, head in zip(part.relations, heads)])
+    relations = np.array([relation if head >= 0 else "root" for relation, head in zip(span.relations, heads)])
     rarity, segment = (6.5 - zipf).clip(0), np.cumsum(marks[:-1])
     features: Features = {
         "length": np.full(count, np.log(count)),
@@ -50,13 +52,13 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
         "uses": np.log(uses) * rarity,
         "bracketed": nesting > 0,
         "quoted": quotes % 2,
-        "number": np.array(list(map(is_number, part.words, part.tags))),
+        "number": np.array(list(map(is_number, span.words, span.tags))),
         "segment_size": np.log(np.bincount(segment)[segment]),
         "segment_has_root": segment == segment[root],
         "trees": np.full(count, np.log((heads < 0).sum())),
         "tree_share": size[root] / count,
         "first_tree": first[root] == 0,
-        **{tag: np.array(part.tags) == tag for tag in ("NOUN", "PROPN", "VERB", "ADJ", "ADV", "CCONJ", "PRON")},
+        **{tag: np.array(span.tags) == tag for tag in ("NOUN", "PROPN", "VERB", "ADJ", "ADV", "CCONJ", "PRON")},
     }
     for name, node in (("own", places), ("inner", inner), ("outer", outer)):
         features |= {f"{name}_{relation}": relations[node] == relation for relation in _RELATIONS}
@@ -68,8 +70,8 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
         }
         features |= {f"{name}_comma_before": marks[first[node]], f"{name}_comma_after": marks[last[node] + 1]}
         features[f"{name}_distance"] = np.log1p(np.abs(node - heads[node]) * (heads[node] >= 0))
-    word = hashes(w if z >= 4.3 else tag for w, z, tag in zip(part.words, zipf, part.tags))
-    relation, tag = hashes(relations), hashes(part.tags)
+    word = hashes(w if z >= 4.3 else tag for w, z, tag in zip(span.words, zipf, span.tags))
+    relation, tag = hashes(relations), hashes(span.tags)
     buckets = np.stack(
         [
             bucket(0, word),
@@ -85,4 +87,4 @@ def describe(text: Text, part: Part, guards: Guards, uses: np.ndarray) -> tuple[
         ],
         1,
     )
-    return features, Cues(np.repeat(places, buckets.shape[1]), buckets.ravel())
+    return features, CueWords(np.repeat(places, buckets.shape[1]), buckets.ravel())

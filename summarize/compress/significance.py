@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.text import token_spans
-from summarize.index import Index, cosine, term_weight, word_features
-from summarize.matching import plain_units, stem, stems
+from summarize.retrieval.index import Index, cosine, term_weight, word_features
+from summarize.retrieval.matching import plain_units, stem, stems
 
 TITLE_SHARE = 0.3  # r: the share of a title's words that are kept
 RELATED = 0.2  # R(q, d) below which no article counts as related

@@ -13,7 +13,7 @@ import numpy as np
 from asr.text import HAN
 from summarize.language.lexicon import dictionary_tags, fold
 from summarize.language.treebank import TAGS, Tree
-from summarize.tables import Tables, pack_strings, unpack_strings
+from summarize.models.tables import Tables, pack_strings, unpack_strings
 
 OFFSETS = (-2, -1, 0, 1, 2)
 _TRAITS = {-2: 2, -1: 5, 0: 99, 1: 5, 2: 2}  # how many of a word's traits count from each offset

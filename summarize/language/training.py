@@ -7,16 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from asr.text import guess_language, is_word
-from summarize.language import chart
-from summarize.language.grammar import RULE_WEIGHT, Grammar, pair_keys
-from summarize.language.hypernyms import Hypernyms, hypernym_tables
 from summarize.language.lexicon import fold
+from summarize.language.parser import chart
+from summarize.language.parser.grammar import RULE_WEIGHT, Grammar, pair_keys
+from summarize.language.parser.hypernyms import Hypernyms, hypernym_tables
 from summarize.language.tagger import tag, train_tagger
 from summarize.language.treebank import TAGS, Tree
 from summarize.language.trigram import count_background
-from summarize.tables import Tables, pack_strings
+from summarize.models.tables import Tables, pack_strings
 
-LONGEST = 100  # tokens parsed together; the chart is cubic
+MAX_TREE_TOKENS = 100  # tokens parsed together; the chart is cubic
 _EPOCHS = 6
 
 
@@ -57,7 +57,7 @@ def tag_trees(tables: Tables, trees: Sequence[Tree]) -> list[np.ndarray]:
 def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], tables: Tables) -> Tables:
     """Averaged perceptrons with a margin, for heads on top of the PCFG and for the relations' names."""
     relations = sorted({relation for tree in trees for relation in tree.relations})
-    attachments, labels = np.zeros((2, 2, chart.TABLE))
+    attachments, labels = np.zeros((2, 2, chart.HASH_SIZE))
     grow = RULE_WEIGHT * tables["grow"]
     stop = RULE_WEIGHT * tables["stop"]
     step = 0
@@ -69,7 +69,7 @@ def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], t
             names = np.array(list(map(relations.index, tree.relations)))
             arcs = chart.attachment_scores(sentence, attachments[0])
             arcs[heads, np.arange(len(heads))] -= 30
-            found = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG]), arcs, grow, stop)
+            found = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG_COLUMN]), arcs, grow, stop)
             chart.correct_heads(sentence, heads, found, step, attachments)
             chart.correct_labels(
                 sentence, heads, names, chart.label(sentence, heads, labels[0], len(relations)), step, labels
@@ -84,7 +84,7 @@ def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], t
 
 def build_tables(trees: Sequence[Tree], hypernyms: dict[str, str], language: str | None = None) -> Tables:
     """Everything that the summarizer needs for a language: tagger, trigram background, PCFG and relations."""
-    trees = [tree for tree in trees if len(tree.words) <= LONGEST]
+    trees = [tree for tree in trees if len(tree.words) <= MAX_TREE_TOKENS]
     language = language or guess_language(" ".join(word for tree in trees for word in tree.words))
     folded = [[fold(word) for word in tree.words] for tree in trees]
     tables = train_tagger(trees) | hypernym_tables(hypernyms) | {"language": pack_strings([language])}
@@ -98,7 +98,7 @@ def build_tables(trees: Sequence[Tree], hypernyms: dict[str, str], language: str
 def accuracy(tables: Tables, trees: Sequence[Tree]) -> dict[str, float]:
     """Percentages of right tags, heads (UAS) and heads with relations (LAS), from our own tags, without punctuation."""
     grammar, right = Grammar(tables), Counter[str]()
-    trees = [tree for tree in trees if len(tree.words) <= LONGEST]
+    trees = [tree for tree in trees if len(tree.words) <= MAX_TREE_TOKENS]
     for tree, tags in zip(trees, tag_trees(tables, trees)):
         sentence = grammar.hypernyms.describe([fold(word) for word in tree.words], tags.tolist())
         heads, relations = grammar.parse(sentence)

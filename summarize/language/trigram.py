@@ -6,18 +6,18 @@ from typing import NamedTuple
 import numpy as np
 
 from summarize.arrays import find
-from summarize.tables import Tables, pack_strings, unpack_strings
+from summarize.models.tables import Tables, pack_strings, unpack_strings
 
-EDGE = 0  # the word before and after each sentence
+BOUNDARY_ID = 0  # the word before and after each sentence
 DISCOUNT = 0.85
 _BITS = 21
-_WORD = (1 << _BITS) - 1
+_WORD_MASK = (1 << _BITS) - 1
 
 
 def trigram_keys(words: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """Each word of each sentence, and then its end, packed with the two words before."""
     sentence = np.repeat(np.arange(len(lengths)), lengths)
-    padded = np.full(len(words) + 3 * len(lengths), EDGE, np.int64)
+    padded = np.full(len(words) + 3 * len(lengths), BOUNDARY_ID, np.int64)
     padded[np.arange(len(words)) + 3 * sentence + 2] = words
     at = np.arange(len(words) + len(lengths)) + 2 * np.repeat(np.arange(len(lengths)), lengths + 1) + 2
     return pack(padded[at - 2], padded[at - 1], padded[at])
@@ -33,10 +33,10 @@ def fluency(probability: np.ndarray) -> np.ndarray:
 
 
 def count_background(sentences: Sequence[Sequence[str]]) -> Tables:
-    vocabulary = {"": EDGE}
+    vocabulary = {"": BOUNDARY_ID}
     words = np.array([vocabulary.setdefault(word, len(vocabulary)) for sentence in sentences for word in sentence])
     keys, counts = np.unique(trigram_keys(words, np.array(list(map(len, sentences)))), return_counts=True)
-    columns = np.stack([keys >> 2 * _BITS, keys >> _BITS & _WORD, keys & _WORD, counts]).astype(np.uint32)
+    columns = np.stack([keys >> 2 * _BITS, keys >> _BITS & _WORD_MASK, keys & _WORD_MASK, counts]).astype(np.uint32)
     return {"trigram_words": pack_strings(vocabulary), "trigram_counts": columns}
 
 
@@ -65,10 +65,10 @@ class Trigrams:
     def __init__(
         self, backgrounds: Iterable[Tables], forms: Sequence[str], words: np.ndarray, lengths: np.ndarray
     ) -> None:
-        vocabulary = {"": EDGE}
+        vocabulary = {"": BOUNDARY_ID}
 
         def number(strings: Sequence[str]) -> np.ndarray:
-            return np.array([vocabulary.setdefault(word, len(vocabulary)) & _WORD for word in strings], np.int64)
+            return np.array([vocabulary.setdefault(word, len(vocabulary)) & _WORD_MASK for word in strings], np.int64)
 
         self.ids = number(forms)
         keys = [trigram_keys(self.ids[words], lengths)]

@@ -7,14 +7,15 @@ import pytest
 import torch
 from support import MANDARIN, lectures, transcript
 
-from asr.documents import read_document
+from asr.documents.reader import read_document
+from asr.errors import UsageError
 from asr.text import count_words, to_script
-from asr.transcript import Sentence, UsageError, Word
-from pipeline.formats import to_json
+from asr.transcript import Sentence, Word
+from pipeline.storage.serialize import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
 from summarize.notes import METHODS, CourseRanking, Length, Method
-from summarize.topics import topic_device
+from summarize.topics.model import topic_device
 
 
 def summary(lecture, ratio=0.25, **method):
@@ -41,7 +42,7 @@ def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
 def test_phrases_are_single_terms():
     course = Analysis(lectures())
     phrases = {
-        course.text.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1
+        course.tokens.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1
     }
     assert {"hash table", "linear probing", "balanced tree"} <= phrases
     assert "good hash" not in phrases
@@ -154,7 +155,7 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
 
 
 def test_small_courses_stay_on_the_processor_even_beside_a_gpu(monkeypatch):
-    monkeypatch.setattr("summarize.topics.choose_device", lambda name: "cuda")
+    monkeypatch.setattr("summarize.topics.model.choose_device", lambda name: "cuda")
     assert [topic_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
 
 

@@ -1,0 +1,1 @@
+"""A media file to windows of speech: decoding, voice activity detection, and cutting at pauses."""

@@ -1,0 +1,1 @@
+"""Captions, plain text and JSON as transcripts, without recognition."""

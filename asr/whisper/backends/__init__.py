@@ -1,0 +1,1 @@
+"""The arithmetic under the model: `interface`, and its two implementations, `floats` and `int8`."""

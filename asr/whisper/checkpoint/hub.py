@@ -1,0 +1,67 @@
+"""Finding a model's files: in a folder, in Hugging Face's cache, or on the hub."""
+
+import fnmatch
+import hashlib
+import re
+from collections.abc import Callable
+from pathlib import Path
+
+from asr.errors import UsageError, cause
+
+MODEL_SIZES = "tiny tiny.en base base.en small small.en medium medium.en large large-v2 large-v3 large-v3-turbo".split()
+MODEL_ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3"}
+_HUB_NAMES = {size: size for size in MODEL_SIZES} | MODEL_ALIASES | {"large-v1": "large"}
+_WEIGHT_PATTERNS = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_model.bin", "pytorch_model-*-of-*.bin")
+
+
+def weight_files(folder: Path) -> list[Path]:
+    return next((files for pattern in _WEIGHT_PATTERNS if (files := sorted(folder.glob(pattern)))), [])
+
+
+def _complete(folder: Path) -> bool:
+    files = weight_files(folder)
+    expected = int(files[0].stem.rsplit("-", 1)[1]) if files and "-of-" in files[0].name else 1
+    return (folder / "config.json").exists() and len(files) == expected
+
+
+def _download(repository: str) -> Path:
+    """File by file in this thread: `snapshot_download` starts threads that outlast Ctrl-C."""
+    from huggingface_hub import hf_hub_download, list_repo_files
+
+    listed = list_repo_files(repository)
+    weights = next(filter(None, (fnmatch.filter(listed, pattern) for pattern in _WEIGHT_PATTERNS)), [])
+    for name in (*fnmatch.filter(listed, "generation_config.json"), *weights):
+        hf_hub_download(repository, name)
+    return Path(hf_hub_download(repository, "config.json")).parent
+
+
+def model_folder(model: str, say: Callable[[str], None]) -> Path:
+    """The folder of a model's files. The hub is asked only if they aren't cached."""
+    if Path(model).expanduser().is_dir() and (model not in MODEL_SIZES or _complete(Path(model))):
+        return Path(model).expanduser()
+    from huggingface_hub import try_to_load_from_cache
+
+    repository = f"openai/whisper-{_HUB_NAMES[model]}" if model in _HUB_NAMES else model
+    if repository.count("/") != 1 or repository.startswith((".", "/", "~")):
+        raise UsageError(
+            f"--model {model}: not a folder, a hub name such as owner/name, or one of {', '.join(MODEL_SIZES)}"
+        )
+    try:
+        cached = try_to_load_from_cache(repository, "config.json")
+        if isinstance(cached, str) and _complete(Path(cached).parent):
+            return Path(cached).parent
+        say(f"Downloading {repository}, once")
+        return _download(repository)
+    except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
+        raise UsageError(f"--model {model}: not cached, and it could not be downloaded: {cause(error)}") from None
+
+
+def verify_download(model: str, files: list[Path]) -> None:
+    """The hub's cache links each large file to a blob that is named by its SHA-256."""
+    for blob in (file.resolve() for file in files):
+        if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
+            with blob.open("rb") as file:
+                if hashlib.file_digest(file, "sha256").hexdigest() != blob.name:
+                    raise UsageError(
+                        f"--model {model}: its download is damaged; delete {blob.parents[1]} and run again"
+                    )

@@ -1,0 +1,108 @@
+"""Progress on stderr, and how a command ends."""
+
+import logging
+import re
+import sqlite3
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
+
+from rich import progress as bars
+from rich.console import Console
+
+from asr.errors import UsageError
+from pipeline.progress import INTERRUPTED, Progress, Report
+from pipeline.runtime.faults import explain
+
+
+def printable(text: str) -> str:
+    """One line, without the control characters by which a name or a transcript could drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text.encode(errors="backslashreplace").decode())
+
+
+class Terminal(Progress):
+    """A bar with the time remaining. In a log file, a line for each tenth of a long stage."""
+
+    def __init__(self) -> None:
+        console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
+        columns = (
+            bars.TextColumn("{task.description}", markup=False),
+            bars.BarColumn(),
+            bars.TaskProgressColumn(),
+            bars.TimeRemainingColumn(),
+        )
+        self.bar = bars.Progress(
+            *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
+        )
+        self._task = self.bar.add_task("Starting", total=None)
+        self._logged = 0
+
+    def say(self, message: str) -> None:
+        self.bar.console.print(printable(message))
+
+    def print(self, text: str) -> None:
+        """A result, on stdout."""
+        if not self.bar.disable:
+            self.bar.stop()
+        print(text)
+
+    def stage(self, name: str) -> None:
+        self.bar.remove_task(self._task)
+        self._task = self.bar.add_task(printable(name), total=None)
+        self._logged = 0
+
+    def advance(self, share: float) -> None:
+        self.bar.update(self._task, completed=share, total=1)
+        task = self.bar.tasks[0]
+        if self.bar.disable and self._logged < int(10 * share) < 10 and (elapsed := task.elapsed or 0) > 10:
+            self._logged = int(10 * share)
+            self.say(f"{task.description}: {share:.0%}, about {elapsed * (1 - share) / share:.0f} s left")
+
+    def close(self, report: Report, what: str) -> None:
+        counts = Counter[str](outcome.status for outcome in report.outcomes)
+        counts.update({"gone": len(report.gone), "skipped": len(report.passed_over)})
+        statuses = "done", "reused", "failed", "gone", "skipped"
+        tally = ", ".join(f"{counts[status]} {status}" for status in statuses if counts[status]) or "No inputs"
+        if not report.outcomes or any(outcome.result for outcome in report.outcomes):
+            self.say(f"{tally}. The {what} are in {report.out}" + (f"; open {report.front}" if report.front else ""))
+        else:
+            self.say(f"{tally}. No {what} were written; see {report.out / 'report.csv'}")
+        if report.failed:
+            raise SystemExit(1)
+
+
+class _ToTerminal(logging.Handler):
+    def __init__(self, shown: Terminal) -> None:
+        super().__init__()
+        self._shown = shown
+
+    def emit(self, record: logging.LogRecord) -> None:
+        for line in self.format(record).splitlines():
+            self._shown.say(line)
+
+
+@contextmanager
+def terminal(verbose: bool) -> Iterator[Terminal]:
+    """Show the log, and turn what can go wrong into one line and an exit status."""
+    shown, log = Terminal(), logging.getLogger("lecsum")
+    log.addHandler(handler := _ToTerminal(shown))
+    log.setLevel(logging.DEBUG if verbose else logging.WARNING)
+    log.propagate = False
+    try:
+        with nullcontext() if shown.bar.disable else shown.bar:
+            yield shown
+        return
+    except BrokenPipeError:  # as into `head`
+        raise
+    except (OSError, sqlite3.Error, MemoryError) as error:
+        message = f"stopped: {explain(error)}. Finished work is kept, and the same command carries on"
+        status = 1
+    except Exception as error:
+        message, status = explain(error), 2 if isinstance(error, UsageError) else 1
+    except KeyboardInterrupt:
+        message, status = "interrupted. Finished work is kept, and the same command carries on", INTERRUPTED
+    finally:
+        log.removeHandler(handler)
+    print(f"lecsum: {printable(message)}", file=sys.stderr)
+    raise SystemExit(status)

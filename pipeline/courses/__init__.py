@@ -1,0 +1,1 @@
+"""Updating one course: summarizing its transcripts and writing its files."""

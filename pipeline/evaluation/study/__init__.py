@@ -1,0 +1,1 @@
+"""A study of what recognition errors do to summaries."""

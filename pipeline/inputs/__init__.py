@@ -1,0 +1,1 @@
+"""Finding and reading what the user names: lectures, term lists, readings and trained models."""

@@ -1,0 +1,1 @@
+"""Child processes, threads, memory and faults."""

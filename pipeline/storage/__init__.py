@@ -1,0 +1,1 @@
+"""The output folder, the store of costly results, and the names of their files."""

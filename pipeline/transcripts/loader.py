@@ -1,0 +1,214 @@
+"""Inputs to stored transcripts, by recognition where they are missing, and those read back with their speakers."""
+
+import logging
+import shutil
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from asr.documents.reader import read_document
+from asr.documents.textfile import check_text_size
+from asr.errors import InputError, RunError, UsageError
+from asr.files import replacing
+from asr.sentences import in_traditional_script
+from asr.speakers import with_speakers
+from asr.transcript import Recognizer, Transcript
+from pipeline.inputs.discover import Course, Lecture, find_courses, nothing_found
+from pipeline.options import Recognition
+from pipeline.progress import Progress
+from pipeline.runtime.faults import contained
+from pipeline.runtime.threads import cores
+from pipeline.storage.output_folder import OutputFolder
+from pipeline.transcripts.cache import TranscriptCache, TranscriptRef, candidate_keys, turns_key
+from prosody.features import normalize_prosody
+
+if TYPE_CHECKING:
+    from pipeline.transcripts.cluster import RayTranscriber
+    from pipeline.transcripts.local import LocalTranscriber
+
+log = logging.getLogger("lecsum")
+
+
+@dataclass
+class Entry:
+    """An input during a run."""
+
+    lecture: Lecture
+    digest: str = ""  # of the lecture's own file; empty if that can't be read
+    earlier: TranscriptRef | None = None  # what the last run used
+    ref: TranscriptRef | None = None
+    fresh: bool = False
+    problem: str | None = None
+    result: str | None = None  # the name of its first output
+    note: str = ""
+
+
+class TranscriptLoader:
+    def __init__(self, output: OutputFolder, options: Recognition, progress: Progress) -> None:
+        self._output, self._options, self._progress = output, options, progress
+        self.store = TranscriptCache(output.work)
+        self._transcriber: LocalTranscriber | RayTranscriber | None = None
+        self._redone: set[str] = set()
+
+    def close(self) -> None:
+        """Unload the models."""
+        if self._transcriber:
+            self._transcriber.close()
+            self._transcriber = None
+
+    def fail(self, entry: Entry, problem: str) -> None:
+        entry.problem = problem
+        self._progress.say(f"{entry.lecture.path}: {problem}")
+
+    def identify(self, lecture: Lecture) -> Entry:
+        entry = Entry(lecture)
+        with contained(partial(self.fail, entry)):
+            if lecture.path.exists() and not lecture.path.is_file() and not lecture.path.is_dir():
+                raise InputError("not an ordinary file")
+            entry.digest = self._output.digest(lecture.path)
+        return entry
+
+    def keep_document(self, path: Path, language: str | None) -> TranscriptRef:
+        """Store a copy, so that the lecture outlasts its input."""
+        check_text_size(path)
+        key = self._output.digest(path)
+        if not (copy := self.store.document(key)).exists() or self._output.digest(copy) != key:
+            self._output.sweep(copy.parent)
+            with path.open("rb") as original, replacing(copy) as file:
+                shutil.copyfileobj(original, file)
+        return TranscriptRef(key, key, path.suffix.lower(), language)
+
+    def _recognized(self, digest: str, key: str) -> TranscriptRef:
+        model = candidate_keys(digest, self._options)[key]
+        return TranscriptRef(
+            key, self._output.digest(self.store.path(key)), script=self._options.script or "", model=model
+        )
+
+    def _stored(self, entry: Entry) -> TranscriptRef | None:
+        """The recording's stored transcript, if it has a sound one. The one that it had before comes first."""
+        earlier = entry.earlier
+        keys = sorted(candidate_keys(entry.digest, self._options), key=lambda key: not earlier or key != earlier.key)
+        for key in filter(self.store.has, keys):
+            ref = self._recognized(entry.digest, key)
+            if (earlier and ref.checksum == earlier.checksum) or self.store.is_sound(key):
+                return ref
+            self._progress.say(f"{entry.lecture.path}: its stored transcript was damaged, so it is recognized again")
+            self.store.remove(key)
+        return None
+
+    def _turns(self, entry: Entry) -> str | None:
+        return key if self.store.is_sound(key := turns_key(entry.digest, self._options)) else None
+
+    def prepare(self, title: str, entries: Sequence[Entry]) -> None:
+        """Do all slow work, and give each entry that can be used its `ref`."""
+        options, lacking = self._options, []
+        for entry in (entry for entry in entries if entry.digest):
+            lecture = entry.lecture
+            document = lecture.path if not lecture.is_recording else lecture.captions if options.captions else None
+            with contained(partial(self.fail, entry)):
+                if document:
+                    entry.ref = self.keep_document(document, options.language)
+                elif not options.redo or entry.digest in self._redone:
+                    entry.ref = self._stored(entry)
+                if not entry.ref or (options.speakers and lecture.is_recording and not self._turns(entry)):
+                    lacking.append(entry)
+        if lacking:
+            self._transcribe(title, lacking)
+        for entry in entries:
+            if entry.ref and options.speakers and entry.lecture.is_recording:
+                entry.ref = replace(entry.ref, turns=self._turns(entry))
+
+    def _transcribe(self, title: str, entries: Sequence[Entry]) -> None:
+        from pipeline.transcripts.cluster import RayTranscriber
+        from pipeline.transcripts.local import LocalTranscriber, Task
+
+        options, say = self._options, self._progress.say
+        self._progress.stage(f"Listening to {title}")
+        self._output.sweep(self.store.folder)
+        if not self._transcriber:
+            self._transcriber = (
+                RayTranscriber(options, self.store, say)
+                if options.ray
+                else LocalTranscriber(options, self.store, cores(options.threads), say)
+            )
+        copies: dict[str, list[Entry]] = {}
+        for entry in entries:
+            copies.setdefault(entry.digest, []).append(entry)
+        tasks = []
+        for digest, same in copies.items():
+            with contained(partial(self.fail, same[0])):
+                path = same[0].lecture.path
+                tasks.append(Task(path, digest, path.stat().st_size + 1, recognize=not all(e.ref for e in same)))
+        done, total, lock = dict.fromkeys(tasks, 0.0), sum(task.size for task in tasks), threading.Lock()
+
+        def advance(task: Task, share: float) -> None:
+            with lock:
+                done[task] = share * task.size
+                self._progress.advance(sum(done.values()) / total)
+
+        for task, result in self._transcriber.run(tasks, advance):
+            advance(task, 1.0)
+            log.debug("%s: %s", task.path, result)
+            for entry in copies[task.digest]:
+                entry.fresh = True
+                if result.key and not entry.ref:
+                    self._redone.add(entry.digest)
+                    entry.ref = self._recognized(entry.digest, result.key)
+                if result.problem:
+                    self.fail(entry, result.problem)
+
+    def load(self, ref: TranscriptRef) -> Transcript:
+        """The transcript before the user's edits."""
+        if ref.suffix:
+            if not (copy := self.store.document(ref.key)).exists() or self._output.digest(copy) != ref.key:
+                raise RunError("its stored copy is damaged or missing; name it as an input again")
+            transcript = read_document(copy, ref.language, ref.suffix)
+        else:
+            transcript = self.store.transcript(ref.key)
+            transcript = replace(transcript, recognizer=transcript.recognizer or Recognizer(ref.model, version=1))
+            if ref.script == "traditional":
+                transcript = replace(transcript, sentences=tuple(map(in_traditional_script, transcript.sentences)))
+        if not ref.turns or any(sentence.speaker for sentence in transcript.sentences):  # captions' own names stay
+            return transcript
+        if any(sentence.start is None for sentence in transcript.sentences):
+            return replace(
+                transcript, warnings=(*transcript.warnings, "its script has no times, so it gets no speakers")
+            )
+        transcript = with_speakers(transcript, self.store.read(ref.turns))
+        return replace(transcript, sentences=tuple(normalize_prosody(transcript.sentences)))
+
+    def transcripts(self, course: Course) -> Iterator[tuple[Entry, Transcript]]:
+        """Those of the course's lectures that give one, for work that adds nothing to the notes."""
+        self.prepare(course.title, entries := list(map(self.identify, course.lectures)))
+        for entry in entries:
+            loaded = None
+            with contained(partial(self.fail, entry)):
+                loaded = entry.ref and self.load(entry.ref)
+            if loaded and not entry.problem:
+                yield entry, loaded
+
+
+def require_inputs(inputs: Sequence[Path]) -> None:
+    if not inputs:
+        raise UsageError("name at least one recording, caption file or folder")
+    if not any(path.exists() for path in inputs):
+        raise UsageError(f"{', '.join(map(str, inputs))}: no such file or folder")
+
+
+@contextmanager
+def open_inputs(
+    inputs: Sequence[Path], out: Path, options: Recognition, progress: Progress
+) -> Iterator[tuple[OutputFolder, TranscriptLoader, list[Course]]]:
+    """For a study or for training, which need every input."""
+    require_inputs(inputs)
+    with OutputFolder(out, progress.say) as output, closing(TranscriptLoader(output, options, progress)) as loader:
+        courses, passed_over = find_courses(inputs, False, output.wrote)
+        if failed := next((file for file in passed_over if file.status == "failed"), None):
+            raise InputError(f"{failed.input}: {failed.note}")
+        if not courses:
+            raise nothing_found(inputs, passed_over)
+        yield output, loader, courses

@@ -1,0 +1,1 @@
+"""Recipes that build the labelled sets from public corpora."""

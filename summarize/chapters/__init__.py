@@ -1,0 +1,1 @@
+"""Topic segmentation: the evidence for boundaries, choosing them, and titling the chapters."""

@@ -1,0 +1,1 @@
+"""The dependency parser that compression uses."""

@@ -1,0 +1,1 @@
+"""The small fitted models, their inputs and their files."""

@@ -1,0 +1,37 @@
+"""Fitted tables: named arrays in one .npz file, without pickled objects."""
+
+import io
+from collections.abc import Iterable
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+import summarize
+
+Tables = dict[str, np.ndarray]
+SHIPPED = Path(summarize.__file__).parent / "data"
+
+
+def to_bytes(tables: Tables) -> bytes:
+    buffer = io.BytesIO()
+    np.savez_compressed(buffer, allow_pickle=False, **tables)
+    return buffer.getvalue()
+
+
+def from_bytes(content: bytes) -> Tables:
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        return dict(archive)
+
+
+@cache
+def shipped(name: str) -> Tables:
+    return from_bytes((SHIPPED / f"{name}.npz").read_bytes())
+
+
+def pack_strings(strings: Iterable[str]) -> np.ndarray:
+    return np.frombuffer("".join(string + "\n" for string in strings).encode(), np.uint8)
+
+
+def unpack_strings(packed: np.ndarray) -> list[str]:
+    return packed.tobytes().decode().split("\n")[:-1]

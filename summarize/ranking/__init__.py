@@ -1,0 +1,1 @@
+"""Scoring sentences, and ordering them for a summary."""

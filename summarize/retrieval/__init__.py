@@ -1,0 +1,1 @@
+"""Matching text by its words and by their sounds."""

@@ -1,0 +1,1 @@
+"""The PLSA topic model of a course."""

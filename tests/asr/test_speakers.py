@@ -1,0 +1,17 @@
+from dataclasses import replace
+
+from support import lectures, transcript
+
+from asr.speakers import with_roles, with_speakers
+from asr.transcript import Sentence, Word
+
+
+def test_a_sentence_is_cut_at_a_real_change_of_speaker_but_not_at_a_flicker():
+    sentence = Sentence("", 0, 12, words=tuple(Word(f"w{i}", i, i + 1) for i in range(12)))
+    turns = [(0, 2, "x"), (2, 3, "y"), (3, 7, "x"), (7, 12, "y")]
+    assert [(s.speaker, len(s.words)) for s in with_speakers(transcript(sentence), turns).sentences] == [
+        ("Speaker 1", 7),
+        ("Speaker 2", 5),
+    ]
+    equals = transcript(*(replace(s, speaker="ab"[i % 2]) for i, s in enumerate(lectures()[0].sentences)))
+    assert with_roles(equals).lecturer is None

@@ -1,0 +1,289 @@
+"""The engine, held against openai-whisper on the same weights."""
+
+import itertools
+import json
+import re
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+import whisper
+from safetensors.torch import load_file, save_file
+from support import RECORDINGS, error_rate, speech
+from whisper.timing import dtw, find_alignment, median_filter
+
+from asr.errors import RunError
+from asr.whisper.align import median_of_seven, token_edges
+from asr.whisper.backends.floats import FloatBackend
+from asr.whisper.backends.int8.tile import best_isa
+from asr.whisper.checkpoint.assets import tokenizer_for
+from asr.whisper.checkpoint.hub import model_folder
+from asr.whisper.checkpoint.reader import open_checkpoint
+from asr.whisper.decode import Decoder, Request, loops
+from asr.whisper.engine import Engine
+from asr.whisper.load import choose_backend
+from asr.whisper.mel import LogMel
+from asr.whisper.merge import merge_frames
+from asr.whisper.model import Model
+from asr.whisper.weights import load_weights
+
+FLOATS = FloatBackend("cpu")
+CLIPS = [(0, 9), (9, 36), (36, 41), (41, 60), (60, 63)]
+RENAMES = {
+    r"^model\.": "", "layers": "blocks", "fc1": "mlp.0", "fc2": "mlp.2", "final_layer_norm": "mlp_ln",
+    "self_attn_layer_norm": "attn_ln", "encoder_attn_layer_norm": "cross_attn_ln", "self_attn": "attn",
+    "encoder_attn": "cross_attn", "q_proj": "query", "k_proj": "key", "v_proj": "value", "out_proj": "out",
+    r"embed_positions\.weight": "positional_embedding", "embed_tokens": "token_embedding",
+    r"encoder\.layer_norm": "encoder.ln_post", r"decoder\.layer_norm": "decoder.ln",
+}  # fmt: skip
+
+
+@pytest.fixture(scope="module")
+def weights():
+    return load_weights(open_checkpoint("tiny"), FLOATS)
+
+
+@pytest.fixture(scope="module")
+def reference(weights):
+    model = whisper.Whisper(whisper.ModelDimensions(80, 1500, 384, 6, 4, 51865, 448, 384, 6, 4))
+    tensors = load_file(model_folder("tiny", print) / "model.safetensors")
+    for old, new in RENAMES.items():
+        tensors = {re.sub(old, new, name): tensor for name, tensor in tensors.items()}
+    model.load_state_dict(tensors)
+    heads = torch.zeros(4, 6, dtype=torch.bool)
+    heads[tuple(zip(*weights.shape.alignment_heads))] = True
+    model.alignment_heads = heads.to_sparse()
+    return model.eval()
+
+
+@torch.inference_mode()
+def decode(weights, requests, merges=False, **options):
+    decoder = Decoder(Model(weights, 8, merges), **options)
+    for request in requests:
+        decoder.add([request])
+    return decoder.finish()
+
+
+@pytest.fixture(scope="module")
+def batch(weights):
+    return decode(weights, [Request(speech(*clip)) for clip in CLIPS])
+
+
+@pytest.fixture(scope="module")
+def merged(weights):
+    return decode(weights, [Request(speech(*clip)) for clip in CLIPS], merges=True)
+
+
+def difference(weights, *batches):
+    text = tokenizer_for(weights.shape).decode
+    return error_rate(*(" ".join(text(result.tokens) for result in results) for results in batches))
+
+
+@pytest.mark.parametrize("number", [0, 1, 2])
+def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, reference, batch, number):
+    samples, ours = speech(*CLIPS[number]), batch[number]
+    mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples))
+    theirs = whisper.decode(reference, mel, whisper.DecodingOptions(without_timestamps=True, fp16=False))
+    assert (ours.tokens, ours.language) == (theirs.tokens, theirs.language)
+    assert ours.languages["en"] == pytest.approx(whisper.detect_language(reference, mel)[1]["en"], abs=1e-3)
+    assert ours.no_speech_prob == pytest.approx(theirs.no_speech_prob, abs=1e-3)
+    words = find_alignment(reference, tokenizer_for(weights.shape), theirs.tokens, mel, len(samples) // 160)
+    firsts = np.cumsum([0, *(len(word.tokens) for word in words)])
+    assert ours.edges[firsts[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
+    probs = [ours.probs[a:b].mean() for a, b in itertools.pairwise(firsts)]
+    assert probs[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=1e-3)
+
+
+def test_a_prompt_is_fed_as_openai_whisper_feeds_it_beside_a_row_without_one(weights, reference, batch):
+    prompt = "Buckets, hash functions, linear probing. " * 6
+    prompted, plain = decode(weights, [Request(speech(9, 36), "en", lambda _: prompt), Request(speech(0, 9))])
+    mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(speech(9, 36)))
+    tokens = tokenizer_for(weights.shape).encode(" " + prompt)
+    options = whisper.DecodingOptions(language="en", prompt=tokens, without_timestamps=True, fp16=False)
+    assert prompted.tokens == whisper.decode(reference, mel, options).tokens
+    assert plain.tokens == batch[0].tokens
+
+
+def test_the_gpus_padded_batches_and_rare_looks_give_the_same_result(weights, batch):
+    for padded, plain in zip(decode(weights, [Request(speech(*clip)) for clip in CLIPS], stride=8), batch):
+        assert padded.tokens == plain.tokens
+        assert padded.edges == pytest.approx(plain.edges, abs=0.021)
+
+
+@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
+    int8 = load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
+    together = decode(int8, [Request(speech(*clip)) for clip in CLIPS], merges=True)
+    assert difference(int8, batch, together) < 0.04
+    [alone] = decode(int8, [Request(speech(*CLIPS[3]))], merges=True)
+    assert (alone.tokens, alone.probs.tolist()) == (together[3].tokens, together[3].probs.tolist())
+
+
+def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
+    x = np.random.default_rng(0).standard_normal((1500, 8), np.float32)
+    x[11], x[21] = x[10], -x[20]
+    [merged], [sizes] = merge_frames(FLOATS, FLOATS.array(x[None]), [1000])
+    group = np.repeat(np.arange(len(sizes)), sizes)
+    assert group[10] == group[11]
+    assert group[20] != group[21]
+    assert sizes[group[:1000]].max() == 2
+    assert len(merged) == 704
+
+
+@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
+def test_merging_loses_no_frame_of_any_window(backend):
+    spoken = [1, 2, 7, 1500, 1499, 999]
+    x = np.random.default_rng(0).standard_normal((len(spoken), 1500, 8), np.float32)
+    merged, sizes = merge_frames(backend, backend.array(x), spoken)
+    assert sizes.sum(1).tolist() == [1500] * len(spoken)
+    assert (sizes[..., None] * backend.host(merged)).sum(1) == pytest.approx(x.sum(1), abs=1e-3)
+
+
+class LikeAGpu(FloatBackend):
+    """Every choice that is made for a GPU, on the processor."""
+
+    on_gpu = True
+
+    def record(self, step):
+        return step
+
+    def batch_size(self, shape):
+        return 8
+
+
+def test_the_gpus_way_of_batching_and_merging_changes_no_word(weights, batch, merged):
+    backend = LikeAGpu("cpu")
+    backend.dtype = torch.float32
+    with Engine(replace(weights, backend=backend), cores=2) as engine:
+        results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS]]
+    assert [result.tokens for result in results] == [result.tokens for result in merged]
+    assert np.concat([r.edges for r in results]) == pytest.approx(np.concat([r.edges for r in merged]), abs=0.021)
+    assert difference(weights, batch, results) < 0.04
+
+
+def test_half_floats_hear_the_same(merged):
+    with Engine(load_weights(open_checkpoint("tiny"), LikeAGpu("cpu")), cores=1, batch=1) as engine:
+        result = engine.submit(Request(speech(*CLIPS[4]))).result()
+    assert result.tokens == merged[4].tokens
+    assert result.probs == pytest.approx(merged[4].probs, abs=0.03)
+
+
+def test_a_step_stays_on_its_device_and_never_waits_for_it():
+    """A CUDA graph needs both. The "meta" device has no values to wait for, and refuses the processor's tensors."""
+    decoder = Decoder(Model(load_weights(open_checkpoint("tiny"), FloatBackend("meta")), 4, merges=False))
+    decoder.add([Request(speech(0, 3))] * 3)
+    decoder._prefill([[1, 2, 3]] * 3)
+    decoder._step(4, 128)
+    attention = decoder._attention(0, [tokenizer_for(decoder.model.shape).sot, 1], 5, speech(0, 3))
+    assert (attention.shape, attention.device.type) == ((6, 150), "meta")
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
+def test_cuda_hears_what_the_processor_hears(weights, merged):
+    with Engine(load_weights(open_checkpoint("tiny"), choose_backend("cuda")), cores=1, batch=4) as engine:
+        results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS * 2]]
+    assert difference(weights, merged * 2, results) < 0.02
+
+
+@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
+def test_each_window_of_a_batch_gets_openai_whispers_spectrogram(weights, backend):
+    windows = speech(0, 30), speech(40, 43) / 100
+    for ours, samples in zip(backend.host(LogMel(backend, weights.shape)(windows)), windows):
+        assert np.abs(ours.T - whisper.log_mel_spectrogram(whisper.pad_or_trim(samples)).numpy()).max() < 1e-3
+
+
+@pytest.mark.parametrize("size", [(1, 1), (1, 9), (6, 1), (9, 4), (30, 200)])
+def test_token_edges_lie_on_openai_whispers_path(size):
+    attention = np.random.default_rng(0).standard_normal(size, np.float32)
+    tokens, frames = dtw(torch.from_numpy(-attention))
+    assert token_edges(attention) == pytest.approx(frames[np.diff(tokens, prepend=-1) > 0] / 50)
+
+
+@pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
+def test_recognition_on_int8_imports_no_torch(tmp_path):
+    call = "pipeline.transcribe(*sys.argv[1:], recognition=pipeline.Recognition('tiny', device='cpu'))"
+    program = f"import sys, pipeline; print({call}.outcomes[0].status, 'torch' in sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", program, RECORDINGS[0], tmp_path], text=True)
+    assert printed.split() == ["done", "False"]
+
+
+def test_running_out_of_memory_halves_the_batch(weights, merged, monkeypatch):
+    finish = Decoder.finish
+
+    def greedy(decoder):
+        if decoder.model.rows > 2:
+            raise torch.OutOfMemoryError
+        return finish(decoder)
+
+    monkeypatch.setattr(Decoder, "finish", greedy)
+    with Engine(weights, cores=1, batch=8) as engine:
+        futures = [engine.submit(Request(speech(*CLIPS[i]))) for i in (0, 2, 4)]
+        assert [future.result().tokens for future in futures] == [merged[i].tokens for i in (0, 2, 4)]
+        assert engine.batch == 2
+
+
+def test_forbidding_repeats_leaves_no_run_of_four_tokens_twice(weights):
+    again = Request(np.tile(speech(0, 2.4), 8), "en")
+    free, barred = decode(weights, [again, replace(again, no_repeats=True)])
+    repeats = [len(d.tokens) - 3 - len(set(zip(*(d.tokens[i:] for i in range(4))))) for d in (free, barred)]
+    assert repeats[0] > 0 == repeats[1]
+
+
+def test_loops_are_told_from_peoples_repeats():
+    assert loops([5, 6, *[1, 2, 3] * 11])
+    assert loops(list(range(12)) * 4)
+    assert not loops([5, 6, *[1, 2, 3] * 5])
+    assert not loops(list(range(12)) * 3)
+
+
+def test_the_median_network_is_a_median():
+    x = torch.randn(2, 5, 300, generator=torch.Generator().manual_seed(1))
+    assert torch.equal(median_of_seven(torch, x), median_filter(x, 7))
+    assert np.array_equal(median_of_seven(np, x.numpy()), median_filter(x, 7))
+
+
+def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, merged):
+    source = model_folder("tiny", print)
+    (tmp_path / "config.json").write_bytes((source / "config.json").read_bytes())
+    (tmp_path / "generation_config.json").write_text(json.dumps({"language": "english"}))
+    tensors = list(load_file(source / "model.safetensors").items())
+    for part in (0, 1):
+        save_file(dict(tensors[part::2]), tmp_path / f"model-0000{part + 1}-of-00002.safetensors")
+    with Engine(load_weights(open_checkpoint(str(tmp_path)), FLOATS), cores=1) as engine:
+        assert engine.submit(Request(speech(*CLIPS[0]))).result().tokens == merged[0].tokens
+        assert engine.language == "en"
+
+
+def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
+    tiny = open_checkpoint("tiny")
+    sharper = 2 * tiny.read("decoder.embed_tokens.weight")
+    untied = replace(tiny, read=lambda name: sharper if name == "proj_out.weight" else tiny.read(name))
+    [decoded] = decode(load_weights(untied, FLOATS), [Request(speech(*CLIPS[0]))])
+    assert decoded.tokens == batch[0].tokens
+    assert decoded.probs.mean() > batch[0].probs.mean()
+
+
+def test_cached_weights_need_no_hub(weights, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.list_repo_files", lambda *_, **__: pytest.fail("the hub was asked"))
+    assert open_checkpoint("openai/whisper-tiny").shape == weights.shape
+
+
+@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
+def test_a_window_of_nans_fails_alone_and_spoils_no_later_one(backend):
+    with Engine(load_weights(open_checkpoint("tiny"), backend), cores=1, batch=2) as engine:
+        clean = engine.submit(Request(speech(0, 3))).result()
+        spoiled, beside = map(engine.submit, (Request(np.full(400_000, np.nan, "f")), Request(speech(0, 3))))
+        with pytest.raises(RunError, match="not finite"):
+            spoiled.result()
+        later = [engine.submit(Request(speech(0, 3))) for _ in range(2)]
+        assert [future.result().tokens for future in (beside, *later)] == [clean.tokens] * 3
+
+
+def test_a_window_that_overflows_in_half_floats_is_decoded_in_float32(weights, merged):
+    half = load_weights(open_checkpoint("tiny"), LikeAGpu("cpu"))
+    half.layers["decoder.3.down"]["bias"][0] = torch.inf
+    with Engine(half, cores=1, batch=1, in_float32=lambda: weights) as engine:
+        assert engine.submit(Request(speech(*CLIPS[4]))).result().tokens == merged[4].tokens

@@ -1,0 +1,39 @@
+import pytest
+from support import MANDARIN, SCRIPTS, result, srt
+
+import pipeline
+
+
+@pytest.fixture(scope="module", params=[pipeline.summarize, pipeline.transcribe])
+def notes(request, tmp_path_factory):
+    root = tmp_path_factory.mktemp("search")
+    (root / "zh.srt").write_text(srt(MANDARIN.split()), encoding="utf-8")
+    (root / "graphs.srt").write_text(
+        srt(["We begin here.", "The shortest path is found by Dikstra.", "Take the eigen vector."])
+    )
+    request.param([*root.iterdir(), *SCRIPTS], root / "out")
+    return root / "out"
+
+
+@pytest.mark.parametrize(
+    ("query", "lecture", "words"),
+    [
+        ("load factors", "hash-tables.txt", "load factor"),
+        ("rotashun", "search-trees.txt", "rotation"),
+        ("Dykstra", "graphs.srt", "Dikstra"),
+        ("eigenvector", "graphs.srt", "eigen vector"),
+        ("反向传播", "zh.srt", "反向傳播"),
+        ("剃度下将", "zh.srt", "梯度下降"),
+    ],
+)
+def test_search_finds_inflections_misspellings_homophones_and_the_other_script(notes, query, lecture, words):
+    hit = pipeline.search(notes, query)[0]
+    assert hit.lecture.endswith(lecture)
+    assert words in result(notes, hit.lecture)["sentences"][hit.sentence]["text"]
+
+
+def test_search_gives_the_time_and_may_find_nothing(notes, tmp_path):
+    assert pipeline.search(notes, "shortest path")[0].start == 4
+    assert pipeline.search(notes, "xylophonist") == []
+    with pytest.raises(pipeline.UsageError, match="no notes"):
+        pipeline.search(tmp_path, "tree")

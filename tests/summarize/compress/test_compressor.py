@@ -1,0 +1,144 @@
+import itertools
+import math
+import re
+from collections import Counter
+
+import numpy as np
+import pytest
+from support import lectures, transcript
+
+from asr.text import count_words, units
+from asr.transcript import Sentence, Word
+from summarize.compress.compressor import Compressor
+from summarize.compress.search import allot, best_subsequences
+from summarize.compress.significance import Article, Significance
+from summarize.course import rank_course
+from summarize.retrieval.index import LatentSpace, term_weight
+
+
+def compress(texts, keep, preset="default", **fields):
+    course = [transcript(*texts, **fields)]
+    return Compressor(course, rank_course(course)).compress(0, range(len(texts)), keep, preset)
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_dynamic_programming_equals_brute_force(seed):
+    draw, count = np.random.default_rng(seed), 7
+    own, pair, triple = draw.random(count), draw.random((count + 1,) * 2), draw.random((count + 1,) * 3)
+    allowed, sizes = (draw.random((count + 1,) * 2) < 0.7) | np.eye(count + 1, dtype=bool), draw.integers(1, 3, count)
+
+    def score(kept):
+        words = [0, 0, *(np.flatnonzero(kept) + 1)]
+        if not all(allowed[a, b - 1] for a, b in zip(words[1:], [*words[2:], count + 1])):
+            return -math.inf
+        return sum(own[c - 1] + pair[b, c] + triple[a, b, c] for a, b, c in zip(words, words[1:], words[2:]))
+
+    scores, choices = best_subsequences(own, pair, triple, allowed, sizes)
+    for length, (found, choice) in enumerate(zip(scores, choices)):
+        best = max(
+            (score(kept) for kept in itertools.product((0, 1), repeat=count) if sizes @ kept == length),
+            default=-math.inf,
+        )
+        assert found == pytest.approx(best)
+        assert best == -math.inf or (score(choice), sizes @ choice) == (pytest.approx(best), length)
+
+
+def test_the_length_goes_where_it_gains_most():
+    assert allot([np.array([-np.inf, 1, 1.1, 1.2]), np.array([-np.inf, 1, -np.inf, 3])], 4) == [1, 3]
+
+
+def test_equations_3_and_4():
+    assert term_weight(0.5, np.array([math.e]), np.array([3.0])) == pytest.approx([3])
+    space = LatentSpace.of([["a", "b"], ["a", "b", "b"], ["c"]])
+    matrix = np.array([[1, 1, 0], [1, 1 + math.log(2), 0], [0, 0, 2]]) * math.log(2)
+    vectors = space.term_vectors(space.find("abc"))
+    assert vectors @ vectors.T == pytest.approx(matrix @ matrix.T, abs=1e-4)
+    assert space.cosines(["c"]) == pytest.approx([0, 0, 1], abs=1e-4)
+
+
+ARTICLES = [
+    Article("Volcanoes", "Magma rises in volcanoes and lava flows."),
+    Article("Violins", "The bow and strings of violins give melody and flows."),
+    Article("梯度下降", "梯度下降用来训练模型"),
+]
+
+
+def test_equations_5_to_7_retrieve_by_word_sound_and_confidence():
+    corpus = Significance(ARTICLES)
+    assert corpus.related(["magma", "melody"], [1, 0.1]) == 0
+    assert corpus.related(["magma", "melody"], [0.1, 1]) == 1
+    assert corpus.related(["剃度", "夏将"], [1, 1]) == 2
+    magma, lava, melody = corpus.of(["magma", "lava", "melody"], [1, 1, 1])
+    assert (magma, lava, melody) == pytest.approx((math.log(4), math.log(4), 0), abs=1e-3)
+
+
+def test_without_a_related_article_significance_is_equation_3():
+    assert Significance(ARTICLES).of(["zebra", "zebra"], [0.5, 1]) == pytest.approx(
+        np.array([0.5, 1]) * (1 + math.log(2)) * math.log(4)
+    )
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize("keep", [0.2, 0.6, 0.75])
+def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset):
+    sentences = lectures()[0].sentences
+    lines = compress(sentences, keep, preset)
+    for line, sentence in zip(lines, sentences):
+        assert not Counter(units(line.text)) - Counter(units(sentence.text))
+        assert re.fullmatch(r"[A-Z].*[\w)][.?]", line.text)
+        assert not re.search(r" [,.]|,,|  ", line.text)
+        assert "load" not in line.text or "load factor" in line.text
+    if keep > 0.5:
+        assert sum(count_words(x.text) for x in lines) / sum(count_words(s.text) for s in sentences) == pytest.approx(
+            keep, abs=0.03
+        )
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+@pytest.mark.parametrize(
+    ("text", "stays"),
+    [
+        ("The new compiler really does not accept these very old programs.", ["compiler", "not accept"]),
+        ("Our students never actually needed the special tables.", ["students", "never", "needed"]),
+        (
+            "The small probe travelled about 300 kilometres over the frozen sea.",
+            ["probe", "travelled", "300 kilometres"],
+        ),
+        ("Frankly, I don't think that the simple method works.", ["don't think"]),
+        ("那其實這個模型不會收斂。", ["模型不會收斂"]),
+        ("如果資料太少，模型就沒有辦法學到三百個類別。", ["如果資料太少，模型就沒有辦法學到三百個類別"]),
+    ],
+)
+def test_the_meaning_survives_the_hardest_squeeze(text, stays, preset):
+    [line] = compress([text], 0.05, preset)
+    assert all(words.lower() in line.text.lower() for words in stays), line.text
+
+
+@pytest.mark.parametrize(
+    ("said", "written"),
+    [
+        ("Um, the the tree has, you know, a a root.", "The tree has a root."),
+        ("We take the-- we use the list.", "We use the list."),
+        ("The rec- recursion stops here, right?", "The recursion stops here."),
+        ("嗯，我們我們來訓練模型。", "我們來訓練模型。"),
+    ],
+)
+def test_fillers_repeats_and_false_starts_go_first(said, written):
+    assert compress([said], 0.99)[0].text == written
+
+
+def test_kept_words_keep_their_times_and_keeping_all_is_verbatim():
+    words = tuple(Word(word, i, i + 1, 0.9) for i, word in enumerate(["Um,", "the", "tree", "grows."]))
+    sentence = Sentence("Um, the tree grows.", 0, 4, words=words)
+    assert compress([sentence], 0.8)[0].words == list(words[1:])
+    assert compress([sentence], 1)[0].text == sentence.text
+
+
+def test_auto_stays_in_its_range_and_a_300_word_sentence_is_taken_in_parts():
+    ramble = " ".join(units(" ".join(sentence.text for sentence in lectures()[1].sentences))[:300])
+    assert 0.2 <= count_words(compress([ramble], None)[0].text) / 300 <= 0.8
+
+
+def test_odd_sentences_and_other_languages_come_through():
+    assert [line.text for line in compress(["", "...", "Um.", "Trees grow."], 0.5)] == ["", "...", "Um.", "Trees grow."]
+    assert "nicht" in compress(["Das Verfahren funktioniert hier leider nicht."], 0.3, language="de")[0].text

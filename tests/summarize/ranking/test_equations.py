@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+import torch
+from pytest import approx
+
+from summarize.ranking import walk
+from summarize.ranking.importance import ImportanceParts, importance
+from summarize.topics import plsa
+
+
+def tensor(values):
+    return torch.tensor(values, dtype=torch.double)
+
+
+def test_1_importance():
+    parts = ImportanceParts(*(np.array([value]) for value in (4, 0, 0, 2.0, 3.0, 1.0, 0.5)))
+    assert importance(np.array([8.0]), parts, (1, 2, 3, 4, 5)) == approx([(8 + 4 + 9 + 4) / 4 + 2.5])
+
+
+def test_9_to_11_graph():
+    counts = plsa.Counts.of(torch.tensor([0, 0, 0, 0]), torch.tensor([0, 0, 0, 1]), (1, 2))
+    assert walk.sentence_topics(counts, tensor([[0.9, 0.1], [0.1, 0.9]]))[0].tolist() == approx([0.7, 0.3])
+    sources, targets = tensor([[1, 0], [0, 1], [0.5, 0.5], [1, 0]]), tensor([[9, 1], [3, 2], [1, 3], [0.5, 0]])
+    weights = walk.graph(sources, targets, [0, 4], neighbours=2).to_dense().T
+    assert weights[0].tolist() == approx([0, 0.75, 0.25, 0])
+    assert weights[2].tolist() == approx([2 / 3, 1 / 3, 0, 0])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_12_to_14_the_walk_finds_the_dominant_eigenvector_of_each_document(seed, monkeypatch):
+    monkeypatch.setattr(walk, "_GRAPH_BLOCK_CELLS", 50)  # several blocks of rows
+    sources, targets, scores = torch.rand(3, 30, 4, generator=torch.Generator().manual_seed(seed)).double()
+    graph = walk.graph(sources, targets, [0, 18, 30], neighbours=5)
+    start = walk.start_scores(scores[:, 0], (torch.arange(30) >= 18).long())
+    for own in (slice(0, 18), slice(18, 30)):
+        values, vectors = np.linalg.eig(0.1 * start[own, None].numpy() + 0.9 * graph.to_dense()[own, own].numpy())
+        dominant = vectors[:, np.abs(values).argmax()].real
+        assert walk.walk(graph, start)[own].numpy() == approx(dominant / dominant.sum(), rel=1e-4)
+
+
+def test_15_rescoring():
+    assert walk.rescore(tensor([2]), tensor([0.25]), delta=0.5).tolist() == [1]

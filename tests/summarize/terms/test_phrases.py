@@ -1,0 +1,11 @@
+import math
+
+import numpy as np
+from pytest import approx
+
+from summarize.terms.phrases import branching_entropy
+
+
+def test_branching_entropy():
+    entropy = branching_entropy(np.array([0, 0, 1, 1, 2, 2]), np.array([7, 7, 7, 8, -1, -1]), 3)
+    assert entropy == approx([0, math.log(2), math.log(2)])
