@@ -7,29 +7,19 @@ from functools import lru_cache
 
 import numpy as np
 
-from asr.text import HAN, KANA_RANGE, UNSPACED, count_words, join, to_script, word_offsets
+from asr.language import CUES, DEFAULT_WRITING, KNOWN_BY_CHARACTERS, to_script, writing_in
+from asr.language.base import Writing
+from asr.language.unicode import UNSPACED
+from asr.text import count_words, join, word_offsets
 from asr.transcript import Sentence, Word
 
 MAX_PAUSE_SECONDS = 4.0  # seconds; no sentence runs across one
-TYPICAL = {False: 18, True: 36}  # the words in a sentence that we aim for; True stands for Chinese
+COMMA_PAUSE_SECONDS = 0.3
 _SENTENCE_END = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
 # Chinese captions often have only "?" and "!", which so don't show that they are punctuated.
 _FULL_STOP = re.compile(r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$")
-_ABBREVIATION = re.compile(r"\W*(?:(?i:mr|mrs|ms|dr|prof|st|vs|fig|eq|cf|e\.g|i\.e|ph\.d)|[A-HJ-W](?:\.[A-Z])*)\.$")
+_ABBREVIATION = re.compile(rf"\W*(?:{CUES.abbreviation})\.$")
 _CLAUSE = ",;:，；：、—"
-_OPENERS = frozenset(
-    """so now okay ok but well alright then and because let's let however next first today we i 好 那 那么
-    所以 但是 但 不过 然后 接下来 而且 因为 比如说 举例来说 假设 如果 其实 现在 今天 我们 这个 首先 可是""".split()
-)
-_STRONG_OPENERS = frozenset("so now okay ok alright however 好 那 那么 所以 接下来 举例来说 首先".split())
-_UNFINISHED = frozenset(
-    """the a an of to and or but in on at for with by from as is are was were be that which because so if my
-    your our their its we i you're we're very more this these will can would have has um uh 说 是 就是 把
-    在 跟 和 与 或 或者 对 从 被 一个 这个 所以 因为 但是 如果 那 好 话 时候 以后 之后 而且 然后 叫做""".split()
-)
-# No comma follows these.
-_RUNS_ON = re.compile("(?:[把跟和与让到些]|(?<![现存])在|(?<![有作应使])用|[一这那几]个|叫做?|变成|透过|通过)$")
-_CLOSERS = frozenset("right okay 吗 吧 啦 了 而已 喔 哦".split())
 
 
 @lru_cache(maxsize=1 << 15)
@@ -52,14 +42,21 @@ def _strength(word: Word, following: Word, at_break: bool) -> float:
     """The evidence that a sentence ends between two words."""
     last, first = bare(word.text), bare(following.text)
     score = 3.0 * min(_pause(word, following), 1.2) + 1.5 * at_break + 1.5 * (word.text[-1] in _CLAUSE)
-    score += 0.7 * (first in _OPENERS) + 0.8 * (first in _STRONG_OPENERS) + 0.7 * (last in _CLOSERS)
-    return score - 2.5 * (last in _UNFINISHED) - 2.0
+    score += 0.7 * (first in CUES.openers) + 0.8 * (first in CUES.strong_openers) + 0.7 * (last in CUES.closers)
+    return score - 2.5 * (last in CUES.unfinished) - 2.0
+
+
+def _majority_writing(words: Sequence[Word]) -> Writing:
+    for writing, characters in KNOWN_BY_CHARACTERS.items():
+        if 2 * sum(bool(characters.match(word.text)) for word in words) > len(words):
+            return writing
+    return DEFAULT_WRITING
 
 
 def _divide(words: Sequence[Word], breaks: Sequence[bool], punctuated: bool) -> list[int]:
     """The ends of sentences in a run without a full stop: the best trade of evidence against odd lengths."""
     text = " ".join([word.text for word in words])
-    typical = TYPICAL[not text.isascii() and 2 * sum(bool(HAN.match(word.text)) for word in words) > len(words)]
+    typical = (DEFAULT_WRITING if text.isascii() else _majority_writing(words)).typical_sentence_words
     if count_words(text) <= (3.5 if punctuated else 1) * typical:
         return [len(words)]
     sizes = [count_words(word.text) for word in words]
@@ -90,20 +87,15 @@ def _runs(words: Sequence[Word], punctuated: bool) -> Iterator[tuple[int, int]]:
 
 
 def _punctuate(words: list[Word], breaks: Sequence[bool]) -> list[Word]:
-    """Give a sentence that was found without punctuation its capital, its full stop and, in Chinese, its commas."""
-    chinese = any(HAN.search(word.text) for word in words)
+    """Give a sentence that came without punctuation its capital, its commas and its final mark."""
+    writing = writing_in("".join(word.text for word in words))
     for i, word in enumerate(words[:-1]):
-        if (
-            chinese
-            and word.text[-1].isalnum()
-            and not _RUNS_ON.search(bare(word.text))
-            and (breaks[i] or _pause(word, words[i + 1]) > 0.3)
-        ):
-            words[i] = word._replace(text=word.text + "，")
+        at_pause = breaks[i] or _pause(word, words[i + 1]) > COMMA_PAUSE_SECONDS
+        if at_pause and word.text[-1].isalnum() and (comma := writing.comma_after(bare(word.text))):
+            words[i] = word._replace(text=word.text + comma)
     if not _SENTENCE_END.search(words[-1].text):
-        stop = ("？" if bare(words[-1].text)[-1:] == "吗" else "。") if chinese else "."
-        words[-1] = words[-1]._replace(text=words[-1].text.rstrip(_CLAUSE) + stop)
-    if words[0].text.islower() and not chinese:
+        words[-1] = words[-1]._replace(text=words[-1].text.rstrip(_CLAUSE) + writing.final_mark(bare(words[-1].text)))
+    if words[0].text.islower() and writing.has_capitals:
         words[0] = words[0]._replace(text=words[0].text[0].upper() + words[0].text[1:])
     return words
 
@@ -129,11 +121,9 @@ def make_sentences(
     return sentences
 
 
-def in_traditional_script(sentence: Sentence) -> Sentence:
-    """The whole sentence is converted at once, since a character's form can depend on its neighbours."""
-    if re.search(f"[{KANA_RANGE}]", sentence.text):
-        return sentence
-    text = to_script(sentence.text, "traditional")
+def in_script(sentence: Sentence, script: str) -> Sentence:
+    """Convert a sentence and its words in one piece, since a character's form can depend on its neighbours."""
+    text = to_script(sentence.text, script)
     places = word_offsets(sentence.text, (word.text for word in sentence.words))
     words = tuple(word._replace(text=text[at : at + len(word.text)]) for at, word in zip(places, sentence.words))
     return replace(sentence, text=text, words=words)

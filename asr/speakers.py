@@ -16,17 +16,16 @@ import numpy as np
 
 from asr.device import choose_device, gpu_unusable
 from asr.errors import InputError, UsageError, cause
+from asr.language import CUES, to_script
 from asr.offline import disable_telemetry, hub_offline
-from asr.text import count_words, join, to_script
+from asr.text import count_words, join
 from asr.transcript import SAMPLE_RATE, Seconds, Sentence, Transcript
 
 Turn = tuple[Seconds, Seconds, str]
 MAX_DIARIZATION_HOURS = 12  # pyannote needs the whole waveform in memory
 LECTURER_SHARE = 0.5  # of the words
 MIN_TURN_WORDS = 4  # words; a shorter change of speaker inside a sentence is taken for an error
-_QUESTION = re.compile(
-    r"[?？]|^\W*(what|why|how|is|are|do|does|can|could|would|when|where|which)\b|请问|为什么|吗", re.IGNORECASE
-)
+_QUESTION = re.compile(f"[?？]|{CUES.question}", re.IGNORECASE)
 
 
 class Diarizer:

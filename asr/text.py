@@ -1,19 +1,13 @@
-"""Counting, cutting and joining words, and folding scripts. Dictionaries load on first use."""
+"""Counting, cutting and joining words, and guessing a text's language."""
 
 import re
-import warnings
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import cache
 from itertools import accumulate
-from typing import Any
 
-HAN_RANGE = "\u3400-\u9fff"
-KANA_RANGE = "\u3040-\u30ff"
-COMBINING_RANGE = (
-    "\u0300-\u036f\u0591-\u05c7\u064b-\u065f\u0900-\u0963\u0966-\u0dff\u0e31-\u0eff\u102b-\u103e"  # not \w
-)
-HAN = re.compile(f"[{HAN_RANGE}]")
-UNSPACED = re.compile(f"[{HAN_RANGE}{KANA_RANGE}\u3000-\u303f\uff01-\uff65]")
+from asr.language import writing_in
+from asr.language.unicode import COMBINING_RANGE, HAN_RANGE, KANA_RANGE, UNSPACED
+
 NON_SPACE_RUN = re.compile(r"\S+")
 OPENING_MARKS = "([{“‘«「『（《【¿¡"
 
@@ -45,46 +39,14 @@ def is_word(token: str) -> bool:
     return _ALPHANUMERIC.search(token) is not None
 
 
-@cache
-def _converter(script: str) -> Any:
-    import opencc
-
-    return opencc.OpenCC("t2s" if script == "simplified" else "s2tw")
-
-
-def to_script(text: str, script: str = "simplified") -> str:
-    """Write Han characters in "simplified" or "traditional" script. Every character keeps its position."""
-    if not HAN.search(text):
-        return text
-    converted: str = _converter(script).convert(text)
-    return converted if len(converted) == len(text) else text
-
-
-@cache
-def jieba() -> Any:
-    """A jieba tokenizer built in memory, which is as quick as its cache and trusts no shared temporary file."""
-    with warnings.catch_warnings(action="ignore"):
-        from jieba import Tokenizer
-
-    tokenizer = Tokenizer()
-    tokenizer.FREQ, tokenizer.total = tokenizer.gen_pfdict(tokenizer.get_dict_file())
-    tokenizer.initialized = True
-    return tokenizer
-
-
-@lru_cache(maxsize=1 << 16)
-def _han_lengths(run: str) -> tuple[int, ...]:
-    return tuple(map(len, jieba().cut(to_script(run))))
-
-
 def token_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each word and each punctuation mark lies. jieba cuts Han runs; a Latin term among them stays whole."""
+    """Where each word and each punctuation mark lies. A Latin term between Han characters stays whole."""
     for match in _TOKEN.finditer(text):
         if match.lastgroup is None:
             yield match.span()
             continue
         start = match.start()
-        for length in _han_lengths(match.group()):
+        for length in writing_in(match.group()).word_lengths(match.group()):
             yield start, start + length
             start += length
 

@@ -4,12 +4,16 @@ import re
 from dataclasses import dataclass
 
 from asr.errors import UsageError
+from asr.language import SCRIPTS, writing_for
 
 FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
 TRANSCRIPT_FORMATS = ("json", "srt", "vtt")
-SCRIPTS = ("simplified", "traditional")
 SPEAKER_MODEL = "pyannote/speaker-diarization-community-1"
 MAX_GLOSSARY = 450  # letters, a Han character counting as four: what fits Whisper's prompt
+
+
+def _language_code(tag: str) -> str:
+    return re.split("[-_]", tag.lower())[0]
 
 
 @dataclass(frozen=True)
@@ -33,14 +37,14 @@ class Recognition:
     def __post_init__(self) -> None:
         object.__setattr__(self, "glossary", tuple(self.glossary))
         if self.script is None:
-            traditional = re.fullmatch(r"(?i)zh[-_](hant([-_]\w+)?|tw|hk|mo)", self.language or "")
-            object.__setattr__(self, "script", SCRIPTS[bool(traditional)])
+            tag = self.language or ""
+            object.__setattr__(self, "script", writing_for(_language_code(tag)).script_of_tag(tag) or SCRIPTS[0])
         if self.threads is not None and self.threads < 1:
             raise UsageError(f"--threads {self.threads}: give 1 or more")
         if self.script not in SCRIPTS:
             raise UsageError(f"--script {self.script}: choose {' or '.join(SCRIPTS)}")
         if self.language is not None:
-            code = re.split("[-_]", self.language.lower())[0]
+            code = _language_code(self.language)
             if not re.fullmatch("[a-z]{2,3}|auto", code):
                 raise UsageError(f"--language {self.language}: give a code such as en or zh")
             object.__setattr__(self, "language", None if code == "auto" else code)

@@ -14,9 +14,10 @@ from summarize.models.mlp import sigmoid
 from summarize.models.tables import Tables, shipped
 from summarize.notes import FixedChapter, Method
 from summarize.terms import features, scoring
-from summarize.terms.phrases import Candidates, Terms, find_candidates, find_terms
+from summarize.terms.lists import TermLister
+from summarize.terms.phrases import Candidates, find_candidates, find_terms
 from summarize.tokens import TokenTable
-from summarize.topics.model import TopicModel, model_topics, topic_device
+from summarize.topics.model import Terms, TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
 
@@ -39,7 +40,7 @@ class Analysis:
         """With `text.without` something heard, or another model of terms. It shares the stages that read neither."""
         other = copy(self)
         other.tokens, other.term_model, other._results = tokens or self.tokens, term_model or self.term_model, {}
-        for stage in ("term_scores", "keyness", *(["term_table"] if tokens else [])):
+        for stage in ("term_scores", "term_lister", "keyness", *(["term_table"] if tokens else [])):
             vars(other).pop(stage, None)
         return other
 
@@ -89,6 +90,10 @@ class Analysis:
     def term_scores(self) -> np.ndarray:
         """For each row of the term table, its chance of being a key term."""
         return sigmoid(scoring.log_odds(self.term_table, self.term_model, self.method.ranker))
+
+    @cached_property
+    def term_lister(self) -> TermLister:
+        return TermLister(self.tokens, self.candidates, self.term_table, self.term_scores)
 
     @cached_property
     def keyness(self) -> np.ndarray:

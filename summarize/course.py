@@ -2,26 +2,47 @@
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from asr.text import count_words
 from asr.transcript import Transcript
 from summarize.analysis import Analysis
-from summarize.notes import CourseRanking, FixedChapter, Method, Ranking
+from summarize.chapters.titles import titled_chapters
+from summarize.notes import CourseRanking, FixedChapter, Method, Ranking, Topic
 from summarize.ranking.methods import score_sentences, summary_orders
-from summarize.terms.lists import TermLister
+from summarize.topics.overview import main_topics
 
 
 def has_words(transcripts: Sequence[Transcript]) -> bool:
     return any(count_words(sentence.text) for transcript in transcripts for sentence in transcript.sentences)
 
 
+def _topics(analysis: Analysis) -> list[Topic]:
+    tokens, terms = analysis.tokens, analysis.terms
+    if not terms.count:
+        return []
+    first_use = np.unique(terms.term, return_index=True)[1]
+
+    def spell(term: int) -> str:
+        token = terms.token[first_use[term]]
+        return tokens.surface(token, token + terms.length[first_use[term]] - 1)
+
+    weights = np.bincount(terms.term, analysis.keyness[terms.token] ** 2)
+    lectures = len(tokens.lecture_offsets) - 1
+    return main_topics(analysis.topics, tokens.lecture[analysis.chapter_starts], lectures, weights, spell)
+
+
 def rank(analysis: Analysis) -> CourseRanking:
+    """Score and order the sentences of an analysed course, and list its chapters, terms and topics."""
     scores, keys = score_sentences(analysis, analysis.method.name)
-    glossary, lectures = TermLister(analysis), []
+    tokens, lister = analysis.tokens, analysis.term_lister
+    lectures = []
     for number, order in enumerate(summary_orders(analysis, keys)):
-        own = scores[slice(*analysis.tokens.lecture_offsets[number : number + 2])]
-        importance = (own / (own.max(initial=0) or 1)).astype(float).round(2).tolist()
-        lectures.append(Ranking(glossary.chapters(number), glossary.lecture_terms(number), order, importance))
-    return CourseRanking(lectures, glossary.course_terms(), glossary.topics())
+        lecture_scores = scores[slice(*tokens.lecture_offsets[number : number + 2])]
+        importance = (lecture_scores / (lecture_scores.max(initial=0) or 1)).astype(float).round(2).tolist()
+        chapters = titled_chapters(tokens, lister, analysis.chapter_starts, number, analysis.outlines[number])
+        lectures.append(Ranking(chapters, lister.lecture_terms(number), order, importance))
+    return CourseRanking(lectures, lister.course_terms(), _topics(analysis))
 
 
 def rank_course(

@@ -6,18 +6,20 @@ from functools import cached_property
 
 import numpy as np
 
-from asr.text import HAN, NON_SPACE_RUN, count_words, guess_language, is_word, word_offsets
+from asr.language import latin_language, writing_in
+from asr.text import NON_SPACE_RUN, count_words, guess_language, is_word, word_offsets
 from asr.transcript import Prosody, Sentence, Transcript
 from summarize.arrays import ranges
-from summarize.language import lexicon
+from summarize.language import WORDS, language_for, language_of_word, lexicon
+from summarize.language.base import Language
 from summarize.language.tagger import tag
 from summarize.language.treebank import TAGS
 from summarize.language.trigram import Trigrams
 from summarize.models.tables import Tables, shipped
 from summarize.turns import Turns, find_turns
 
+MAX_EMBEDDED_TERM_ZIPF = 5.9
 TAG_INDEX = {name: number for number, name in enumerate(TAGS)}
-SHIPPED_LANGUAGES = ("en", "zh")
 RECOGNIZED_COLUMNS: dict[str, int | slice] = {
     "start": 0,
     "confidence": 1,
@@ -48,6 +50,7 @@ class TokenTable:
         self.languages: list[str] = []  # each sentence's
         self._form_languages: list[str] = []
         self._tokenize(transcripts)
+        self._form_rules = list(map(language_of_word, self.forms, self._form_languages))
         self.folded = [lexicon.fold(form) for form in self.forms]
         pairs = list(zip(self.folded, self._form_languages))
         numbers = dict[str, int]()
@@ -59,7 +62,7 @@ class TokenTable:
         clitic = self.where(lambda form: form[0] in "'’" or form.lower() == "n't", as_written=True)
         self.size = np.array(list(map(count_words, self.forms)), int)[self.form] * ~clitic
         self.is_word = self.where(is_word, as_written=True)
-        self.is_filler = self.among(lexicon.FILLERS)
+        self.is_filler = self.among(WORDS.fillers)
         self.sizes = np.array([count_words(sentence.text) for sentence in self.sentences], int)
         self.tags = self._tag()
 
@@ -73,8 +76,9 @@ class TokenTable:
         places = list[int]()
         chunk_counts = list[int]()
         for transcript in transcripts:
-            language = transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
-            language = "en" if language in ("zh", "yue") else language  # for its Latin words
+            language = latin_language(
+                transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
+            )
             known = chunks.setdefault(language, {})
             for sentence in transcript.sentences:
                 before = len(used)
@@ -87,7 +91,8 @@ class TokenTable:
                     used.append(known[chunk])
                     places.append(match.start())
                 chunk_counts.append(len(used) - before)
-                self.languages.append("zh" if language == "en" and HAN.search(sentence.text) else language)
+                writing = writing_in(sentence.text)
+                self.languages.append(writing.code if writing.embedded_language == language else language)
         self.forms, self._form_languages = [form for form, _ in forms], [language for _, language in forms]
         lengths = np.diff(firsts)[used]
         begin, end, self.form = np.array(pieces, int).reshape(-1, 3)[ranges(np.array(firsts)[used], lengths)].T.copy()
@@ -97,7 +102,9 @@ class TokenTable:
         self.offsets = self.sentence.searchsorted(np.arange(len(self.sentences) + 1))
 
     def tables(self, language: str) -> Tables | None:
-        return self._grammars.get(language) or (shipped(language) if language in SHIPPED_LANGUAGES else None)
+        return self._grammars.get(language) or (
+            shipped(language) if language_for(language).has_shipped_grammar else None
+        )
 
     def _tag(self) -> np.ndarray:
         """Without a tagger, common words count as particles and all others as nouns."""
@@ -108,8 +115,8 @@ class TokenTable:
                 own = (languages == language)[self.sentence]
                 tags[own] = tag(tables, self.forms, self.form[own], np.diff(self.offsets)[languages == language])
         latin = self.where(lambda form: form.isascii() and form[0].isalpha(), as_written=True)
-        guest = latin & self.chinese[self.sentence]  # English in Mandarin is nearly all terminology
-        tags[guest] = np.where(self.zipf[guest] >= 5.9, TAG_INDEX["X"], TAG_INDEX["NOUN"])
+        embedded = latin & self.embeds_latin[self.sentence]  # such words are nearly all terminology
+        tags[embedded] = np.where(self.zipf[embedded] >= MAX_EMBEDDED_TERM_ZIPF, TAG_INDEX["X"], TAG_INDEX["NOUN"])
         tags[self.is_filler] = TAG_INDEX["INTJ"]
         tags[~self.is_word] = TAG_INDEX["PUNCT"]
         return tags
@@ -133,19 +140,35 @@ class TokenTable:
         """Tokens of one sentence, as they were written."""
         return self.sentences[self.sentence[first]].text[self.begin[first] : self.end[last]]
 
-    @cached_property
-    def is_han(self) -> np.ndarray:
-        return self.where(HAN.match, as_written=True)
+    def by_word(self, rule: Callable[[Language, str], object]) -> np.ndarray:
+        """For each token, the result of a rule, which is given its word's language and the folded word."""
+        return np.array(list(map(rule, self._form_rules, self.folded)))[self.form]
+
+    def by_sentence(self, rule: Callable[[Language], object]) -> np.ndarray:
+        """For each sentence, the result of a rule, which is given its language."""
+        results = {code: rule(language_for(code)) for code in set(self.languages)}
+        return np.array([results[code] for code in self.languages])
+
+    def in_language(self, code: str) -> np.ndarray:
+        """For each sentence, whether it is in this language."""
+        return np.array(self.languages) == code
 
     @cached_property
-    def chinese(self) -> np.ndarray:
-        """For each sentence, whether it is in Chinese."""
-        return np.array(self.languages) == "zh"
+    def embeds_latin(self) -> np.ndarray:
+        """For each sentence, whether its Latin words are in another language than its own."""
+        return self.by_sentence(lambda language: language.writing.embedded_language is not None).astype(bool)
+
+    @cached_property
+    def is_uncommon(self) -> np.ndarray:
+        """For each token, whether it is rare enough to be a content word."""
+        return self.zipf < self.by_word(lambda language, _: language.max_content_zipf)
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        telling = (self.zipf < np.where(self.is_han, 6.0, 5.85)) & (self.is_han | (self.end - self.begin > 1))
-        return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(lexicon.VAGUE)
+        """For each token, whether it is a noun, verb or adjective that says something about the subject."""
+        long_enough = self.end - self.begin >= self.by_word(lambda language, _: language.min_content_characters)
+        telling = self.is_uncommon & long_enough
+        return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(WORDS.vague)
 
     @cached_property
     def turns(self) -> Turns:

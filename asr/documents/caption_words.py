@@ -6,14 +6,13 @@ from itertools import groupby, repeat
 from operator import itemgetter
 
 from asr.documents.cues import INNER_STAMP, MARKUP, VOICE, Cue, plain, stamp_seconds, unescaped
+from asr.language import CUES, writing_in
 from asr.sentences import make_sentences
-from asr.text import HAN, is_word, word_spans
+from asr.text import is_word, word_spans
 from asr.transcript import Seconds, Sentence, Word
 
 _LABEL = re.compile(r"(?:>>|-)?\s*([^\W\d][\w.' -]{1,30})(?::(?:\s+|$)|：)")
-_ROLE = re.compile(
-    r"(?i)(?:professor|audience|student|instructor|lecturer|teacher|speaker)[\w ]{0,8}|老[师師]|[学學]生"
-)
+_ROLE = re.compile(CUES.speaker_role, re.IGNORECASE)
 _TURN = re.compile(r"^(?:>>+|-(?=\s))\s*")
 _SOUND_WORDS = (
     "MUSIC|APPLAU|LAUGH|CHUCKL|AUDIBLE|INTELLIGIBLE|INDISTINCT|CROSSTALK|CHATTER|SILENCE|PAUSE|COUGH|SIGHS|SNEEZ|GASP"
@@ -23,7 +22,7 @@ _CAPITALS = r"[A-Z ,\"'.-]"
 # Capitals in brackets may also be code, as in A[HASH] and [A, B, C]. They are a sound if they name one, or if they
 # stand apart from the word before and either stand between sentences or are several words.
 _SOUND = re.compile(
-    rf"\[(?:(?i:music|applause|laughter|inaudible)|音[乐樂]|掌[声聲]|笑[声聲])\]|♪"
+    rf"\[(?i:{CUES.sound})\]|♪"
     rf"|(?<![A-Za-z0-9_\])])\[{_CAPITALS}*(?:{_SOUND_WORDS}){_CAPITALS}*\]"
     rf"|(?:^|(?<=[。？！])|(?<=[.?!>-] ))\[[A-Z]{{2}}{_CAPITALS}{{2,}}\](?! ?[a-z=(])"
     rf"|(?<![A-Za-z0-9_\])])\[[A-Z]{{2,}} [A-Z]{_CAPITALS}+\]|\[(?:INAUDIBLE|UNINTELLIGIBLE)[A-Z ]*\]"
@@ -34,14 +33,18 @@ CaptionWord = tuple[Word, str | None, bool]  # a word, its speaker, and whether 
 Stretch = tuple[Seconds, list[tuple[str, str | None, bool]]]  # a start, and the same before words have times
 
 
+def _is_phrase_break(text: str, at: int) -> bool:
+    """Whether there is a space here between two words of a language that needs none."""
+    return text[at : at + 1] == " " and not any(
+        writing_in(side).spaces_between_words for side in (text[at - 1], text[at + 1 : at + 2])
+    )
+
+
 def phrase_words(text: str) -> Iterator[tuple[str, bool]]:
-    """Each word, and whether a space after it marks the end of a Chinese phrase."""
+    """Each word, and whether a space after it marks the end of a phrase."""
     if text.isascii():
         return zip(text.split(), repeat(False))
-    return (
-        (text[a:b], text[b : b + 1] == " " and bool(HAN.match(text[b - 1]) and HAN.match(text[b + 1 : b + 2])))
-        for a, b in word_spans(text)
-    )
+    return ((text[a:b], _is_phrase_break(text, b)) for a, b in word_spans(text))
 
 
 def _speaker_labels(cues: list[Cue]) -> set[str]:

@@ -7,9 +7,10 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from asr.errors import InputError
-from asr.text import HAN
+from asr.language import DEFAULT_WRITING, KNOWN_BY_CHARACTERS, writing_in
 from asr.transcript import Seconds
 
+MIN_BILINGUAL_CUES = 4
 _STAMP = r"(?:(\d+):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,3}))?"
 TIMING = re.compile(rf"^[ \t]*{_STAMP}[ \t]*-+>[ \t]*{_STAMP}.*$", re.MULTILINE)
 INNER_STAMP = re.compile(rf"<{_STAMP}>")
@@ -113,11 +114,11 @@ def unrolled(cues: list[Cue]) -> list[Cue]:
 
 
 def by_language(cues: list[Cue]) -> list[list[Cue]]:
-    """Where most cues pair a Chinese line with its translation, each language is a run of cues of its own."""
-    kinds = [[bool(HAN.search(line)) for line in cue.lines] for cue in cues]
-    if len(cues) < 4 or 2 * sum(len(set(kind)) == 2 for kind in kinds) <= len(cues):
+    """Split bilingual captions, where most cues hold lines in two writing systems, into one run of cues for each."""
+    writings = [list(map(writing_in, cue.lines)) for cue in cues]
+    if len(cues) < MIN_BILINGUAL_CUES or 2 * sum(len(set(row)) == 2 for row in writings) <= len(cues):
         return [cues]
     return [
-        [cue._replace(lines=[x for x, han in zip(cue.lines, kind) if han == chinese]) for cue, kind in zip(cues, kinds)]
-        for chinese in (True, False)
+        [cue._replace(lines=[x for x, w in zip(cue.lines, row) if w is writing]) for cue, row in zip(cues, writings)]
+        for writing in (*KNOWN_BY_CHARACTERS, DEFAULT_WRITING)
     ]

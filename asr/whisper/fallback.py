@@ -7,7 +7,8 @@ import numpy as np
 
 from asr.audio.frames import VAD_FRAME_SECONDS, Window, normalize_gain
 from asr.audio.vad import SPEECH_THRESHOLD, SURE_SPEECH_THRESHOLD
-from asr.text import count_words, join, to_script, units
+from asr.language import to_script, writing_for
+from asr.text import count_words, join, units
 from asr.transcript import Word
 from asr.whisper.decode import Decoded, Request
 from asr.whisper.engine import Engine
@@ -19,8 +20,6 @@ COMPRESSION_RATIO_THRESHOLD = 2.4  # how many times zlib shrinks the text
 MAX_SECONDS_PER_TOKEN = 2.5  # seconds of speech under one token
 MIN_SPLIT_FRAMES = round(1.5 / VAD_FRAME_SECONDS)
 LANGUAGE_THRESHOLD = 0.9  # of a language
-# Without it Whisper mixes the two scripts, seldom punctuates, and turns English terms into Chinese.
-STYLES = {"zh": "好，我们来看一下这个 example，它的 idea 其实很 simple。"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class FallbackDecoder:
 
     def prompt(self, language: str) -> str:
         terms = ", ".join(self.glossary) + "." if self.glossary else ""
-        return " ".join(filter(None, (terms, STYLES.get(language))))
+        return " ".join(filter(None, (terms, writing_for(language).whisper_prompt)))
 
     def decode(self, window: Window, language: str | None, urgent: bool = False, splits: int = 2) -> Hypothesis:
         """Read a window. If the hypothesis is flawed, read its two halves, and keep whichever is better."""
@@ -96,7 +95,8 @@ class FallbackDecoder:
         if not prompt or not said:
             return False
         runs = [" ".join(self.glossary[i : i + 3]) for i in range(len(self.glossary) - 2)]
-        runs += [STYLES[decoded.language][i : i + 18] for i in (0, 12, 20) if decoded.language in STYLES]
+        if style := writing_for(decoded.language).whisper_prompt:
+            runs += [style[i : i + 18] for i in (0, 12, 20)]
         spoken = f" {' '.join(said)} "
         copied = any(f" {' '.join(units(to_script(run)))} " in spoken for run in runs)
         return copied or sum(unit in prompt for unit in said) > 0.6 * len(said)

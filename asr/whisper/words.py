@@ -2,19 +2,17 @@
 
 import codecs
 import math
-import re
 
 import numpy as np
 
 from asr.audio.frames import Window
-from asr.text import HAN_RANGE, to_script, word_spans
+from asr.language import writing_in
+from asr.text import word_spans
 from asr.transcript import Word
 from asr.whisper.checkpoint.assets import Tokenizer
 from asr.whisper.decode import Decoded
 
 CALIBRATION = (0.59, 0.81)  # slope and offset on the log odds, from scripts/fit/confidence.py
-_WIDE = str.maketrans(",.?!;: ﹑", "，。？！；：，，")
-_NARROW_AFTER_HAN = re.compile(rf"(?<=[{HAN_RANGE}])(?:[,?!;:]|\.(?!\.)| (?=[{HAN_RANGE}]))|[,?!](?=[{HAN_RANGE}])|﹑")
 
 
 def _characters(tokens: list[int], tokenizer: Tokenizer) -> tuple[str, list[int], list[int]]:
@@ -39,10 +37,9 @@ def confidence(probs: np.ndarray) -> float:
 
 
 def decoded_words(decoded: Decoded, window: Window, tokenizer: Tokenizer) -> list[Word]:
-    """Words on the player's clock, Chinese ones in Simplified script. Punctuation counts for no time or confidence."""
+    """The window's words, with their times in the recording. Punctuation counts for no time or confidence."""
     text, firsts, ends = _characters(decoded.tokens, tokenizer)
-    if decoded.language != "ja":
-        text = _NARROW_AFTER_HAN.sub(lambda mark: mark.group().translate(_WIDE), to_script(text))
+    text = writing_in(text, decoded.language).normalize_recognized(text)
     words: list[Word] = []
     for a, b in word_spans(text):
         if not (letters := [i for i in range(a, b) if text[i].isalnum()]):

@@ -9,7 +9,8 @@ from typing import Literal, NamedTuple
 from rapidfuzz.distance import Indel, Levenshtein
 
 from asr.errors import InputError
-from asr.text import UNSPACED, is_word, separator, units
+from asr.language.unicode import UNSPACED
+from asr.text import is_word, separator, units
 from asr.transcript import Seconds, format_time
 from pipeline.edits.exports import Export, ListedChapter, Segment
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from rapidfuzz import fuzz
 
-from asr.text import OPENING_MARKS, is_word, join, separator, to_script
+from asr.language import to_script
+from asr.text import OPENING_MARKS, is_word, join, separator
 from asr.transcript import Seconds, Sentence, Transcript
 from pipeline.edits.locate import EDGE_TOKEN, Locator, Pattern
 from pipeline.edits.outline import Outline

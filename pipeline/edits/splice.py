@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from asr.text import UNSPACED, is_word, join, word_offsets, word_spans
+from asr.language.unicode import UNSPACED
+from asr.text import is_word, join, word_offsets, word_spans
 from asr.transcript import Seconds, Sentence, Word
 
 

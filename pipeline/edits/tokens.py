@@ -6,7 +6,8 @@ They don't depend on how Chinese is cut into words, which differs from one trans
 import re
 from functools import lru_cache
 
-from asr.text import COMBINING_RANGE, HAN_RANGE, KANA_RANGE, to_script
+from asr.language import to_script
+from asr.language.unicode import COMBINING_RANGE, HAN_RANGE, KANA_RANGE
 
 EDIT_TOKEN = re.compile(rf"(?:[^\W{HAN_RANGE}{KANA_RANGE}]|[{COMBINING_RANGE}])+|\S")
 

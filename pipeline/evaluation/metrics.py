@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from asr.text import HAN
+from asr.language.unicode import HAN
 from summarize.arrays import find
 from summarize.retrieval.matching import stem, stems
 

@@ -5,7 +5,8 @@ import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from asr.text import HAN, count_words, to_script, word_offsets
+from asr.language import WRITINGS, to_script, writing_for
+from asr.text import count_words, word_offsets
 from asr.transcript import Json, Sentence
 from pipeline.exports.document import Notes
 from pipeline.exports.markdown import link
@@ -13,33 +14,33 @@ from pipeline.exports.templates import templates
 from summarize.notes import CourseRanking
 
 DOUBTFUL = 0.7  # confidence below which a word is marked
-_CHINESE = {
-    "Chapters": "章节",
-    "Key terms": "关键词",
-    "Summary": "摘要",
-    "Transcript": "全文",
-    "Play the summary": "播放摘要",
-    "Stop": "停止",
-    "Length": "长度",
-    "Show what was dropped": "显示删去的字",
-    "Follow playback": "跟随播放",
-    "{0} of {1}, saves {2}": "{0}，全长 {1}，节省 {2}",
-    "{0} of {1} words": "{0} 字，全文 {1} 字",
-    "Lectures": "课程目录",
-    "Courses": "课程",
-    "Other courses": "其他课程",
-    "Glossary": "词汇表",
-    "Topics": "主题分布",
-    "Search the course": "搜索整个课程",
-    "Results: {0}": "{0} 个结果",
-    "{0}: mention {1} of {2}": "{0}：第 {1} 次，共 {2} 次",
-    "question": "提问",
-    "Skip to the transcript": "跳到全文",
-    "Bars show importance. Choose a key term to see where it is said.": "柱高表示重要程度。点关键词可看它的位置。",
-    "Dotted words may be misheard.": "加虚线的字可能听错。",
-    "The recording isn't where it was. Keep it and these notes together.": "找不到录音。请把录音和笔记一起移动。",
-    "Each term leads to where it is first explained.": "每个词链接到第一次讲解它的地方。",
-}
+_LABELS = (
+    "Chapters",
+    "Key terms",
+    "Summary",
+    "Transcript",
+    "Play the summary",
+    "Stop",
+    "Length",
+    "Show what was dropped",
+    "Follow playback",
+    "{0} of {1}, saves {2}",
+    "{0} of {1} words",
+    "Lectures",
+    "Courses",
+    "Other courses",
+    "Glossary",
+    "Topics",
+    "Search the course",
+    "Results: {0}",
+    "{0}: mention {1} of {2}",
+    "question",
+    "Skip to the transcript",
+    "Bars show importance. Choose a key term to see where it is said.",
+    "Dotted words may be misheard.",
+    "The recording isn't where it was. Keep it and these notes together.",
+    "Each term leads to where it is first explained.",
+)
 
 
 class Player(NamedTuple):
@@ -56,17 +57,14 @@ class Listing(NamedTuple):
 
 
 def _locale(lectures: Sequence[Notes]) -> Json:
-    """The page speaks Chinese, in the lectures' script, if most of them do, and English otherwise."""
+    """The page's language tag and labels: in the language and script of most lectures, or else in English."""
     languages = [notes.transcript.language or "en" for notes in lectures]
     language = max(languages, key=languages.count, default="en")
-    if language != "zh":
-        return {"language": language, "words": {key: key for key in _CHINESE}}
+    writing = writing_for(language)
     sample = "".join(sentence.text for notes in lectures[:3] for sentence in notes.transcript.sentences[:50])
-    script = (
-        "traditional" if sum(a != b for a, b in zip(sample, to_script(sample))) > len(sample) / 50 else "simplified"
-    )
-    words = {key: to_script(value, script) for key, value in _CHINESE.items()}
-    return {"language": "zh-Hant" if script == "traditional" else "zh-Hans", "words": words}
+    tag = writing.tag_of_text(sample) or language
+    script = writing.script_of_tag(tag)
+    return {"language": tag, "words": {key: to_script(writing.labels.get(key, key), script) for key in _LABELS}}
 
 
 def _pieces(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
@@ -118,14 +116,13 @@ def course_page(
 ) -> str:
     pages = [link(name, notes.files.get(".html", name)) for notes in lectures]
     texts = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
-    used = {c for c in set().union(*(set("".join(own)) for own in texts)) if HAN.match(c)}
-    forms = used | {to_script(to_script(c), "traditional") for c in used}
+    characters = set().union(*(set("".join(sentences)) for sentences in texts))
     data = {
         "lectures": [
             [n.title, page, own, [s.start for s in n.transcript.sentences]]
             for n, page, own in zip(lectures, pages, texts)
         ],
-        "simplified": {c: simple for c in sorted(forms) if (simple := to_script(c)) != c},
+        "simplified": {a: b for writing in WRITINGS for a, b in writing.script_variants(characters).items()},
     }
     top = max((share for topic in ranking.topics for share in topic.shares), default=1) or 1
     about = {"title": title, "lectures": lectures, "pages": pages, "ranking": ranking, "top": top}

@@ -12,6 +12,7 @@ from natsort import natsort_keygen, ns
 
 from asr.documents.reader import CAPTIONS, DOCUMENTS
 from asr.errors import UsageError, cause
+from asr.language import writing_in
 from pipeline.progress import Outcome
 from pipeline.storage.names import WORK_FOLDER
 
@@ -30,9 +31,6 @@ _BOILERPLATE = re.compile(
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 _OUR_JSON = re.compile(rb'\s*\{\s*"(format":\s*\d+,\s*"(source|title)|settings":\s*\{"models)"')
 OURS = "lecsum's own output"
-_DIGITS = dict(zip("零〇一二两兩三四五六七八九", (0, 0, 1, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9)))
-_POWERS = {"十": 10, "百": 100, "千": 1000}
-_NUMERAL = re.compile(f"[{''.join(_DIGITS)}十百千]+")
 _natural = natsort_keygen(alg=ns.IGNORECASE)
 
 
@@ -60,20 +58,10 @@ class Course:
         return f"{self.folder}/{own}".lstrip("/")
 
 
-def _arabic(numeral: re.Match[str]) -> str:
-    total = digits = 0
-    for character in numeral.group():
-        if character in _POWERS:
-            total, digits = total + (digits or 1) * _POWERS[character], 0
-        else:
-            digits = 10 * digits + _DIGITS[character]
-    return str(total + digits)
-
-
 def natural_order(name: str) -> Any:
-    """2 before 10, 第五講 before 第十講, and "talk" before "talk 2"."""
+    """A sort key that puts 2 before 10, in any language's numerals, and "talk" before "talk 2"."""
     stem, dot, _ = name.rpartition(".")
-    return [_natural(_NUMERAL.sub(_arabic, part)) for part in (stem if dot else name).split("/")], name
+    return [_natural(writing_in(part).numerals_as_digits(part)) for part in (stem if dot else name).split("/")], name
 
 
 def printable_name(name: str) -> str:

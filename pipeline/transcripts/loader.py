@@ -14,7 +14,8 @@ from asr.documents.reader import read_document
 from asr.documents.textfile import check_text_size
 from asr.errors import InputError, RunError, UsageError
 from asr.files import replacing
-from asr.sentences import in_traditional_script
+from asr.language import SCRIPTS
+from asr.sentences import in_script
 from asr.speakers import with_speakers
 from asr.transcript import Recognizer, Transcript
 from pipeline.inputs.discover import Course, Lecture, find_courses, nothing_found
@@ -170,8 +171,10 @@ class TranscriptLoader:
         else:
             transcript = self.store.transcript(ref.key)
             transcript = replace(transcript, recognizer=transcript.recognizer or Recognizer(ref.model, version=1))
-            if ref.script == "traditional":
-                transcript = replace(transcript, sentences=tuple(map(in_traditional_script, transcript.sentences)))
+            if ref.script in SCRIPTS[1:]:  # transcripts are stored in the first
+                transcript = replace(
+                    transcript, sentences=tuple(in_script(s, ref.script) for s in transcript.sentences)
+                )
         if not ref.turns or any(sentence.speaker for sentence in transcript.sentences):  # captions' own names stay
             return transcript
         if any(sentence.start is None for sentence in transcript.sentences):

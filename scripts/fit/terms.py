@@ -18,7 +18,6 @@ from summarize.analysis import Analysis
 from summarize.models.features import join_features
 from summarize.models.mlp import train
 from summarize.models.tables import Tables
-from summarize.terms.lists import TermLister
 from summarize.terms.scoring import PRIORS, listed, term_code
 
 SETS = {"inspec": 2.0, "csl": 2.0, "iir-concepts": 0.5, "vtssum": 4.0, "spliced-ntu-ml": 1.5}
@@ -50,8 +49,7 @@ def main() -> None:
 
     def fit(held_out: int | None) -> Tables:
         kept = [
-            (folds[c.term_table.lecture] != held_out) * np.exp(c.term_table.features["tf"] / 2)
-            for _, _, folds, _, c in courses
+            (folds[c.term_table.lecture] != held_out) * np.sqrt(c.term_table.count) for _, _, folds, _, c in courses
         ]
         weights = np.concatenate([own * share / max(own.sum(), 1) for own, (*_, share, _) in zip(kept, courses)])
         return train(features, targets[:, None], weights, hidden=48, steps=2500, decay=0.3)
@@ -63,9 +61,9 @@ def main() -> None:
         model = fit(fold)
         for name, own, folds, _, course in courses:
             if name:
-                glossary = TermLister(course.replace(term_model=model))
+                lister = course.replace(term_model=model).term_lister
                 for i in np.flatnonzero(folds == fold).tolist():
-                    found = {term_code(term.term) for term in glossary.lecture_terms(i, 10)}
+                    found = {term_code(term.term) for term in lister.lecture_terms(i, 10)}
                     scores[name].append(Overlap.of(len(found & codes(own[i])), len(found), len(codes(own[i]))).f)
     print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})
 

@@ -172,7 +172,11 @@ def boundary_evidence(tokens: TokenTable, every_sentence: bool = False) -> Bound
         "new_turn": turns.starts[sentence],
         "pause": turns.pause[sentence],
     }
-    features |= {"turn_size": turns.size[sentence], "share": turns.share[sentence], "chinese": tokens.chinese[sentence]}
+    features |= {
+        "turn_size": turns.size[sentence],
+        "share": turns.share[sentence],
+        "chinese": tokens.in_language("zh")[sentence],
+    }
     features["longest_pause"] = np.maximum.reduceat(turns.pause, sentence)
     for name, values in (
         ("fillers", tokens.per_sentence(tokens.is_filler)),

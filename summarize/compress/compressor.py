@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.transcript import Sentence, Transcript
-from summarize.compress.guards import CONDITIONS, NEGATION, Guards, allowed_gaps, find_guards, is_spare
+from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards
 from summarize.compress.keeping import keeping_features
 from summarize.compress.render import comma_places, render
 from summarize.compress.search import allot, best_subsequences
 from summarize.compress.significance import Article, Significance
-from summarize.compress.spans import ParsedSpan, parse_sentence
-from summarize.language.english.fluency import readable_gaps
+from summarize.compress.spans import parse_sentence
+from summarize.language import WORDS
+from summarize.language.base import ParsedSpan
 from summarize.language.parser.grammar import Grammar
 from summarize.language.trigram import BOUNDARY_ID, fluency, pack
 from summarize.models.features import CueWords, Features, join_cue_words, join_features
@@ -123,19 +124,19 @@ class Compressor:
 
     def _search(self, item: ScoredSpan, keeping: np.ndarray, weights: ScoreWeights) -> tuple[np.ndarray, np.ndarray]:
         tokens, span, count = self.tokens, item.span, len(item.span.words)
-        free = np.array([span.chinese and is_spare(span, i) for i in range(count)])
+        free = span.language.spare_words(span)
         if weights.stop_words:
             free |= np.isin(span.tags, _STOP_TAGS) & [
-                head >= 0 and not NEGATION.match(w) and w not in CONDITIONS for w, head in zip(span.words, span.heads)
+                head >= 0 and not NEGATION.match(w) and w not in WORDS.conditions
+                for w, head in zip(span.words, span.heads)
             ]
-        free &= ~item.guards.tied | span.chinese & ~self._in_phrase(span)
+        free &= ~item.guards.tied | span.language.compresses_by_clause & ~self._in_phrase(span)
         free &= ~free.all()
         allowed = allowed_gaps(span, item.guards, free)
         sizes = tokens.size[span.tokens]
-        if tokens.languages[tokens.sentence[span.tokens[0]]] == "en" and not weights.stop_words:
-            allowed = readable_gaps(span, allowed)
-        if span.chinese:  # the model was fitted on English; here a clause's worth lies in its terms
-            keeping = 0.35 + 0.3 * keeping + 0.5 * item.significance
+        if not weights.stop_words:
+            allowed = span.language.readable_gaps(span, allowed)
+        keeping = span.language.keep_probs(keeping, item.significance)
         own = (
             weights.confidence * tokens.confidence[span.tokens]
             + weights.significance * item.significance

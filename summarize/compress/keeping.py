@@ -3,7 +3,7 @@
 import numpy as np
 
 from summarize.compress.guards import Guards, is_number
-from summarize.compress.spans import ParsedSpan
+from summarize.language.base import ParsedSpan
 from summarize.language.treebank import lineage
 from summarize.models.features import CueWords, Features, bucket, hashes
 from summarize.tokens import TokenTable

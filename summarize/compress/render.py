@@ -7,7 +7,8 @@ import numpy as np
 
 from asr.text import OPENING_MARKS, separator, word_offsets
 from asr.transcript import Word
-from summarize.compress.spans import ParsedSpan
+from summarize.language import WORDS
+from summarize.language.base import ParsedSpan
 from summarize.language.treebank import lineage
 from summarize.notes import Line
 from summarize.tokens import TokenTable
@@ -30,6 +31,7 @@ _LEADING_MARKS = re.compile(
 )
 _TRAILING_MARKS = re.compile(r"""(?:\s*(?:[)\]”）」』》】%°]|'')|["'’+*])*""")
 _FINAL_PUNCTUATION = re.compile(r"""[.?!。？！…]+(?:\s*(?:[)\]”」』"]|''))*\s*$""")
+_QUESTION_WORDS = re.compile(WORDS.question, re.IGNORECASE)
 
 
 def _drop_unpaired(source: str, kept: np.ndarray) -> None:
@@ -88,16 +90,15 @@ def render(tokens: TokenTable, sentence: int, number: int, token_ids: np.ndarray
         line += ("" if closes else separator(line, piece)) + piece
     if not kept.all() and (first := re.search(r"\w+", line)) and first.group().islower() and not source.islower():
         line = line[: first.start()] + line[first.start()].upper()[0] + line[first.start() + 1 :]
-    if len(token_ids) and not kept[tokens.end[token_ids[-1]] :].all() and line[-1] in "?？" and not _asks(line):
+    if (
+        len(token_ids)
+        and not kept[tokens.end[token_ids[-1]] :].all()
+        and line[-1] in "?？"
+        and not _QUESTION_WORDS.search(line)
+    ):
+        # A sentence that only ended in ", right?" is no question once that is gone.
         line = line[:-1] + {"?": ".", "？": "。"}[line[-1]]
     return Line(number, line, spans, _words(tokens, sentence, token_ids))
-
-
-def _asks(line: str) -> bool:
-    """A sentence that only ended in ", right?" is no question once that is gone."""
-    english = r"(?i)\b(what|why|how|who|where|which|when)\b|(^\W*|, |\b(so|and|but) )"
-    english += r"(is|are|do|does|did|can|could|will|would|should|has|have|was|were)\b"
-    return bool(re.search(english + "|吗|呢|什么|什麼|怎[么麼]|哪|[谁誰]|多少|(.)[不没沒]\\5", line))
 
 
 def _words(tokens: TokenTable, sentence: int, token_ids: np.ndarray) -> list[Word]:
@@ -128,6 +129,6 @@ def comma_places(span: ParsedSpan, heads: list[int], kept: np.ndarray) -> list[i
             and span.before[b].count(",") == 1
             and (closed in (["advmod"], ["obl"]) or opened in (["conj"], ["acl"], ["advcl"]))
         )
-        if span.chinese or apart or listed or undisturbed:
+        if span.language.compresses_by_clause or apart or listed or undisturbed:
             places.append(b)
     return places

@@ -1,50 +1,19 @@
 """A sentence made ready for compression: its fluent words, and their dependency trees."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
 from itertools import pairwise
 
 import numpy as np
 
-from asr.text import HAN
+from asr.language import writing_in
+from summarize.language import WORDS, language_for
+from summarize.language.base import CLAUSE_ENDS, ParsedSpan
 from summarize.language.parser.grammar import Grammar
 from summarize.language.treebank import TAGS
 from summarize.tokens import TokenTable
 
 MAX_SPAN_WORDS = 70  # words searched together; a longer sentence is taken in parts
 COMMAS = frozenset(",;:、—")
-CLAUSE_ENDS = frozenset(",;?!。")
-_ASIDES = (
-    ("you", "know"),
-    ("i", "mean"),
-    ("you", "see"),
-    ("like",),
-    ("well",),
-    ("right",),
-    ("all", "right"),
-    ("好",),
-    ("对",),
-)
-_TAGS_ON = ("对不对", "对吧", "是吧", "好不好", "你知道吗")
-_DOUBLED = frozenset("had that very many much far long more really so no bye ha".split())  # said twice on purpose
-_JOINERS = frozenset("and but so because which then when if or 那 所以 然后 但是 因为 如果 而且".split())
-
-
-@dataclass(frozen=True)
-class ParsedSpan:
-    """Words of one sentence. A head of -1 marks the root of a tree; there may be several."""
-
-    tokens: np.ndarray
-    words: list[str]  # folded
-    tags: list[str]
-    before: list[str]  # the punctuation before each word, and after the last
-    heads: list[int]
-    relations: list[str]
-    concatenation: np.ndarray  # B(a, b) of equation 8
-    chinese: bool
-
-    def children(self, head: int) -> list[int]:
-        return [i for i, parent in enumerate(self.heads) if parent == head]
 
 
 def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: np.ndarray) -> np.ndarray:
@@ -52,15 +21,15 @@ def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: 
     drop = fillers.copy()
     parted = [True, *(bool(set(marks) & {*COMMAS, "-", "."}) for marks in before[1:-1]), True]
     for i, word in enumerate(words):
-        if (word in ("okay", "ok", "alright") and not (parted[i] or parted[i + 1])) or (
-            i and words[i - 1] in ("is", "'s")
+        if (word in WORDS.ambiguous_fillers and not (parted[i] or parted[i + 1])) or (
+            i and words[i - 1] in WORDS.copulas
         ):
-            drop[i] &= word not in ("okay", "ok", "alright")  # "that is okay"
-        for aside in _ASIDES:
+            drop[i] &= word not in WORDS.ambiguous_fillers  # "that is okay"
+        for aside in WORDS.asides:
             if tuple(words[i : i + len(aside)]) == aside and parted[i] and parted[i + len(aside)]:
                 drop[i : i + len(aside)] = True
         broken = before[i + 1][:1] == "-" and i + 1 < len(words) and words[i + 1].startswith(word) and word.isalpha()
-        drop[i] |= broken or (word in _TAGS_ON and parted[i + 1])
+        drop[i] |= broken or (word in WORDS.tag_questions and parted[i + 1])
     rest = np.flatnonzero(~drop).tolist()
     for at in range(len(rest)):
         for size in (4, 3, 2, 1):
@@ -68,11 +37,11 @@ def disfluent(words: list[str], fillers: np.ndarray, before: list[str], common: 
             said = [words[i] for i in first]
             between = "".join(before[first[0] + 1 : second[0] + 1]) if second else ""
             if second and said == [words[i] for i in second] and not set(between) - {",", "-", "."}:
-                plain = size > 1 or (common[first[0]] and said[0] not in _DOUBLED and said[0] not in "不没试看想说等")
-                plain &= not (
-                    between and HAN.search("".join(said))
-                )  # a Chinese clause often picks up the last one's end
-                drop[first] |= plain and all(len(word) > 1 or not word.isascii() or word in "ai" for word in said)
+                plain = size > 1 or (common[first[0]] and said[0] not in WORDS.doubled)
+                plain &= not (between and language_for(writing_in("".join(said)).code).echoes_clause_ends)
+                drop[first] |= plain and all(
+                    len(word) > 1 or not word.isascii() or word in WORDS.one_letter_words for word in said
+                )
         # "we take the-- we use the list": a few words broken off by a dash, then begun again
         for dash in (n for n in range(at + 1, min(at + 6, len(rest))) if before[rest[n]] in ("--", "—", "-")):
             drop[rest[at:dash]] |= words[rest[dash]] == words[rest[at]] and parted[rest[at]] and common[rest[dash - 1]]
@@ -83,7 +52,8 @@ def _pieces(words: list[str], before: list[str], start: int, end: int) -> Iterat
     """Ranges of at most `MAX_SPAN_WORDS` words, cut where a clause seems to begin."""
     while end - start > MAX_SPAN_WORDS:
         cut = max(
-            range(start + 20, start + MAX_SPAN_WORDS), key=lambda i: (2 * bool(before[i]) + (words[i] in _JOINERS), i)
+            range(start + 20, start + MAX_SPAN_WORDS),
+            key=lambda i: (2 * bool(before[i]) + (words[i] in WORDS.clause_openers), i),
         )
         yield start, cut
         start = cut
@@ -131,10 +101,10 @@ def parse_sentence(tokens: TokenTable, sentence: int, grammar: Grammar | None) -
     spoken = spoken[~disfluent(words, tokens.is_filler[spoken], before, tokens.zipf[spoken] >= 5.5)]
     words, before = read(spoken)
     tags = tokens.tags[spoken].tolist()
-    chinese = bool(tokens.chinese[sentence])
+    language = language_for(tokens.languages[sentence])
+    by_clause = language.compresses_by_clause or not grammar
     for start, end in _pieces(words, before, 0, len(words)):
-        # Chinese strings whole clauses together with commas, and its parser is surer of one at a time.
-        cuts = [i for i in range(start + 1, end) if (chinese or not grammar) and set(before[i]) & CLAUSE_ENDS]
+        cuts = [i for i in range(start + 1, end) if by_clause and set(before[i]) & CLAUSE_ENDS]
         heads = list[int]()
         relations = list[str]()
         links = np.zeros((end - start, end - start))
@@ -146,5 +116,5 @@ def parse_sentence(tokens: TokenTable, sentence: int, grammar: Grammar | None) -
             relations += names
         names = [TAGS[tag] for tag in tags[start:end]]
         yield ParsedSpan(
-            spoken[start:end], words[start:end], names, before[start : end + 1], heads, relations, links, chinese
+            spoken[start:end], words[start:end], names, before[start : end + 1], heads, relations, links, language
         )

@@ -10,8 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from asr.text import HAN
-from summarize.language.lexicon import dictionary_tags, fold
+from summarize.language import language_of_word
+from summarize.language.lexicon import fold
 from summarize.language.treebank import TAGS, Tree
 from summarize.models.tables import Tables, pack_strings, unpack_strings
 
@@ -22,9 +22,8 @@ _TRAITS = {-2: 2, -1: 5, 0: 99, 1: 5, 2: 2}  # how many of a word's traits count
 def traits(word: str) -> list[str]:
     """What is known of a word on its own, the most telling first. The empty word stands beyond a sentence's ends."""
     low = fold(word)
-    if HAN.match(word):
-        tag = dictionary_tags().get(low, "?")
-        return [f"w{low}", f"d{tag}", f"s{low[-1]}", f"D{tag[0]}", f"l{len(low)}", f"p{low[0]}", f"L{tag}{len(low)}"]
+    if features := language_of_word(word).tagger_features(low):
+        return features
     shape = re.sub(r"(.)\1+", r"\1", re.sub(r"\d", "0", re.sub("[a-z]", "a", re.sub("[A-Z]", "A", word))))[:4]
     endings = [f"s{low[-n:]}" if len(low) > n else "s" for n in (2, 3, 1, 4, 5)]
     return [f"w{low}", f"h{shape}", *endings, f"p{low[:2]}", f"q{low[:4]}", f"H{shape}{low[-2:]}"]

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from asr.errors import InputError
-from asr.text import HAN, to_script
+from asr.language import to_script, writing_in
 from summarize.language.lexicon import split
 
 TAGS = tuple("ADJ ADP ADV AUX CCONJ DET INTJ NOUN NUM PART PRON PROPN PUNCT SCONJ SYM VERB X".split())
@@ -55,7 +55,9 @@ def _conllu(text: str) -> Iterator[Tree]:
                 raise InputError(f"line {number - 1}: the heads of the sentence that ends here form no tree")
             tags = [row[3] if row[3] in TAGS else "X" for row in rows]
             tree = Tree([to_script(row[1]) for row in rows], tags, heads, [row[7].split(":")[0] for row in rows])
-            yield _retokenized(tree, ["SpaceAfter=No" in row[9] or bool(HAN.search(row[1])) for row in rows])
+            yield _retokenized(
+                tree, ["SpaceAfter=No" in row[9] or not writing_in(row[1]).spaces_between_words for row in rows]
+            )
             rows = []
         elif line.strip() and not re.match(r"#|\d+[-.]\d+\t", line):
             if len(fields) < 10 or not fields[6].isdecimal():
@@ -71,7 +73,7 @@ def _is_tree(heads: list[int]) -> bool:
 
 
 def _retokenized(tree: Tree, tight: list[bool]) -> Tree:
-    """Merge the tree's tokens wherever several lie inside one of ours, such as "well-known" or 这个."""
+    """Merge the tree's tokens wherever several lie inside one of ours, such as "well-known"."""
     text = "".join(word + " " * (not joined) for word, joined in zip(tree.words, tight))
     ours = {c.start() + a: c.start() + b for c in re.finditer(r"\S+", text) for a, b in split(c.group())}
     groups: list[list[int]] = []

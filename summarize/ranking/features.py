@@ -127,7 +127,7 @@ def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
         for name in ("weight", "keyness", "new_here", "once"):
             features[f"{name}_{span}"] = relative(np.log1p(10 * _around(sums[name], low, high).clip(0) / (nearby + 5)))
     features |= {
-        "chinese": tokens.chinese,
+        "chinese": tokens.in_language("zh"),
         "next_turn": np.roll(turns.starts, -1),
         "next_pause": np.roll(turns.pause, -1),
     }

@@ -4,23 +4,15 @@ import re
 
 import numpy as np
 
-from asr.text import to_script
+from asr.language import to_script
 from summarize.analysis import Analysis
+from summarize.language import WORDS
 from summarize.models import linear
 from summarize.models.features import CueWords, Features
 from summarize.models.tables import Tables, shipped
 from summarize.ranking.features import sentence_features
 
-LOGISTICS = re.compile(
-    r"\b(homework|problem sets?|assignments?|midterms?|final exam|exams?|quiz(zes)?|office hours?|due (on|by|next|date)"
-    r"|deadlines?|syllabus|piazza|grading|attendance|microphone|projector"
-    r"|can (you|everyone|everybody) (all )?(hear|see)|(take|have|after) (a|the|our) (short |little |quick )?break"
-    r"|any (other |more )?questions|see you (next|on|tomorrow)"
-    r"|thank you|subscribe|welcome (back )?to|good (morning|afternoon))\b"
-)
-LOGISTICS_IN_CHINESE = re.compile(
-    "作业|期中考|期末考|小考|助教|下课|点名|截止|麦克风|听得到|休息一下|休息.分钟|有没有问题|谢谢大家|大家好"
-)
+LOGISTICS = re.compile(WORDS.logistics)
 # Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
 LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 2.0
 DOUBT_MARGIN = 0.04  # only a sentence this far below its lecture's mean confidence is held back
@@ -31,7 +23,7 @@ def priors(analysis: Analysis) -> np.ndarray:
     """Factors for what the fitted model can't know: logistics, the audience's questions, doubtful hearing."""
     tokens = analysis.tokens
     said = (to_script(sentence.text.lower()) for sentence in tokens.sentences)
-    found = [LOGISTICS.search(words) or LOGISTICS_IN_CHINESE.search(words) for words in said]
+    found = list(map(LOGISTICS.search, said))
     about_the_subject = tokens.per_sentence(analysis.keyness >= 0.5) >= 3
     logistics = np.array([match is not None for match in found]) & ~about_the_subject
     weight = tokens.is_word * (1 + tokens.is_content)
@@ -52,7 +44,8 @@ def kinds(features: Features) -> list[np.ndarray]:
 
 def weigh(analysis: Analysis, model: Tables, features: Features, cues: CueWords) -> np.ndarray:
     """For each sentence, about the chance that a person would pick it."""
-    fragment = (analysis.tokens.sizes < np.where(analysis.tokens.chinese, 8, 5)) | (features["structure"] < 0.5)
+    min_words = analysis.tokens.by_sentence(lambda language: language.min_sentence_words)
+    fragment = (analysis.tokens.sizes < min_words) | (features["structure"] < 0.5)
     probs = AVERAGE + linear.predict(model, features, kinds(features), cues)
     probs = np.logaddexp(0, 20 * probs) / 20  # kept above 0
     return probs * priors(analysis) * FRAGMENT_FACTOR**fragment

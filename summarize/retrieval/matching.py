@@ -4,9 +4,9 @@ import re
 import unicodedata
 from functools import lru_cache
 
-from asr.text import HAN, to_script, units
-
-_BLURRED = (("zh", "z"), ("ch", "c"), ("sh", "s"), ("ng", "n"))  # what many speakers of Mandarin don't tell apart
+from asr.language import to_script
+from asr.text import units
+from summarize.language import language_of_word
 
 
 @lru_cache(maxsize=1 << 17)
@@ -19,14 +19,9 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=1 << 17)
 def sound(unit: str) -> str:
-    """A Han character's pinyin without its tone, or a word's Metaphone code."""
-    if HAN.match(unit):
-        from pypinyin import lazy_pinyin
-
-        syllable: str = lazy_pinyin(unit)[0]
-        for full, blurred in _BLURRED:
-            syllable = syllable.replace(full, blurred)
-        return syllable
+    """A code for how a word or character sounds: its language's own, or else Metaphone with voicing ignored."""
+    if code := language_of_word(unit).phonetic_code(unit):
+        return code
     import jellyfish
 
     code = jellyfish.metaphone(re.sub(r"(?<=..[^su])s$", "", unit)) if unit.isascii() and unit.isalpha() else ""

@@ -5,15 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from summarize.arrays import ranges
+from summarize.language import WORDS
 from summarize.models.features import Features
-from summarize.terms.phrases import Candidates, Terms
+from summarize.terms.phrases import Candidates
 from summarize.tokens import RECOGNIZED_COLUMNS, TAG_INDEX, TokenTable, tag_set
-from summarize.topics.model import TopicModel
-
-NAMING = frozenset(
-    "called call calls named termed known define defined defines 叫做 叫作 叫 称为 称之为 所谓 定义".split()
-)
-
+from summarize.topics.model import Terms, TopicModel
 
 _PROSODIC = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
 
@@ -24,6 +20,7 @@ class TermTable:
 
     lecture: np.ndarray
     gram: np.ndarray
+    count: np.ndarray  # how often the lecture says it
     row: np.ndarray  # of each of the candidates' occurrences
     named: np.ndarray  # for each occurrence, whether it follows words such as "is called"
     features: Features
@@ -31,7 +28,7 @@ class TermTable:
 
 def _named(tokens: TokenTable, candidates: Candidates) -> np.ndarray:
     """After a naming word, with at most two function words between, and not as part of a longer name."""
-    cue = tokens.among(NAMING)
+    cue = tokens.among(WORDS.naming)
     between = tag_set("DET", "PRON", "ADP", "SCONJ", "PUNCT", "PART", "INTJ")[tokens.tags]
     follows = np.roll(cue, 1)
     for _ in range(2):
@@ -105,6 +102,8 @@ def term_table(
     weight[covered] = topics.significance.amax(1).log1p().cpu().numpy()[term]
     capital = tokens.where(lambda form: form[0].isupper(), as_written=True) & (tokens.begin > 0)
     before, after = tokens.tags[first - 1], np.roll(tokens.tags, -1)[last]
+    is_chinese = tokens.by_word(lambda language, _: language.writing.code == "zh")
+    is_plural = tokens.by_word(lambda language, word: word.endswith(language.plural_endings))
     features = {
         "tf": np.log(count),
         "rate": np.log(count / size),
@@ -116,7 +115,7 @@ def term_table(
         "first_share": (first[example] - opening) / size,
         **{f"length{n}": length == n for n in (1, 2, 3)},
         "letters": np.log(token_mean(tokens.end - tokens.begin) * length),
-        "chinese": token_mean(tokens.is_han),
+        "chinese": token_mean(is_chinese),
         "whole": np.log1p(total(whole)),
         "whole_left": total(candidates.whole[:, 0]) / count,
         "whole_right": total(candidates.whole[:, 1]) / count,
@@ -139,8 +138,8 @@ def term_table(
         "builds_phrases": np.log1p(total(~candidates.whole[:, 1])),
         "heads_phrases": np.log1p(total(~candidates.whole[:, 0])),
         "nouniness": token_mean((np.bincount(lemma, tokens.tags == TAG_INDEX["NOUN"]) / np.bincount(lemma))[lemma]),
-        "plural": total(tokens.where(lambda word: word.endswith("s"))[last]) / count,
-        "latin": token_mean(tokens.chinese[tokens.sentence] & ~tokens.is_han),
+        "plural": total(is_plural[last]) / count,
+        "latin": token_mean(tokens.embeds_latin[tokens.sentence] & ~is_chinese),
         "digits": token_mean(tokens.where(lambda word: any(c.isdigit() for c in word))),
         "capital": token_mean(capital),
         "lte": token_mean(focus),
@@ -149,4 +148,4 @@ def term_table(
         "recurs": (0.5 * np.log(count / 5) - 3 / count + 0.6) * np.log10(size / 300).clip(0, 1),
         "doubt": 1 - token_mean(tokens.confidence),
     }
-    return TermTable(lecture, gram, row, named, features | _prosodic(tokens, token_ids, token_row, len(keys)))
+    return TermTable(lecture, gram, count, row, named, features | _prosodic(tokens, token_ids, token_row, len(keys)))

@@ -1,23 +1,31 @@
-"""From term scores to the lists that people read: key terms, chapter titles and the course's topics."""
+"""From term scores to the lists of key terms that people read."""
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import islice
+from typing import NamedTuple
 
 import numpy as np
 
-from summarize.analysis import Analysis
-from summarize.notes import Chapter, CourseTerm, KeyTerm, Topic
+from summarize.notes import CourseTerm, KeyTerm
+from summarize.terms.features import TermTable
+from summarize.terms.phrases import Candidates
+from summarize.tokens import TokenTable
 
-CHAPTER_TERMS, LECTURE_TERMS, COURSE_TERMS, TOPICS = 5, 25, 100, 12
+CHAPTER_TERMS, LECTURE_TERMS, COURSE_TERMS = 5, 25, 100
 NESTED = 0.6  # a term is left out when better ones account for this share of its uses
 
 
+class ChapterTerm(NamedTuple):
+    key_term: KeyTerm
+    lemmas: set[int]
+
+
 class TermLister:
-    def __init__(self, analysis: Analysis) -> None:
-        self._analysis, self._tokens, self._table = analysis, analysis.tokens, analysis.term_table
-        candidates = analysis.candidates
+    """Lists the key terms of a lecture, a chapter or the course. `scores` has one for each row of the table."""
+
+    def __init__(self, tokens: TokenTable, candidates: Candidates, table: TermTable, scores: np.ndarray) -> None:
+        self._tokens, self._table, self._scores = tokens, table, scores
         self._first, self._gram, self._length = candidates.first, candidates.gram, candidates.length
         self._sentence = self._tokens.sentence[self._first]
         self._by_gram = np.lexsort((self._first, self._gram))
@@ -63,44 +71,27 @@ class TermLister:
         rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
         best = self._distinct(
             self._table.gram[rows],
-            self._analysis.term_scores[rows],
+            self._scores[rows],
             *self._tokens.lecture_offsets[lecture : lecture + 2],
         )
         return [self._key_term(*term) for term in islice(best, most)]
 
-    def chapters(self, lecture: int) -> list[Chapter]:
-        """A chapter's terms are the lecture's that gather in it. Its title is the first three that share no word."""
-        tokens, starts = self._tokens, self._analysis.chapter_starts
-        opening, closing = tokens.lecture_offsets[lecture : lecture + 2]
-        firsts = starts[slice(*starts.searchsorted([opening, closing]))].tolist()
-        chapters = list[Chapter]()
-        for first, end in zip(firsts, [*firsts[1:], closing]):
-            rows, count = np.unique(
-                self._table.row[self._by_place[self._place_starts[first] : self._place_starts[end]]], return_counts=True
-            )
-            share = count / np.exp(self._table.features["tf"][rows])
-            scores = self._analysis.term_scores[rows] ** 0.7 * share * count / (count + 1.5)
-            best = list(islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS))
-            terms = [self._key_term(*term) for term in best]
-            words = set[int]()
-            names = list[str]()
-            for (uses, _), term in zip(best, terms):
-                at = self._first[uses[0]]
-                own = set(tokens.lemma[at : at + self._length[self._gram[uses[0]]]].tolist())
-                if len(names) < 3 and not own & words:
-                    words |= own
-                    names.append(term.term)
-            comma = "、" if tokens.chinese[first:end].mean() > 0.5 else ", "
-            title = comma.join(names) or tokens.sentences[first].text[:40]
-            title = title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
-            chapters.append(Chapter(int(first - opening), title, terms))
-        for number, fixed in enumerate(self._analysis.outlines[lecture]):
-            chapters[number] = replace(chapters[number], title=fixed.title or chapters[number].title, start=fixed.start)
-        return chapters
+    def chapter_terms(self, first: int, end: int) -> list[ChapterTerm]:
+        """The lecture's terms whose uses are concentrated in the sentences from `first` to `end`."""
+        occurrences = self._by_place[self._place_starts[first] : self._place_starts[end]]
+        rows, count = np.unique(self._table.row[occurrences], return_counts=True)
+        share = count / self._table.count[rows]
+        scores = self._scores[rows] ** 0.7 * share * count / (count + 1.5)
+        terms = []
+        for uses, score in islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS):
+            token, length = self._first[uses[0]], self._length[self._gram[uses[0]]]
+            lemmas = set(self._tokens.lemma[token : token + length].tolist())
+            terms.append(ChapterTerm(self._key_term(uses, score), lemmas))
+        return terms
 
     def _course_scores(self) -> np.ndarray:
         """The roots favour a term that many lectures build on over one that a single lecture dwells on."""
-        return np.bincount(self._table.gram, np.sqrt(self._analysis.term_scores), len(self._length))
+        return np.bincount(self._table.gram, np.sqrt(self._scores), len(self._length))
 
     def _explained(self, uses: np.ndarray) -> int:
         """Where it is named, or else first dwelt on: used again soon, in a sentence long enough to say something."""
@@ -124,32 +115,3 @@ class TermLister:
                 CourseTerm(spelling, each[0][1].score, (lecture, int(where - tokens.lecture_offsets[lecture])), each)
             )
         return terms
-
-    def topics(self) -> list[Topic]:
-        """The largest PLSA topics, named by their key terms, in the order in which the course reaches them."""
-        tokens = self._tokens
-        terms = self._analysis.terms
-        lectures = len(self._tokens.lecture_offsets) - 1
-        if not terms.count:
-            return []
-        model = self._analysis.topics
-        given = model.topic_of_term.cpu().numpy()
-        shares = np.zeros((lectures, given.shape[1]))
-        np.add.at(
-            shares,
-            tokens.lecture[self._analysis.chapter_starts],
-            (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy(),
-        )
-        shares /= shares.sum(1, keepdims=True) + 1e-9
-        merit = np.bincount(terms.term, self._analysis.keyness[terms.token] ** 2)
-        example = np.unique(terms.term, return_index=True)[1]
-        largest = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS]
-        topics = []
-        for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
-            best = example[np.argsort(-(merit * given[:, topic] ** 2).round(6), kind="stable")[:3]]
-            names = (
-                tokens.surface(first, first + length - 1)
-                for first, length in zip(terms.token[best], terms.length[best])
-            )
-            topics.append(Topic(", ".join(names), shares[:, topic].round(3).tolist()))
-        return topics

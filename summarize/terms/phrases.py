@@ -5,8 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from summarize.arrays import ranges
-from summarize.language.lexicon import VAGUE, dictionary_tags
+from summarize.language import WORDS
+from summarize.language.base import TermRole
 from summarize.tokens import TAG_INDEX, TokenTable, tag_set
+from summarize.topics.model import Terms
 
 MAX_PHRASE_TOKENS = 4  # tokens
 MIN_COUNT = 3
@@ -41,31 +43,18 @@ def branching_entropy(gram: np.ndarray, neighbour: np.ndarray, grams: int) -> np
     return np.bincount(pairs // width, -share * np.log(share), grams)
 
 
-def _fits_chinese_term(word: str) -> int:
-    """2 if a term can end in this word, 1 if it can only hold it, otherwise 0."""
-    like_a_noun = len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个"
-    kind = dictionary_tags().get(word, "n" if like_a_noun else "")
-    if kind[:1] == "n" or kind in ("vn", "an", "j", "g") or (kind in ("v", "l") and len(word) > 1):
-        return 2
-    return int(kind in ("a", "b", "k") or (kind == "ad" and len(word) > 1))
-
-
 def find_candidates(tokens: TokenTable) -> Candidates:
     lemma = np.where(tokens.is_word, tokens.lemma, -1)
-    participle = tokens.where(lambda word: word.endswith(("ed", "ing")))
+    participle = tokens.by_word(lambda language, word: word.endswith(language.participle_endings))
     noun = tag_set("NOUN", "PROPN")[tokens.tags]
     verb = tokens.tags == TAG_INDEX["VERB"]
-    gerund = tokens.where(lambda word: word.endswith("ing")) & np.roll(noun, 1)
+    gerund = tokens.by_word(lambda language, word: word.endswith(language.gerund_endings)) & np.roll(noun, 1)
     last = tokens.is_content & (noun | verb & gerund)
     inner = last | tokens.is_content & (~verb | participle)
-    if tokens.is_han.any():  # Chinese verbs serve as nouns unchanged, so the dictionary says more here than the tagger
-        fits = (
-            np.array(list(map(_fits_chinese_term, tokens.folded)))[tokens.form]
-            * (tokens.zipf < 6)
-            * ~tokens.among(VAGUE)
-        )
-        last = np.where(tokens.is_han, fits == 2, last)
-        inner = np.where(tokens.is_han, fits > 0, inner)
+    role = tokens.by_word(lambda language, word: int(language.term_role(word)))
+    specific = tokens.is_uncommon & ~tokens.among(WORDS.vague)
+    last = np.where(role == TermRole.BY_TAG, last, specific & (role == TermRole.HEAD))
+    inner = np.where(role == TermRole.BY_TAG, inner, specific & (role != TermRole.NONE))
     solid = np.append(tokens.is_content & (noun | (tokens.tags == TAG_INDEX["ADJ"])), False)
     joined = np.append(tokens.sentence[1:] == tokens.sentence[:-1], False)  # to the next token
     lemma_after = np.where(joined, np.roll(lemma, -1), -1)
@@ -73,8 +62,8 @@ def find_candidates(tokens: TokenTable) -> Candidates:
     lemma_before = np.roll(
         np.where(joined & (tokens.tags != TAG_INDEX["DET"]), lemma, -1), 1
     )  # an article is a boundary too
-    # English hardly ever puts a plural before a noun; such a word is a verb that the tagger missed.
-    plural = tokens.where(lambda word: word.endswith("s")) & tokens.is_inflected
+    # A plural hardly ever comes before a noun; such a word is a verb that the tagger missed.
+    plural = tokens.by_word(lambda language, word: word.endswith(language.plural_endings)) & tokens.is_inflected
     untagged = np.array([tokens.tables(language) is None for language in tokens.languages])[tokens.sentence]
 
     parts, grams = [], 0
@@ -95,17 +84,6 @@ def find_candidates(tokens: TokenTable) -> Candidates:
         goes_on = ~plural[end] & joined[end] & np.append(inner, False)[end + 1] & (lemma_after[end] != lemma[end])
         first, prefix = first[goes_on], prefix[goes_on]
     return Candidates(*map(np.concatenate, zip(*parts)))
-
-
-@dataclass(frozen=True)
-class Terms:
-    """The content words, with each phrase as one term. Arrays run over occurrences, in spoken order."""
-
-    token: np.ndarray
-    term: np.ndarray
-    sentence: np.ndarray
-    length: np.ndarray
-    count: int  # of distinct terms
 
 
 def find_terms(tokens: TokenTable, candidates: Candidates) -> Terms:

@@ -7,7 +7,6 @@ import torch
 from torch import Tensor
 
 from asr.device import choose_device
-from summarize.terms.phrases import Terms
 from summarize.topics import plsa
 
 MAX_TOPICS = 32
@@ -18,6 +17,17 @@ MIN_GPU_OCCURRENCES = 300_000  # term occurrences; an estimate of where the CPU'
 
 def topic_device(name: str | None, occurrences: int) -> torch.device:
     return torch.device("cpu" if name in (None, "auto") and occurrences < MIN_GPU_OCCURRENCES else choose_device(name))
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The content words, with each phrase as one term. Arrays run over occurrences, in spoken order."""
+
+    token: np.ndarray
+    term: np.ndarray
+    sentence: np.ndarray
+    length: np.ndarray
+    count: int  # of distinct terms
 
 
 @dataclass(frozen=True)

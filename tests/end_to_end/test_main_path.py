@@ -22,7 +22,7 @@ from support import (
 )
 
 import pipeline
-from asr.sentences import in_traditional_script
+from asr.sentences import in_script
 from asr.text import count_words
 from asr.transcript import Sentence, Transcript, Word
 from pipeline.transcripts.cache import candidate_keys, transcript_key
@@ -105,11 +105,11 @@ def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_not
     assert rank(marked) < rank(plain)
     analyses = [Analysis([marked]), Analysis([plain])]
     assert np.abs(analyses[0].term_scores - analyses[1].term_scores).max() > 0.01
-    assert np.array_equal(*(own.replace(text=own.text.without("prosody")).term_scores for own in analyses))
+    assert np.array_equal(*(own.replace(tokens=own.tokens.without("prosody")).term_scores for own in analyses))
 
 
 def test_traditional_script_converts_sentence_and_words_together():
-    converted = in_traditional_script(Sentence("头发和发展", words=(Word("头发"), Word("和"), Word("发展"))))
+    converted = in_script(Sentence("头发和发展", words=(Word("头发"), Word("和"), Word("发展"))), "traditional")
     assert (converted.text, [word.text for word in converted.words]) == ("頭髮和發展", ["頭髮", "和", "發展"])
 
 

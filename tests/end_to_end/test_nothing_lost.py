@@ -109,7 +109,7 @@ def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, ct
     assert run.returncode == (130 if stop == signal.SIGINT else -stop)
     [journal] = tmp_path.glob("out/.lecsum/*/*.journal")
     journal.write_bytes(journal.read_bytes() + b'{"until": 99')
-    hear, starts = FallbackDecoder.hear, []
+    hear, starts = FallbackDecoder.decode, []
     monkeypatch.setattr(
         FallbackDecoder,
         "hear",

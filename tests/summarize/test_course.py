@@ -9,7 +9,8 @@ from support import MANDARIN, lectures, transcript
 
 from asr.documents.reader import read_document
 from asr.errors import UsageError
-from asr.text import count_words, to_script
+from asr.language import to_script
+from asr.text import count_words
 from asr.transcript import Sentence, Word
 from pipeline.storage.serialize import to_json
 from summarize.analysis import Analysis

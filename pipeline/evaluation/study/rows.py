@@ -14,7 +14,6 @@ from summarize.analysis import Analysis
 from summarize.course import has_words
 from summarize.notes import Length, Method
 from summarize.ranking.methods import score_sentences, summary_orders
-from summarize.terms.lists import TermLister
 from summarize.tokens import RECOGNIZED_COLUMNS
 
 Ranked = tuple[str, str, list[list[int]], list[list[str]]]  # method, label, and by document its order and its terms
@@ -31,8 +30,8 @@ def _rankings(transcripts: Sequence[Transcript], methods: Sequence[str], device:
         if field and np.isnan(whole.tokens.recognized[:, RECOGNIZED_COLUMNS[field]]).all():
             continue
         analysis = whole.replace(tokens=whole.tokens.without(field)) if field else whole
-        glossary = TermLister(analysis)
-        terms = [[term.term for term in glossary.lecture_terms(i, TOP_TERMS)] for i in range(len(transcripts))]
+        lister = analysis.term_lister
+        terms = [[term.term for term in lister.lecture_terms(i, TOP_TERMS)] for i in range(len(transcripts))]
         for method in ["default"] if field else methods:
             orders = summary_orders(analysis, score_sentences(analysis, method)[1])
             yield method, f"{method} without {field}" if field else method, orders, terms

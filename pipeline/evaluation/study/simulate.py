@@ -10,7 +10,8 @@ import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import Levenshtein
 
-from asr.text import HAN, separator, unit_spans, word_spans
+from asr.language import latin_language, writing_for, writing_in
+from asr.text import separator, unit_spans, word_spans
 from asr.transcript import Sentence, Transcript, Word
 from summarize.language.lexicon import fold, zipf
 from summarize.retrieval.matching import sound
@@ -25,12 +26,13 @@ _VOCABULARY = 20_000
 
 @cache
 def _by_sound(language: str) -> dict[str, list[str]]:
-    """Common words, or for Chinese characters, by their sound; the commonest first."""
+    """Common words, or characters where each counts as a word, by their sound; the commonest first."""
     import wordfreq
 
-    table = defaultdict(list)
+    table, writing = defaultdict(list), writing_for(language)
     for word in wordfreq.top_n_list(language if language in wordfreq.available_languages() else "en", _VOCABULARY):
-        if word.isalpha() and (len(word) == 1 and bool(HAN.match(word)) if language == "zh" else not HAN.search(word)):
+        is_one_unit = writing.spaces_between_words or len(word) == 1
+        if word.isalpha() and is_one_unit and writing_in(word).characters is writing.characters:
             table[sound(word)].append(word)
     return table
 
@@ -38,7 +40,7 @@ def _by_sound(language: str) -> dict[str, list[str]]:
 @lru_cache(maxsize=1 << 16)
 def sound_alikes(word: str, language: str) -> tuple[str, ...]:
     """Up to five other words that sound like this one."""
-    language = "zh" if HAN.match(word) else "en" if language == "zh" else language
+    language = writing_in(word).code or latin_language(language)
     table, own = _by_sound(language), sound(word)
     found = [other for other in table.get(own, ()) if other != word][:30]
     if len(found) < 3:
@@ -54,7 +56,7 @@ def _sounds(language: str) -> list[str]:
 
 def _fates(words: list[str], language: str, rate: float, draw: np.random.Generator) -> list[str | None]:
     """Exactly `rate` of the words get an error: the rare more often, and in clumps."""
-    rarity = {word: 0.0 if HAN.match(word) else max(0.0, 5 - zipf(word, language)) for word in set(words)}
+    rarity = {word: max(0.0, 5 - zipf(word, language)) * writing_in(word).spaces_between_words for word in set(words)}
     shocks = np.sqrt(1 - CLUMPING**2) * draw.standard_normal(len(words))
     risk = np.array(list(itertools.accumulate(shocks.tolist(), lambda before, shock: CLUMPING * before + shock)))
     risk += RARITY * np.array([rarity[word] for word in words])

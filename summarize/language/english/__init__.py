@@ -1,1 +1,74 @@
-""""""
+"""English."""
+
+import re
+
+import numpy as np
+
+from asr.language import writing_for
+from summarize.language.base import Language, ParsedSpan, WordLists
+from summarize.language.english.fluency import readable_gaps
+
+_ENGLISH_WORDS = WordLists(
+    clitic="n['’]t|['’](?:s|re|ve|ll|d|m)",
+    fillers=frozenset(
+        "uh um uhm er erm ah aah eh hm hmm mm mmm mm-hmm uh-huh huh oh yeah yep okay ok 'kay alright".split()
+    ),
+    vague=frozenset(
+        """thing things stuff something anything everything nothing somebody someone anybody everybody kind kinds
+        sort sorts lot lots bunch couple guy guys cannot gonna wanna gotta cetera blah whatever particular
+        same other such different various certain""".split()
+    ),
+    naming=frozenset("called call calls named termed known define defined defines".split()),
+    logistics=(
+        r"\b(?:homework|problem sets?|assignments?|midterms?|final exam|exams?|quiz(zes)?|office hours?"
+        r"|due (on|by|next|date)|deadlines?|syllabus|piazza|grading|attendance|microphone|projector"
+        r"|can (you|everyone|everybody) (all )?(hear|see)|(take|have|after) (a|the|our) (short |little |quick )?break"
+        r"|any (other |more )?questions|see you (next|on|tomorrow)"
+        r"|thank you|subscribe|welcome (back )?to|good (morning|afternoon))\b"
+    ),
+    question=(
+        r"\b(what|why|how|who|where|which|when)\b"
+        r"|(^\W*|, |\b(so|and|but) )(is|are|do|does|did|can|could|will|would|should|has|have|was|were)\b"
+    ),
+    asides=frozenset(
+        tuple(aside.split()) for aside in ("you know", "i mean", "you see", "like", "well", "right", "all right")
+    ),
+    ambiguous_fillers=frozenset(["okay", "ok", "alright"]),
+    copulas=frozenset(["is", "'s"]),
+    doubled=frozenset("had that very many much far long more really so no bye ha".split()),
+    one_letter_words=frozenset("ai"),
+    clause_openers=frozenset("and but so because which then when if or".split()),
+    negation=(
+        "(?:no|not|n't|never|none|nobody|nothing|nowhere|neither|nor|cannot|without|hardly|barely|scarcely|rarely"
+        "|seldom|few|only|almost|nearly|unless|except|less|least|non-.*)$"
+    ),
+    restrictives=frozenset(["only"]),
+    conditions=frozenset("if unless until whether than".split()),
+    article_numerals=frozenset(["one"]),
+    reporting_verbs=frozenset("think guess mean believe suppose say says said added adds told explained know".split()),
+    complementizers=frozenset(["that"]),
+    disjunctions=frozenset(["or", "nor"]),
+    pairing=frozenset(["between", "both", "either", "neither"]),
+    predeterminers=frozenset(["all", "both"]),
+    possessive_markers=frozenset(["'s"]),
+    needed_modifiers=frozenset("how where when why what which too more most as".split()),
+    takes_vowel={"a": False, "an": True},
+)
+
+
+class English(Language):
+    writing = writing_for("en")
+    words = _ENGLISH_WORDS
+    has_shipped_grammar = True
+    participle_endings = ("ed", "ing")
+    gerund_endings = ("ing",)
+
+    def lemma(self, word: str, code: str) -> str:
+        import simplemma
+
+        base = super().lemma(word, code)
+        is_unknown_plural = base == word and re.search(r"..[^sui]s$", word) and not simplemma.is_known(word, code)
+        return word[:-1] if is_unknown_plural else base  # as of a technical word
+
+    def readable_gaps(self, span: ParsedSpan, allowed: np.ndarray) -> np.ndarray:
+        return readable_gaps(span, allowed)

@@ -6,7 +6,7 @@ they catch other faults than the tree's guards do. Each function is about deleti
 
 import numpy as np
 
-from summarize.compress.spans import ParsedSpan
+from summarize.language.base import ParsedSpan
 
 _WAITING = frozenset(("ADP", "DET", "CCONJ", "SCONJ", "PART", "AUX"))  # tags that need something after them
 _VERBS = frozenset(("VERB", "AUX"))

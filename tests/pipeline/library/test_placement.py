@@ -323,7 +323,7 @@ def test_a_lecture_with_only_captions_is_found(put, out):
 def test_pruning_removes_an_interrupted_recognition_of_a_file_that_is_gone(put, out, tmp_path, monkeypatch):
     path = write_media(tmp_path / "a.wav", speech(0, 4))
     with monkeypatch.context() as patch:
-        patch.setattr("pipeline.transcripts.local.normalize", lambda _: 1 / 0)
+        patch.setattr("pipeline.transcripts.local.normalize_prosody", lambda _: 1 / 0)
         assert pipeline.transcribe(path, out, recognition=TINY).failed
     for journals in (1, 0):
         pipeline.transcribe(put("b.srt", "trie"), out, prune=not journals)

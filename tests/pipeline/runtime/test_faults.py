@@ -59,13 +59,13 @@ def test_a_window_that_faults_fails_its_own_recording_and_frees_the_reader(tmp_p
 
 
 def test_speech_that_gives_no_words_is_named(tmp_path, monkeypatch):
-    hear = FallbackDecoder.hear
+    hear = FallbackDecoder.decode
 
     def deaf_at_times(self, window, *rest, **more):
         reading = hear(self, window, *rest, **more)
         return replace(reading, words=[word for word in reading.words if 20 < word.start < 30 or word.start > 50])
 
-    monkeypatch.setattr(FallbackDecoder, "hear", deaf_at_times)
+    monkeypatch.setattr(FallbackDecoder, "decode", deaf_at_times)
     paths = write_media(tmp_path / "a.wav", speech(0, 60)), write_media(tmp_path / "b.wav", speech(0, 9))
     some, all_of_it = pipeline.transcribe(paths, tmp_path / "out", recognition=TINY).outcomes
     times = [

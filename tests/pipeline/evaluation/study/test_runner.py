@@ -38,7 +38,7 @@ def test_a_study_of_audio_writes_its_report_and_resumes(workspace, monkeypatch):
     assert "summary of the clean transcript" in report.read_text()
     assert "torch" in json.loads((out / "study.json").read_bytes())["versions"]
     before = (out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes()
-    monkeypatch.setattr(runner, "measure", lambda *_: pytest.fail("measured again"))
+    monkeypatch.setattr(runner, "condition_rows", lambda *_: pytest.fail("measured again"))
     pipeline.study(workspace / "course", out, references=EXAMPLES / "scripts", design=design)
     assert before == ((out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes())
 
