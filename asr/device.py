@@ -7,7 +7,7 @@ from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
 
-from asr.errors import UsageError, cause
+from asr.errors import Option, bad_option, cause
 
 log = logging.getLogger("lecsum")
 
@@ -25,7 +25,7 @@ def require_device(name: str | None) -> None:
         import torch
 
         if (torch.device(name).index or 0) >= torch.cuda.device_count():
-            raise UsageError(f"--device {name}: torch finds no such GPU; use --device cpu")
+            raise bad_option("device", name, "torch finds no such GPU; use ", Option("device"), " cpu")
 
 
 def gpu_unusable(error: BaseException) -> str:
@@ -33,7 +33,7 @@ def gpu_unusable(error: BaseException) -> str:
 
 
 def choose_device(name: str | None, say: Callable[[str], None] = log.warning) -> str:
-    """What `--device` was given, as cpu, cuda or cuda:N.
+    """Resolve a requested device, or None for the best, to "cpu", "cuda" or "cuda:N".
 
     torch also lists GPUs that its build has no kernels for, and ones that are full, so a GPU must pass a trial.
     """

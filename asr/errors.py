@@ -1,16 +1,41 @@
 """The errors that are worded for the user."""
 
-
-class InputError(Exception):
-    """One input can't be used. The message gives the cause, for the user."""
+from collections.abc import Callable
 
 
-class UsageError(Exception):
+class Option(str):
+    """An option's name in the Python API, as a part of an error's message. Each interface spells it its own way."""
+
+
+class UserFacingError(Exception):
+    """An error whose arguments, joined, are a message for the user."""
+
+    def message(self, spell_option: Callable[[str], str] = str) -> str:
+        return "".join(spell_option(part) if isinstance(part, Option) else str(part) for part in self.args)
+
+    def __str__(self) -> str:
+        return self.message()
+
+
+class InputError(UserFacingError):
+    """One input can't be used. The message gives the cause."""
+
+
+class UsageError(UserFacingError):
     """The call itself is wrong, so no input can be processed. The message gives the fix."""
 
 
-class RunError(Exception):
-    """The work failed, though the input and the call may be sound. The message is for the user."""
+class RunError(UserFacingError):
+    """The work failed, though the input and the call may be sound."""
+
+
+class Cancelled(Exception):
+    """The caller set the run's `cancel` event. Finished work is kept, and the same call carries on from it."""
+
+
+def bad_option(name: str, value: object, *problem: str) -> UsageError:
+    """The error for one option's value, such as "ratio 2: give a number up to 1"."""
+    return UsageError(Option(name), f" {value}: ", *problem)
 
 
 def cause(error: BaseException) -> str:

@@ -7,7 +7,7 @@ import os
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -15,13 +15,12 @@ from typing import Any
 import numpy as np
 
 from asr.device import choose_device, gpu_unusable
-from asr.errors import InputError, UsageError, cause
+from asr.errors import InputError, Option, UsageError, bad_option, cause
 from asr.language import CUES, to_script
 from asr.offline import disable_telemetry, hub_offline
 from asr.text import count_words, join
-from asr.transcript import SAMPLE_RATE, Seconds, Sentence, Transcript
+from asr.transcript import SAMPLE_RATE, Seconds, Sentence, Transcript, Turn
 
-Turn = tuple[Seconds, Seconds, str]
 MAX_DIARIZATION_HOURS = 12  # pyannote needs the whole waveform in memory
 LECTURER_SHARE = 0.5  # of the words
 MIN_TURN_WORDS = 4  # words; a shorter change of speaker inside a sentence is taken for an error
@@ -35,11 +34,13 @@ class Diarizer:
             with warnings.catch_warnings(action="ignore"):  # about its own decoder, which we don't use
                 from pyannote.audio import Pipeline
         except ImportError:
-            raise UsageError("--speakers needs the extra: pip install '.[speakers]' in lecsum's folder") from None
+            raise UsageError(
+                Option("speakers"), " needs the extra: pip install '.[speakers]' in lecsum's folder"
+            ) from None
         import torch
 
         if re.search("precision|cloud", model) and not os.path.isdir(model):  # noqa: PTH112
-            raise UsageError(f"--speaker-model {model}: that pipeline uploads the audio; choose one that runs here")
+            raise bad_option("speaker_model", model, "that pipeline uploads the audio; choose one that runs here")
         try:
             with contextlib.redirect_stdout(io.StringIO()), warnings.catch_warnings(action="ignore"):
                 pipeline = None
@@ -51,8 +52,10 @@ class Diarizer:
                 raise ValueError("access was refused")
         except Exception as error:  # the hub's, YAML's and torch's errors all mean that it can't be used
             raise UsageError(
-                f"--speakers: {model} could not be loaded ({cause(error)}). "
-                "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with --speaker-model"
+                Option("speakers"),
+                f": {model} could not be loaded ({cause(error)}). "
+                "Accept its conditions on huggingface.co and set HF_TOKEN, or give a folder with ",
+                Option("speaker_model"),
             ) from None
         self._pipeline: Any = pipeline
         try:
@@ -62,22 +65,25 @@ class Diarizer:
             pipeline.to(torch.device("cpu"))
         self._bounds = {"min_speakers": fewest, "max_speakers": most}
 
-    def turns(self, blocks: Iterable[np.ndarray]) -> list[Turn]:
-        """From gapless samples that start at time 0. Turns don't overlap, and end with the audio."""
+    def turns(self, blocks: Iterable[np.ndarray], check_stopped: Callable[[], None]) -> list[Turn]:
+        """Diarize gapless samples that start at time 0. Turns don't overlap, and end with the audio.
+
+        `check_stopped` is called after each step, and may raise to end the work.
+        """
         import torch
 
         parts, length = [], 0
         for samples in blocks:
             if length > 3600 * MAX_DIARIZATION_HOURS * SAMPLE_RATE:
-                raise InputError(f"longer than the limit of {MAX_DIARIZATION_HOURS} hours for --speakers")
+                raise InputError(f"longer than the limit of {MAX_DIARIZATION_HOURS} hours for telling speakers apart")
             parts.append(samples)
             length += len(samples)
         audio = {"waveform": torch.from_numpy(np.concatenate(parts))[None], "sample_rate": SAMPLE_RATE}
         with warnings.catch_warnings(action="ignore"):
-            found = self._pipeline(audio, **self._bounds).exclusive_speaker_diarization
+            found = self._pipeline(audio, hook=lambda *_, **__: check_stopped(), **self._bounds)
         turns = [
             (max(0.0, t.start), min(t.end, length / SAMPLE_RATE), name)
-            for t, _, name in found.itertracks(yield_label=True)
+            for t, _, name in found.exclusive_speaker_diarization.itertracks(yield_label=True)
         ]
         return [(round(start, 3), round(end, 3), name) for start, end, name in turns if start < end]
 

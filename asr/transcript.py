@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from asr.errors import InputError
 
 Seconds = float
+Turn = tuple[Seconds, Seconds, str]  # one speaker's start, end and label
 Json = dict[str, Any]
 FORMAT = 1
 SAMPLE_RATE = 16_000

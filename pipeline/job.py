@@ -16,9 +16,9 @@ from pipeline.library.matching import CourseInputs, duplicates
 from pipeline.library.placement import Placed, place
 from pipeline.library.prune import prune, prune_unfinished
 from pipeline.library.recover import Sources, recover
-from pipeline.options import Recognition
-from pipeline.progress import Outcome, Progress, Report, Status
-from pipeline.runtime.faults import ends_the_run, explain
+from pipeline.options import RunRequest
+from pipeline.progress import Outcome, Report, RunMonitor, Status
+from pipeline.runtime.faults import contained
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.names import WORK_FOLDER, suffix_of, usual_name
 from pipeline.storage.output_folder import NOBODY, OutputFolder
@@ -44,12 +44,12 @@ def _identify(
     if not courses and not any(map(is_known, inputs)):
         raise nothing_found(inputs, passed_over)
     for outcome in (outcome for outcome in passed_over if outcome.status == "failed"):
-        job.progress.say(f"{outcome.input}: {outcome.note}")
-    job.progress.stage("Looking at the inputs")
+        job.monitor.say(f"{outcome.input}: {outcome.note}")
+    job.monitor.stage("Looking at the inputs")
     found = []
     for course in courses:
         found.append((course, list(map(job.loader.identify, course.lectures))))
-        job.progress.advance(len(found) / len(courses))
+        job.monitor.advance(len(found) / len(courses))
     return found, passed_over
 
 
@@ -72,7 +72,7 @@ def _gone(job: RunContext, library: Sequence[Placed], pruning: bool) -> list[Out
     """Prune or report the lectures whose inputs are gone."""
     lectures = [x for x in job.catalog.lectures.values() if x.is_gone]
     if pruning:
-        prune(job.output, job.catalog, lectures, job.progress.say)
+        prune(job.output, job.catalog, lectures, job.monitor.say)
         prune_unfinished(job.output, job.catalog, job.recognition)
         for placed in library:
             placed.course.stale |= job.catalog.courses.get(placed.course.id, placed.course).stale
@@ -80,7 +80,7 @@ def _gone(job: RunContext, library: Sequence[Placed], pruning: bool) -> list[Out
     note = "its input is gone; its notes stay until --prune removes them"
     gone = sorted((Outcome(lecture.path, "gone", note) for lecture in lectures), key=lambda outcome: outcome.input)
     for outcome in gone[:MAX_GONE_SHOWN]:
-        job.progress.say(f"{outcome.input}: {note}")
+        job.monitor.say(f"{outcome.input}: {note}")
     return gone
 
 
@@ -109,13 +109,12 @@ def _update(job: RunContext, library: Sequence[Placed]) -> Iterator[Outcome]:
     order += [placed for placed in library if not placed.course.folder and changing]
     last = next((placed for placed in reversed(order) if placed.entries), None)
     for placed in order:
-        try:
+        problems: list[str] = []
+        with contained(problems.append):
             CourseUpdate(job, placed, [] if placed.course.folder else _listings(job, library)).run(placed is last)
-        except Exception as error:
-            if ends_the_run(error):
-                raise
+        for problem in problems:
             job.loader.close()
-            job.progress.say(f"{placed.course.title}: {(problem := explain(error))}")
+            job.monitor.say(f"{placed.course.title}: {problem}")
             for entry in placed.entries:
                 entry.problem = entry.problem or f"its course failed: {problem}"
             if not placed.entries:
@@ -142,29 +141,23 @@ def _outcome(entry: Entry, out: Path) -> Outcome:
     )
 
 
-def run(
-    inputs: Sequence[Path],
-    out: Path,
-    subfolders: bool,
-    pruning: bool,
-    options: Recognition,
-    formats: Sequence[str],
-    summarizer: Summarizer | None,
-    progress: Progress,
-) -> Report:
+def run(request: RunRequest, summarizer: Summarizer | None, monitor: RunMonitor) -> Report:
+    """Add the inputs to the notes, and update every course that changes. Without a `summarizer`, only transcribe."""
+    inputs, out, options = request.inputs, request.out, request.recognition
+    subfolders, pruning = request.courses, request.prune
     if not (inputs and pruning and (out / WORK_FOLDER).is_dir()):
         require_inputs(inputs)
     with (
-        OutputFolder(out, progress.say) as output,
-        closing(TranscriptLoader(output, options, progress)) as loader,
-        closing(ProcessPool(2)) as workers,  # one makes the index while the other looks at recordings
+        OutputFolder(out, monitor) as output,
+        closing(TranscriptLoader(output, options, monitor)) as loader,
+        closing(
+            ProcessPool(2, monitor.check_cancelled)
+        ) as workers,  # one makes the index while the other looks at recordings
     ):
-        for folder in ("catalog", "edits"):
-            output.sweep(output.work / folder)
-        catalog, corrections = Catalog(out), Corrections(output, loader, progress.say)
-        job = RunContext(output, catalog, loader, corrections, workers, options, formats, summarizer, progress)
+        catalog, corrections = Catalog(out), Corrections(output, loader, monitor.say)
+        job = RunContext(output, catalog, loader, corrections, workers, options, request.formats, summarizer, monitor)
         for message in recover(Sources(output, catalog, loader, corrections, lambda: _hashed(job, inputs), options)):
-            progress.say(message)
+            monitor.say(message)
         found, passed_over = _identify(job, inputs, subfolders, pruning)
         library = place(catalog, found, own_folders=subfolders or len(found) > 1)
         _merge_duplicates(job, library)

@@ -1,4 +1,4 @@
-"""Fitting a user's own key-term ranker or grammar, and loading one."""
+"""Fitting a user's own key-term ranker or grammar."""
 
 import gzip
 import tempfile
@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from asr.documents.textfile import read_text
-from asr.errors import InputError, UsageError, cause
+from asr.errors import InputError, UsageError, bad_option, cause
 from pipeline.inputs.termlist import read_terms
 from pipeline.library.corrections import Corrections
 from pipeline.options import Recognition
-from pipeline.progress import Progress
+from pipeline.progress import RunMonitor
 from pipeline.runtime.memory import gc_paused
 from pipeline.runtime.threads import thread_limit
 from pipeline.storage.output_folder import OutputFolder
@@ -22,10 +22,10 @@ T = TypeVar("T")
 MIN_LISTED_TERMS = 3
 
 
-def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, progress: Progress) -> Path:
+def write_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, monitor: RunMonitor) -> Path:
     wanted = read_terms(terms)
-    with open_inputs(inputs, out.parent, options, progress) as (output, loader, courses):
-        corrections = Corrections(output, loader, progress.say)
+    with open_inputs(inputs, out.parent, options, monitor) as (output, loader, courses):
+        corrections = Corrections(output, loader, monitor.say)
         transcripts = [
             corrections.apply(entry.digest, entry.ref, transcript).transcript
             for course in courses
@@ -40,16 +40,19 @@ def train_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
 
             if len(transcripts) < sum(len(course.lectures) for course in courses) or not has_words(transcripts):
                 raise InputError("nothing was trained, as not every input gave a transcript with words")
+            monitor.stage("Finding the candidate terms")
             course = Analysis(transcripts)
             table = course.term_table
             lists = [set(map(term_code, wanted))] * len(transcripts)
             labels = listed(course.tokens, course.candidates, table, lists)
             if (found := len(set(table.gram[labels].tolist()))) < MIN_LISTED_TERMS or labels.all():
-                raise UsageError(
-                    f"--terms {terms}: {found} of its terms are said in the inputs; "
-                    f"at least {MIN_LISTED_TERMS} must be, among other words"
+                raise bad_option(
+                    "terms",
+                    terms,
+                    f"{found} of its terms are said in the inputs; "
+                    f"at least {MIN_LISTED_TERMS} must be, among other words",
                 )
-            progress.say(f"Learning from {found} of the {len(wanted)} listed terms")
+            monitor.say(f"Learning from {found} of the {len(wanted)} listed terms")
             ranker = fit_ranker(table, log_odds(table, course.term_model), labels)
         return out.parent / output.write(out.name, to_bytes(ranker))
 
@@ -65,8 +68,8 @@ def _parsed(path: Path, parse: Callable[[str], T]) -> T:
         raise UsageError(f"{path}: {cause(error)}") from None
 
 
-def train_grammar(
-    treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, progress: Progress
+def write_grammar(
+    treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, monitor: RunMonitor
 ) -> Path:
     """With 50 trees or more, every tenth is held out, and the accuracy on those is reported."""
     from summarize.language.parser.hypernyms import read_hypernyms
@@ -76,11 +79,16 @@ def train_grammar(
     trees = [tree for path in treebanks for tree in _parsed(path, read_treebank)]
     table = _parsed(hypernyms, read_hypernyms) if hypernyms else {}
     held_out = trees[9::10] if len(trees) >= 50 else []
-    with OutputFolder(out.parent, progress.say) as output:
-        progress.stage(f"Learning from {len(trees) - len(held_out)} trees")
-        tables = build_tables([tree for i, tree in enumerate(trees) if not held_out or i % 10 != 9], table, language)
+    with OutputFolder(out.parent, monitor) as output:
+        monitor.stage(f"Learning from {len(trees) - len(held_out)} trees")
+        tables = build_tables(
+            [tree for i, tree in enumerate(trees) if not held_out or i % 10 != 9],
+            table,
+            language,
+            monitor.check_cancelled,
+        )
         if held_out:
-            progress.say(
+            monitor.say(
                 f"On {len(held_out)} held-out trees: "
                 + ", ".join(f"{k} {v}%" for k, v in accuracy(tables, held_out).items())
             )

@@ -20,6 +20,7 @@ from summarize.tokens import TokenTable
 from summarize.topics.model import Terms, TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
+STAGES = ("terms", "chapter_starts", "topics", "term_scores")  # the slow properties of `Analysis`, in order
 
 
 class Analysis:

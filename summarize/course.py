@@ -1,12 +1,12 @@
 """Ranking a whole course: the fast line of the pipeline."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from asr.text import count_words
 from asr.transcript import Transcript
-from summarize.analysis import Analysis
+from summarize.analysis import STAGES, Analysis
 from summarize.chapters.titles import titled_chapters
 from summarize.notes import CourseRanking, FixedChapter, Method, Ranking, Topic
 from summarize.ranking.methods import score_sentences, summary_orders
@@ -46,11 +46,22 @@ def rank(analysis: Analysis) -> CourseRanking:
 
 
 def rank_course(
-    transcripts: Sequence[Transcript], method: Method | None = None, outlines: Sequence[Sequence[FixedChapter]] = ()
+    transcripts: Sequence[Transcript],
+    method: Method | None = None,
+    outlines: Sequence[Sequence[FixedChapter]] = (),
+    between_stages: Callable[[], None] = lambda: None,
 ) -> CourseRanking:
-    """Chapters, key terms and the order of sentences for each lecture. `Length.cut` then makes a summary."""
+    """Find each lecture's chapters, key terms and order of sentences. `Length.cut` then makes a summary.
+
+    `outlines` has the chapters that the user set. `between_stages` may raise to stop the work.
+    """
     if not has_words(transcripts):
         return CourseRanking(
             [Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts]
         )
-    return rank(Analysis(transcripts, method, outlines))
+    analysis = Analysis(transcripts, method, outlines)
+    for stage in STAGES:
+        between_stages()
+        getattr(analysis, stage)
+    between_stages()
+    return rank(analysis)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from asr.errors import UsageError
+from asr.errors import Option, UsageError, bad_option
 from asr.text import count_words
 from asr.transcript import Json, Seconds, Sentence, Word
 
@@ -16,12 +16,12 @@ PAPER_METHODS = ("lte", "lte-rw", "key", "key-rw")
 BASELINES = ("lead", "longest", "random", "lexrank")
 METHODS = ("default", *PAPER_METHODS, *BASELINES)
 PRESETS = ("default", "paper")
-WORDS_A_MINUTE = 150  # for --minutes on text without times
+WORDS_A_MINUTE = 150  # for a length in minutes on text without times
 
 
 @dataclass(frozen=True)
 class Method:
-    """How sentences are ranked. `grammars`, by language, and `ranker` are tables made by `lecsum train`."""
+    """How sentences are ranked. `grammars`, by language, and `ranker` are tables that the user trained."""
 
     name: str = "default"
     chapters: int | None = None
@@ -32,13 +32,13 @@ class Method:
 
     def __post_init__(self) -> None:
         if self.name not in METHODS:
-            raise UsageError(f"--method {self.name}: choose one of {', '.join(METHODS)}")
+            raise bad_option("method", self.name, f"choose one of {', '.join(METHODS)}")
         if self.chapters is not None and self.chapters < 1:
-            raise UsageError(f"--chapters {self.chapters}: give 1 or more")
+            raise bad_option("chapters", self.chapters, "give 1 or more")
         if self.focus is not None and not count_words(self.focus):
-            raise UsageError("--focus: give a topic in words")
+            raise UsageError(Option("focus"), ": give a topic in words")
         if self.focus and self.name not in ("default", "lte-rw", "key-rw"):
-            raise UsageError(f"--focus starts the walk, and --method {self.name} has none")
+            raise UsageError(Option("focus"), " starts the walk, and ", Option("method"), f" {self.name} has none")
 
 
 @dataclass(frozen=True)
@@ -52,10 +52,10 @@ class Length:
     def __post_init__(self) -> None:
         given = {name: value for name, value in vars(self).items() if value is not None}
         if len(given) > 1:
-            raise UsageError("give only one of --ratio, --words and --minutes")
+            raise UsageError("give only one of ", Option("ratio"), ", ", Option("words"), " and ", Option("minutes"))
         for name, value in given.items():
             if not 0 < value < math.inf or (name == "ratio" and value > 1):
-                raise UsageError(f"--{name} {value}: give a number above 0" + ", up to 1" * (name == "ratio"))
+                raise bad_option(name, value, "give a number above 0" + ", up to 1" * (name == "ratio"))
 
     def cut(
         self, sentences: Sequence[Sentence], order: Sequence[int], counts: Sequence[int] | None = None

@@ -11,7 +11,8 @@ from contextlib import contextmanager, nullcontext
 from rich import progress as bars
 from rich.console import Console
 
-from asr.errors import UsageError
+from asr.errors import UsageError, UserFacingError
+from pipeline.cli.options import as_flag
 from pipeline.progress import INTERRUPTED, Progress, Report
 from pipeline.runtime.faults import explain
 
@@ -59,7 +60,8 @@ class Terminal(Progress):
             self._logged = int(10 * share)
             self.say(f"{task.description}: {share:.0%}, about {elapsed * (1 - share) / share:.0f} s left")
 
-    def close(self, report: Report, what: str) -> None:
+    def finish(self, report: Report, what: str) -> None:
+        """Say how the run went, and exit with status 1 if an input failed."""
         counts = Counter[str](outcome.status for outcome in report.outcomes)
         counts.update({"gone": len(report.gone), "skipped": len(report.passed_over)})
         statuses = "done", "reused", "failed", "gone", "skipped"
@@ -73,25 +75,25 @@ class Terminal(Progress):
 
 
 class _ToTerminal(logging.Handler):
-    def __init__(self, shown: Terminal) -> None:
+    def __init__(self, terminal: Terminal) -> None:
         super().__init__()
-        self._shown = shown
+        self._terminal = terminal
 
     def emit(self, record: logging.LogRecord) -> None:
         for line in self.format(record).splitlines():
-            self._shown.say(line)
+            self._terminal.say(line)
 
 
 @contextmanager
-def terminal(verbose: bool) -> Iterator[Terminal]:
+def open_terminal(verbose: bool) -> Iterator[Terminal]:
     """Show the log, and turn what can go wrong into one line and an exit status."""
-    shown, log = Terminal(), logging.getLogger("lecsum")
-    log.addHandler(handler := _ToTerminal(shown))
+    terminal, log = Terminal(), logging.getLogger("lecsum")
+    log.addHandler(handler := _ToTerminal(terminal))
     log.setLevel(logging.DEBUG if verbose else logging.WARNING)
     log.propagate = False
     try:
-        with nullcontext() if shown.bar.disable else shown.bar:
-            yield shown
+        with nullcontext() if terminal.bar.disable else terminal.bar:
+            yield terminal
         return
     except BrokenPipeError:  # as into `head`
         raise
@@ -99,7 +101,8 @@ def terminal(verbose: bool) -> Iterator[Terminal]:
         message = f"stopped: {explain(error)}. Finished work is kept, and the same command carries on"
         status = 1
     except Exception as error:
-        message, status = explain(error), 2 if isinstance(error, UsageError) else 1
+        message = error.message(as_flag) if isinstance(error, UserFacingError) else explain(error)
+        status = 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
         message, status = "interrupted. Finished work is kept, and the same command carries on", INTERRUPTED
     finally:

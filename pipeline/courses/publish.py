@@ -11,7 +11,7 @@ from asr.errors import InputError
 from asr.transcript import Transcript
 from pipeline.edits.exports import EDITABLE
 from pipeline.exports import captions, markdown, pages
-from pipeline.exports.document import Notes, course_json
+from pipeline.exports.document import Notes, PublishedNotes, course_json
 from pipeline.library.catalog import StoredCourse, StoredLecture
 from pipeline.retrieval.index import build_index, passages
 from pipeline.runtime.processes import ProcessPool
@@ -32,6 +32,7 @@ class LectureFiles:
         self._name = course.name(lecture.name)
         self._readable = lecture.is_recording and os.access(lecture.path, os.R_OK)
         self.written: list[str] = []
+        self.by_suffix: dict[str, str] = {}  # the names of those that hold text
         self.problem: str | None = None
 
     def _write(self, suffix: str, content: bytes, origin: str) -> str:
@@ -107,17 +108,20 @@ class LectureFiles:
             yield (
                 ".md",
                 markdown.lecture_markdown(
-                    notes, self._name + ".md", self._address() if self._lecture.is_recording else None
+                    notes,
+                    self._name + ".md",
+                    self.by_suffix.get(".html"),
+                    self._address() if self._lecture.is_recording else None,
                 ),
             )
 
     def write(self, notes: Notes, formats: Collection[str], front: str, reel: bool) -> None:
-        """Write the files, fill in `notes.files`, and remove ours that they replace. `front` is the course page."""
+        """Write the files, and remove ours that they replace. `front` is the course page."""
         ref = self._lecture.ref
         assert ref
         self._leave_earlier_name()
         for suffix, content in self._texts(notes, formats, front):
-            notes.files[suffix] = self._write(
+            self.by_suffix[suffix] = self._write(
                 suffix, content.encode() if isinstance(content, str) else content, ref.origin
             )
         said = [notes.transcript.sentences[line.sentence] for line in notes.summary]
@@ -163,14 +167,14 @@ class CourseFiles:
 
     def write(
         self,
-        lectures: Sequence[Notes],
+        lectures: Sequence[PublishedNotes],
         ranking: CourseRanking,
         formats: Collection[str],
         others: Sequence[pages.Listing],
     ) -> None:
         title = self._course.title
         if "json" in formats:
-            self._write("course.json", to_json(course_json(title, lectures, ranking)))
+            self._write("course.json", to_json(course_json(title, [notes for notes, _ in lectures], ranking)))
         if "md" in formats:
             self._write(
                 "course.md", markdown.course_markdown(title, lectures, ranking, self._course.name("course.md")).encode()

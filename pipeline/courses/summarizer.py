@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from asr.device import gpu_unusable, require_device
@@ -11,44 +11,13 @@ from asr.errors import InputError, UsageError
 from asr.text import count_words
 from asr.transcript import Json, Transcript
 from pipeline.inputs.models import load_model
-from pipeline.options import Recognition
+from pipeline.options import Recognition, SummaryOptions
 from pipeline.runtime.threads import thread_limit
-from pipeline.storage.fingerprints import code_version, fingerprint
-from pipeline.storage.output_folder import OutputFolder
+from pipeline.storage.results import RANKINGS, ResultStore
 from summarize.models.tables import unpack_strings
-from summarize.notes import PRESETS, CourseRanking, FixedChapter, Length, Line, Method
+from summarize.notes import CourseRanking, FixedChapter, Length, Line, Method
 
 MAX_COURSE_WORDS = 10_000_000  # about 1,000 hours
-
-
-@dataclass(frozen=True)
-class SummaryOptions:
-    """What `summarize` was asked, in a form that a course can remember. Files are given by their absolute paths."""
-
-    ratio: float | None = None
-    words: int | None = None
-    minutes: float | None = None
-    method: str = "default"
-    chapters: int | None = None
-    focus: str | None = None
-    compress: float | str | None = None
-    preset: str = "default"
-    corpus: str | None = None
-    ranker: str | None = None
-    grammars: Sequence[str] = ()
-    reel: bool = False
-
-    def __post_init__(self) -> None:
-        keep = self.compress
-        if keep not in (None, "auto") and not (isinstance(keep, int | float) and 0 < keep <= 1):
-            raise UsageError(f"--compress {keep}: give the share of words to keep, above 0 and up to 1, or auto")
-        if self.preset not in PRESETS:
-            raise UsageError(f"--preset {self.preset}: choose {' or '.join(PRESETS)}")
-        if keep is None and (self.corpus or self.preset != "default"):
-            raise UsageError("--corpus and --preset go with --compress")
-
-    def to_json(self) -> Json:
-        return asdict(self)
 
 
 class Summarizer:
@@ -57,7 +26,7 @@ class Summarizer:
     def __init__(self, options: SummaryOptions, recognition: Recognition) -> None:
         self.options, self._threads = options, recognition.threads
         self._length = Length(options.ratio, options.words, options.minutes)
-        # With Ray, `--device cuda` is for the workers; this machine may have no GPU.
+        # With Ray, the device "cuda" is for the workers; this machine may have no GPU.
         device = None if recognition.ray and recognition.device != "cpu" else recognition.device
         require_device(device)
         grammars = [load_model(Path(path), "grammar") for path in options.grammars]
@@ -75,7 +44,7 @@ class Summarizer:
             from pipeline.inputs.corpus import read_corpus
 
             self._corpus = read_corpus(Path(options.corpus))
-        self._ranked_by = code_version(), options.method, options.chapters, options.focus, trained
+        self._ranked_by = options.method, options.chapters, options.focus, trained
         self.identity = self._ranked_by, options.to_json(), self._corpus
 
     @classmethod
@@ -91,11 +60,12 @@ class Summarizer:
 
     def rank(
         self,
-        output: OutputFolder,
+        store: ResultStore,
         course: str,
         texts: str,
         transcripts: Sequence[Transcript],
         outlines: Sequence[Sequence[FixedChapter]],
+        check_cancelled: Callable[[], None],
     ) -> CourseRanking:
         """The ranking is stored while the key `texts` stays, so another length needs neither torch nor analysis."""
 
@@ -106,14 +76,13 @@ class Summarizer:
 
             with thread_limit(self._threads):
                 try:
-                    return rank_course(transcripts, self._method, outlines)
+                    return rank_course(transcripts, self._method, outlines, check_cancelled)
                 except torch.OutOfMemoryError as error:
                     logging.getLogger("lecsum").warning(gpu_unusable(error))
-                return rank_course(transcripts, replace(self._method, device="cpu"), outlines)
+                return rank_course(transcripts, replace(self._method, device="cpu"), outlines, check_cancelled)
 
-        return output.remembered(
-            f"rankings/{course}", fingerprint(texts, self._ranked_by), make, CourseRanking.from_json
-        )
+        key = RANKINGS.key(texts, self._ranked_by)
+        return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course)
 
     def summaries(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[list[Line]]:
         compressor, compress = None, self.options.compress
@@ -133,4 +102,4 @@ class Summarizer:
 def check_size(transcripts: Sequence[Transcript]) -> None:
     texts = [sentence.text for transcript in transcripts for sentence in transcript.sentences]
     if sum(map(len, texts)) > MAX_COURSE_WORDS and sum(map(count_words, texts)) > MAX_COURSE_WORDS:
-        raise InputError(f"over the limit of {MAX_COURSE_WORDS:,} words a course; divide it, with --courses")
+        raise InputError(f"over the limit of {MAX_COURSE_WORDS:,} words a course; divide it into several courses")

@@ -10,14 +10,14 @@ from asr.errors import InputError
 from pipeline.courses.publish import CourseFiles, LectureFiles
 from pipeline.courses.summarizer import Summarizer, check_size
 from pipeline.edits.replay import Corrected
-from pipeline.exports.document import Notes
+from pipeline.exports.document import Notes, PublishedNotes
 from pipeline.exports.pages import Listing
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections, unplaced_note
 from pipeline.library.placement import Member, Placed
 from pipeline.library.prune import remove_summary
 from pipeline.options import Recognition
-from pipeline.progress import Progress
+from pipeline.progress import RunMonitor
 from pipeline.runtime.faults import contained
 from pipeline.runtime.memory import gc_paused
 from pipeline.runtime.processes import ProcessPool
@@ -42,13 +42,19 @@ class RunContext:
     recognition: Recognition
     formats: Sequence[str]
     summarizer: Summarizer | None  # None for `transcribe`
-    progress: Progress
+    monitor: RunMonitor
 
 
 class Loaded(NamedTuple):
     member: Member
     lecture: StoredLecture  # as it will be stored
     corrected: Corrected
+
+
+class _Written(NamedTuple):
+    published: PublishedNotes
+    names: list[str]  # of all its files, audio included
+    results: LectureResults
 
 
 class CourseUpdate:
@@ -73,7 +79,7 @@ class CourseUpdate:
         if member.entry:
             self._job.loader.fail(member.entry, problem)
         else:
-            self._job.progress.say(f"{member.lecture.path}: {problem}")
+            self._job.monitor.say(f"{member.lecture.path}: {problem}")
 
     def _collect_edits(self, member: Member) -> list[str]:
         name = self._course.name(member.lecture.name)
@@ -123,10 +129,11 @@ class CourseUpdate:
             not any(lecture.ref.key in other.history for other in self._job.catalog.lectures.values())
             and lecture.ref.suffix
         ):
-            self._job.loader.store.remove(lecture.ref.key)
+            self._job.loader.cache.remove(lecture.ref.key)
         return self._load(member) if member.lecture.ref else None
 
-    def _write(self, loaded: Loaded, notes: Notes, front: str, reel: bool, written: list[str]) -> LectureResults:
+    def _write(self, loaded: Loaded, notes: Notes, front: str, reel: bool) -> _Written:
+        """Store the lecture in the catalog, and write its files."""
         member, lecture, corrected = loaded
         if self._course.id not in self._job.catalog.courses:
             self._job.catalog.save(self._course)
@@ -135,7 +142,7 @@ class CourseUpdate:
         files = LectureFiles(self._output, self._job.workers, self._course, lecture)
         with contained(partial(self._fail, member), "its notes could not all be written: "):
             files.write(notes, self._formats[lecture.id], front, reel)
-        beside = {suffix: name for suffix, name in notes.files.items() if name != usual_name(name)}
+        beside = {suffix: name for suffix, name in files.by_suffix.items() if name != usual_name(name)}
         if beside != lecture.beside:
             lecture.beside = beside
             self._job.catalog.save(lecture)
@@ -143,9 +150,9 @@ class CourseUpdate:
             self._fail(member, files.problem)
         if member.entry and lecture.ref and lecture.ref.suffix:
             member.entry.fresh = True
-        written += files.written
         warnings = filter(None, (*notes.transcript.warnings, unplaced_note(corrected.unplaced)))
-        return {lecture.id: (next(iter(notes.files.values()), None), "; ".join(warnings))}
+        results: LectureResults = {lecture.id: (next(iter(files.by_suffix.values()), None), "; ".join(warnings))}
+        return _Written(PublishedNotes(notes, files.by_suffix), files.written, results)
 
     def _transcript(self, member: Member) -> LectureResults:
         """Write a lecture that has no summary."""
@@ -154,11 +161,10 @@ class CourseUpdate:
             return results
         if not (loaded := self._load(member)):
             return {}
-        written: list[str] = []
-        results = self._write(loaded, Notes(loaded.lecture.name, loaded.corrected.transcript), "", False, written)
+        written = self._write(loaded, Notes(loaded.lecture.name, loaded.corrected.transcript), "", False)
         if owner not in self._failed:
-            self._output.finish(owner, key, written, results)
-        return results
+            self._output.finish(owner, key, written.names, written.results)
+        return written.results
 
     def _earlier_summary(self, loaded: Loaded) -> Sequence[Line] | None:
         """The summary that the lecture has, if its sentences are the same and this run asks for no new one."""
@@ -173,39 +179,44 @@ class CourseUpdate:
     def _summaries(self, members: Sequence[Member]) -> LectureResults:
         """Write the lectures that have summaries, which are ranked together, and the course's own files."""
         job, course = self._job, self._course
-        summarizer = self._summarizer or Summarizer.remembered(course.options or {}, job.recognition, job.progress.say)
+        summarizer = self._summarizer or Summarizer.remembered(course.options or {}, job.recognition, job.monitor.say)
         formats = self._wanted(course.id, bool(self._summarizer))
         asked = summarizer.identity, formats, self._others
         key = self._files_key(members, asked)
         if (results := self._output.finished(course.id, key)) is not None:
             return results
-        job.progress.stage(f"Reading {course.title}")
+        job.monitor.stage(f"Reading {course.title}")
         if not (read := list(filter(None, map(self._load, members)))):
             return {}
         check_size(transcripts := [loaded.corrected.transcript for loaded in read])
         course.options = summarizer.options.to_json()
         job.catalog.mark_stale(course)
         files = CourseFiles(self._output, job.workers, course)
-        lectures: list[Notes] = []
-        written: list[str] = []
+        lectures: list[PublishedNotes] = []
+        names: list[str] = []
         results = {}
         texts = fingerprint([self._text_key(loaded.lecture) for loaded in read], code_version())
         with files.indexing(
             [(x.lecture.name, x.corrected.transcript) for x in read], texts, job.recognition.threads != 1
         ):
-            ranking = summarizer.rank(self._output, course.id, texts, transcripts, [x.corrected.chapters for x in read])
-            job.progress.stage(f"Writing notes for {course.title}")
-            for loaded, own, summary in zip(read, ranking.lectures, summarizer.summaries(transcripts, ranking)):
-                lectures.append(
-                    Notes(
-                        loaded.lecture.name, loaded.corrected.transcript, own, self._earlier_summary(loaded) or summary
-                    )
-                )
-                results |= self._write(loaded, lectures[-1], files.front, summarizer.options.reel, written)
-                job.progress.advance(len(lectures) / len(read))
+            outlines = [loaded.corrected.chapters for loaded in read]
+            ranking = summarizer.rank(
+                self._output.results, course.id, texts, transcripts, outlines, job.monitor.check_cancelled
+            )
+            job.monitor.stage(f"Writing notes for {course.title}")
+            for loaded, lecture_ranking, summary in zip(
+                read, ranking.lectures, summarizer.summaries(transcripts, ranking)
+            ):
+                summary_lines = self._earlier_summary(loaded) or summary
+                notes = Notes(loaded.lecture.name, loaded.corrected.transcript, lecture_ranking, summary_lines)
+                written = self._write(loaded, notes, files.front, summarizer.options.reel)
+                lectures.append(written.published)
+                names += written.names
+                results |= written.results
+                job.monitor.advance(len(lectures) / len(read))
         files.write(lectures, ranking, formats, self._others)
         if not self._failed & {member.lecture.id for member in members}:
-            self._output.finish(course.id, self._files_key(members, asked), written + files.written, results)
+            self._output.finish(course.id, self._files_key(members, asked), names + files.written, results)
         return results
 
     def run(self, last: bool) -> None:
@@ -220,16 +231,16 @@ class CourseUpdate:
         summarized = [member for member, lecture in usable if lecture.ref and lecture.summarized]
         results: LectureResults = {}
         with gc_paused():
-            job.progress.stage(f"Reading {self._course.title}")
+            job.monitor.stage(f"Reading {self._course.title}")
             for number, member in enumerate(plain, 1):
                 results |= self._transcript(member)
-                job.progress.advance(number / len(plain))
+                job.monitor.advance(number / len(plain))
             if summarized:
                 results |= self._summaries(summarized)
         for member in self._members:
             result, note = results.get(member.lecture.id, (None, ""))
             if note := "; ".join(filter(None, (note if member.entry else "", *unread[member.lecture.id]))):
-                job.progress.say(f"{member.lecture.path}: {note}")
+                job.monitor.say(f"{member.lecture.path}: {note}")
             if member.entry and member.entry.ref:
                 member.entry.result, member.entry.note = result, note
         self._settle(self._course, [member.lecture for member in self._members if member.lecture.ref])

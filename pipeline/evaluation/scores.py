@@ -101,7 +101,7 @@ def _transcript_figures(comparisons: Sequence[Comparison]) -> dict[str, float]:
 
 
 @gc_paused()
-def evaluate(folder: Path, references: Path) -> Json:
+def evaluate_notes(folder: Path, references: Path) -> Json:
     lectures, missing = {}, []
     for source, path in stored_transcripts(folder):
         if (reference := find_reference(references, source)) is None:

@@ -1,9 +1,10 @@
 """A lecture's finished notes, as every export takes them, and their JSON."""
 
 import json
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
 
 from asr.documents.textfile import read_text
 from asr.errors import InputError
@@ -13,13 +14,12 @@ from summarize.notes import Chapter, CourseRanking, KeyTerm, Line, Ranking
 
 @dataclass(frozen=True)
 class Notes:
-    """`ranking` is None after `transcribe`."""
+    """One lecture's notes."""
 
-    source: str
+    source: str  # its name in the course, such as "week1/intro.mp4"
     transcript: Transcript
-    ranking: Ranking | None = None
-    summary: Sequence[Line] = ()
-    files: dict[str, str] = field(default_factory=dict)  # by suffix, the outputs' names under the output folder
+    ranking: Ranking | None = None  # its chapters and key terms; None after `transcribe`
+    summary: Sequence[Line] = ()  # in spoken order
 
     @property
     def title(self) -> str:
@@ -96,6 +96,13 @@ class Notes:
         if line.kept is None:
             return data
         return data | {"original": sentence.text, "kept": line.kept, "words": [word.to_json() for word in line.words]}
+
+
+class PublishedNotes(NamedTuple):
+    """A lecture's notes with the files that they were written to."""
+
+    notes: Notes
+    files: Mapping[str, str]  # by suffix, their names under the output folder
 
 
 def _terms(terms: Sequence[KeyTerm]) -> list[Json]:

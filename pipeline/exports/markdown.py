@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from urllib.parse import quote
 
 from asr.transcript import Seconds, format_time
-from pipeline.exports.document import Notes
+from pipeline.exports.document import Notes, PublishedNotes
 from summarize.notes import CourseRanking
 
 TERMS_SHOWN = 12
@@ -36,9 +36,9 @@ def _moment(start: Seconds | None, page: str | None) -> str:
     )
 
 
-def lecture_markdown(notes: Notes, name: str, media: str | None) -> str:
-    """Times link to the lecture's page, or without one to the recording."""
-    page = link(name, notes.files[".html"]) if ".html" in notes.files else media
+def lecture_markdown(notes: Notes, name: str, html: str | None, media: str | None) -> str:
+    """The file `name`. Times link to the lecture's page, named `html`, or without one to the address `media`."""
+    page = link(name, html) if html else media
     lines = [
         f"# {escape(notes.title)}",
         *(f"> {escape(warning.capitalize())}." for warning in notes.transcript.warnings),
@@ -60,15 +60,16 @@ def lecture_markdown(notes: Notes, name: str, media: str | None) -> str:
     return "\n\n".join(lines) + "\n"
 
 
-def course_markdown(title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str) -> str:
+def course_markdown(title: str, lectures: Sequence[PublishedNotes], ranking: CourseRanking, name: str) -> str:
     lines = [f"# {escape(title)}", "", "## Lectures", ""]
-    for notes in lectures:
-        lines.append(f"- [{escape(notes.title)}]({link(name, notes.files.get('.md', name))})")
+    for notes, files in lectures:
+        lines.append(f"- [{escape(notes.title)}]({link(name, files.get('.md', name))})")
         lines += [f"  - {_moment(notes.chapter_start(c), None)}{escape(c.title)}" for c, _ in notes.chapters]
     lines += ["", "## Key terms", ""]
     for term in ranking.key_terms[:50]:
-        notes, sentence = lectures[term.explained[0]], term.explained[1]
-        page = link(name, notes.files[".html"]) if ".html" in notes.files else None
+        lecture, sentence = term.explained
+        notes, files = lectures[lecture]
+        page = link(name, files[".html"]) if ".html" in files else None
         lines.append(
             f"- **{escape(term.term)}**: {escape(notes.title)} {_moment(notes.start(sentence), page)}".rstrip()
         )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from asr.language import WRITINGS, to_script, writing_for
 from asr.text import count_words, word_offsets
 from asr.transcript import Json, Sentence
-from pipeline.exports.document import Notes
+from pipeline.exports.document import Notes, PublishedNotes
 from pipeline.exports.markdown import link
 from pipeline.exports.templates import templates
 from summarize.notes import CourseRanking
@@ -112,9 +112,10 @@ def lecture_page(
 
 
 def course_page(
-    title: str, lectures: Sequence[Notes], ranking: CourseRanking, name: str, others: Sequence[Listing]
+    title: str, published: Sequence[PublishedNotes], ranking: CourseRanking, name: str, others: Sequence[Listing]
 ) -> str:
-    pages = [link(name, notes.files.get(".html", name)) for notes in lectures]
+    lectures = [notes for notes, _ in published]
+    pages = [link(name, files.get(".html", name)) for _, files in published]
     texts = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
     characters = set().union(*(set("".join(sentences)) for sentences in texts))
     data = {

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from asr.documents.textfile import read_text
-from asr.errors import UsageError, cause
+from asr.errors import Option, UsageError, bad_option, cause
 from asr.text import count_words
 from summarize.compress.significance import Article
 
@@ -19,8 +19,13 @@ def _titled(text: str) -> Article:
 def _pdf(path: Path) -> Iterator[Article]:
     from pypdf import PdfReader
 
-    logging.getLogger("pypdf").setLevel(logging.ERROR)
-    return (_titled(page.extract_text()) for page in PdfReader(path).pages)
+    log = logging.getLogger("pypdf")
+    level = log.level
+    log.setLevel(logging.ERROR)  # it warns of flaws that it reads past
+    try:
+        yield from [_titled(page.extract_text()) for page in PdfReader(path).pages]
+    finally:
+        log.setLevel(level)
 
 
 def _slides(path: Path) -> Iterator[Article]:
@@ -58,7 +63,7 @@ def read_corpus(folder: Path) -> list[Article]:
             try:
                 articles += [a for a in _READERS[path.suffix.lower()](path) if count_words(a.title + a.text)]
             except Exception as error:  # each format's library has errors of its own
-                raise UsageError(f"--corpus: {path} can't be read: {cause(error)}") from None
+                raise UsageError(Option("corpus"), f": {path} can't be read: {cause(error)}") from None
     if not articles:
-        raise UsageError(f"--corpus {folder}: no text found in PDF, PPTX, Markdown or text files there")
+        raise bad_option("corpus", folder, "no text found in PDF, PPTX, Markdown or text files there")
     return articles

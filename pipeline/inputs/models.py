@@ -3,7 +3,7 @@
 import zipfile
 from pathlib import Path
 
-from asr.errors import UsageError, cause
+from asr.errors import bad_option, cause
 from summarize.models.tables import Tables, from_bytes
 
 _REQUIRED_TABLE = {"ranker": "weights", "grammar": "attachments"}
@@ -13,9 +13,9 @@ def load_model(path: Path, kind: str) -> Tables:
     try:
         tables = from_bytes(path.read_bytes())
     except (OSError, ValueError, EOFError, TypeError, zipfile.BadZipFile) as error:
-        raise UsageError(
-            f"--{kind} {path}: {cause(error) if isinstance(error, OSError) else 'not made by lecsum train'}"
+        raise bad_option(
+            kind, path, cause(error) if isinstance(error, OSError) else "not made by lecsum train"
         ) from None
     if _REQUIRED_TABLE[kind] not in tables:
-        raise UsageError(f"--{kind} {path}: not a {kind} made by lecsum train")
+        raise bad_option(kind, path, f"not a {kind} made by lecsum train")
     return tables

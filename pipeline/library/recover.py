@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from pipeline.storage.database import LEDGER_LOST
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.names import COURSE_FILES, REEL, SEARCH_INDEX, stem_of, suffix_of, usual_name
 from pipeline.storage.output_folder import NOBODY, OutputFolder
+from pipeline.storage.results import SPEAKER_TURNS, TRANSCRIPTS
 from pipeline.transcripts.cache import TranscriptRef, likely_keys, turns_key
 from pipeline.transcripts.loader import TranscriptLoader
 
@@ -72,7 +74,7 @@ class _Recovery:
             self._paths[digest].append(path)
         self._origins = {
             ref.origin: ref
-            for key in loader.store.stored_keys()
+            for key in output.results.stored_keys(TRANSCRIPTS)
             for ref in (TranscriptRef(key, "", script=s) for s in SCRIPTS)
         }
         self._origins |= {fingerprint(digest, None): TranscriptRef(digest, digest, "?") for digest in self._paths}
@@ -81,7 +83,7 @@ class _Recovery:
     def _document(self, digest: str, language: str | None) -> TranscriptRef | None:
         for path in (path for path in self._paths[digest] if path.suffix.lower() in DOCUMENTS):
             with suppress(OSError, InputError):
-                if self._loader.store.document(digest).exists():
+                if self._loader.cache.document(digest).exists():
                     return TranscriptRef(digest, digest, path.suffix.lower(), language)
                 if self._output.digest(path) == digest:
                     return self._loader.keep_document(path, language)
@@ -90,7 +92,7 @@ class _Recovery:
     def _ref(self, origin: str, language: str | None, digests: Sequence[str]) -> TranscriptRef | None:
         """The transcript that an output was made from, if it can still be had."""
         if (ref := self._origins.get(origin)) and not ref.suffix:
-            return replace(ref, checksum=self._output.digest(self._loader.store.path(ref.key)))
+            return replace(ref, checksum=self._output.digest(self._output.results.path(TRANSCRIPTS, ref.key)))
         if ref:
             return self._document(ref.key, None)
         return next((self._document(d, language) for d in digests if fingerprint(d, language) == origin), None)
@@ -98,7 +100,9 @@ class _Recovery:
     def _turns(self, digest: str) -> str | None:
         bounds = ((low, high) for low, high in product(_SPEAKER_BOUNDS, repeat=2) if not (low and high and low > high))
         options = (replace(self._options, speakers=True, min_speakers=low, max_speakers=high) for low, high in bounds)
-        return next(filter(self._loader.store.has, (turns_key(digest, own) for own in options)), None)
+        return next(
+            filter(partial(self._output.results.has, SPEAKER_TURNS), (turns_key(digest, own) for own in options)), None
+        )
 
     def _notes(self, names: Sequence[str]) -> Notes | None:
         for name in sorted((n for n in names if suffix_of(n) == ".json"), key=lambda n: not self._output.intact(n)):
@@ -175,7 +179,7 @@ class _Recovery:
         """Tells which differences from this transcript the user made."""
         if not ref.suffix:
             return bool
-        other_code_page = REPLACEMENT_CHARACTER in self._loader.store.document(ref.key).read_bytes().decode(
+        other_code_page = REPLACEMENT_CHARACTER in self._loader.cache.document(ref.key).read_bytes().decode(
             errors="replace"
         )
         return lambda edit: not _is_misreading(edit, other_code_page)
@@ -206,7 +210,9 @@ class _Recovery:
         lecture = StoredLecture(course.id, source, path, digest, path.suffix.lower() not in DOCUMENTS, ref, summarized)
         lecture.beside = {suffix_of(name): name for name in texts if name != usual_name(name) and output.intact(name)}
         lecture.id = owner or lecture.id
-        lecture.history = list({digest, ref.key, ref.turns or ref.key, *filter(self._loader.store.has, keys)})
+        lecture.history = list(
+            {digest, ref.key, ref.turns or ref.key, *filter(partial(self._output.results.has, TRANSCRIPTS), keys)}
+        )
         for name in names:
             output.assign(name, lecture.id)
         yield from self._take_edits(lecture, origin, original, language)

@@ -3,30 +3,20 @@
 import json
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from asr.documents.reader import read_document
-from asr.errors import InputError, UsageError
+from asr.errors import InputError, UsageError, bad_option
 from asr.text import join
-from asr.transcript import Seconds
 from pipeline.library.listing import stored_transcripts
+from pipeline.retrieval.hit import Hit
 from pipeline.retrieval.index import index_tables, passages, read_index, read_passage
 from pipeline.storage.names import SEARCH_INDEX
 from summarize.models.tables import Tables
 from summarize.retrieval.index import Index, sound_features, word_features
 from summarize.retrieval.matching import plain_units
-
-
-@dataclass(frozen=True)
-class Hit:
-    lecture: str  # its source, under its course's folder if there are several
-    sentence: int  # the one that matches best,
-    start: Seconds | None  # and when it is said
-    text: str  # the passage around it
-    score: float
 
 
 def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
@@ -49,19 +39,19 @@ def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
         remedy = (
             "its search index is damaged; run summarize again"
             if stored
-            else "no notes there; give the folder that was --out"
+            else "no notes there; give the folder that summarize wrote"
         )
         raise UsageError(f"{folder}: {remedy}")
 
 
-def search(folder: Path, query: str, limit: int) -> list[Hit]:
+def search_notes(folder: Path, query: str, limit: int) -> list[Hit]:
     def features(text: str) -> set[str]:
         return {*word_features(said := plain_units(text)), *sound_features(said)}
 
     if not (wanted := features(query)):
         raise UsageError("the query has no words")
     if limit < 1:
-        raise UsageError(f"--limit {limit}: give 1 or more")
+        raise bad_option("limit", limit, "give 1 or more")
     hits = []
     for prefix, tables in _indexes(folder):
         scores = Index.from_tables(tables).search(query)

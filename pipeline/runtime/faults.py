@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from asr.errors import InputError, RunError, UsageError, cause
+from asr.errors import Cancelled, UsageError, UserFacingError, cause
 
 log = logging.getLogger("lecsum")
 _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
@@ -16,7 +16,10 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 def ends_the_run(error: BaseException) -> bool:
     """Whether the next input would fare no better."""
-    return isinstance(error, UsageError | sqlite3.Error | InterruptedError) or getattr(error, "errno", None) in _NO_ROOM
+    return (
+        isinstance(error, UsageError | Cancelled | sqlite3.Error | InterruptedError)
+        or getattr(error, "errno", None) in _NO_ROOM
+    )
 
 
 def _clear_damaged_kernels(error: BaseException) -> bool:
@@ -32,14 +35,14 @@ def _clear_damaged_kernels(error: BaseException) -> bool:
 
 def explain(error: BaseException) -> str:
     """One line. An exception that we didn't expect is our fault, and its traceback goes to the log."""
-    if isinstance(error, InputError | RunError | UsageError):
+    if isinstance(error, UserFacingError):
         return str(error)
     log.debug("%r", error, exc_info=error)
     if _clear_damaged_kernels(error):
         return "numba's cache of compiled code was damaged, and has been cleared; run the command again"
     if isinstance(error, OSError | MemoryError | sqlite3.Error):
         return cause(error)
-    return f"a fault in lecsum, not in the input ({type(error).__name__}: {cause(error)}); --verbose shows where"
+    return f"a fault in lecsum, not in the input ({type(error).__name__}: {cause(error)}); the verbose log shows where"
 
 
 @contextmanager

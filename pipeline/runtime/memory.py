@@ -1,4 +1,4 @@
-"""Telling the allocator and the cycle collector what a stage is like."""
+"""Keeping a run's memory, and the time spent collecting it, low. Nothing here outlasts its call."""
 
 import ctypes
 import gc
@@ -6,31 +6,16 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
-
-def _tune_glibc(own_pages_from: int, spare: int) -> None:
+def release_free_memory() -> None:
+    """Have glibc return its free pages to the system. Otherwise each thread's arena keeps hundreds of MB."""
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_MMAP_THRESHOLD, own_pages_from)
-        ctypes.CDLL(None).mallopt(_M_TRIM_THRESHOLD, spare)
-
-
-@contextmanager
-def freeing_at_once() -> Iterator[None]:
-    """Have glibc give back freed blocks from the size of a window's samples up.
-
-    Else each of our threads keeps its own, by the hundred MB. Smaller ones it must keep: the decoder reuses them.
-    """
-    _tune_glibc(1_400_000, 1 << 23)
-    try:
-        yield
-    finally:
-        _tune_glibc(1 << 25, 1 << 26)  # as high as glibc takes them by itself
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @contextmanager
 def gc_paused() -> Iterator[None]:
-    """A course is millions of small objects and no cycles; the collector would walk them all again and again."""
+    """Pause the cycle collector. A course is millions of small objects without cycles, which it would scan in vain."""
     enabled = gc.isenabled()
     gc.disable()
     try:

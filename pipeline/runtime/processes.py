@@ -34,6 +34,12 @@ class _Child:
         self._relay = threading.Thread(target=self._log_stderr, daemon=True)
         self._relay.start()
 
+    def stop(self) -> None:
+        """Kill the process, and close its pipes."""
+        self.process.kill()
+        with suppress(BrokenPipeError), self.process:
+            self._relay.join()
+
     def _log_stderr(self) -> None:
         assert self.process.stderr
         for line in self.process.stderr:
@@ -53,7 +59,7 @@ class _Child:
         watchdog.start()
         try:
             return pickle.load(self.process.stdout)
-        except (EOFError, pickle.UnpicklingError):
+        except (EOFError, pickle.UnpicklingError, ValueError):  # the last if `stop` has closed the pipe
             status = self.process.wait()
             self._relay.join(1)
             watchdog.join(0.05)
@@ -72,14 +78,15 @@ class _Child:
 class Stream(Iterator[Any]):
     """A child's results. It holds the child until they end or it is closed, which any thread may do."""
 
-    def __init__(self, child: _Child, release: Callable[[_Child | None], None]) -> None:
-        self._child, self._release = child, release
+    def __init__(self, child: _Child, release: Callable[[_Child | None], None], check: Callable[[], None]) -> None:
+        self._child, self._release, self._check_cancelled = child, release, check
         self._open = threading.Semaphore()
         self._ended = False
 
     def __next__(self) -> Any:
         try:
             while not self._ended:
+                self._check_cancelled()
                 kind, value = self._child.receive()
                 if kind == "end":
                     self._ended = True
@@ -102,7 +109,8 @@ class Stream(Iterator[Any]):
 class ProcessPool:
     """Up to `count` children, started when needed and reused."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, check_cancelled: Callable[[], None] = lambda: None) -> None:
+        self._check_cancelled = check_cancelled
         self._idle: queue.LifoQueue[_Child | None] = queue.LifoQueue()
         self._started: list[_Child] = []
         self._closed, self._count, self._starting = False, 0, threading.Lock()
@@ -118,8 +126,7 @@ class ProcessPool:
             self._closed = True
         self._idle.put(None)
         for child in self._started:
-            child.process.kill()
-            child.process.wait()
+            child.stop()
 
     def _ready(self, child: _Child | None) -> _Child:
         with self._starting:
@@ -139,7 +146,7 @@ class ProcessPool:
         except BaseException:
             self._idle.put(None)
             raise
-        return Stream(child, self._idle.put)
+        return Stream(child, self._idle.put, self._check_cancelled)
 
 
 def _for_parent(error: BaseException) -> Exception:

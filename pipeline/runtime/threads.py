@@ -1,8 +1,13 @@
 """How many cores a run may use."""
 
 import os
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from asr.threads import limit_torch_threads
+
+_BLAS_LIMIT_LOCK = threading.RLock()  # the limit is process-wide, so overlapping runs take turns
 
 
 def cores(threads: int | None = None) -> int:
@@ -18,13 +23,7 @@ def thread_limit(threads: int | None) -> Iterator[None]:
     if (limit := cores(threads)) >= (os.cpu_count() or 1):
         yield
         return
-    import torch
     from threadpoolctl import threadpool_limits
 
-    before = torch.get_num_threads()
-    torch.set_num_threads(min(limit, before))
-    try:
-        with threadpool_limits(limit, "blas"):
-            yield
-    finally:
-        torch.set_num_threads(before)
+    with _BLAS_LIMIT_LOCK, limit_torch_threads(limit), threadpool_limits(limit, "blas"):
+        yield

@@ -8,22 +8,23 @@ import os
 import shutil
 import sqlite3
 import zlib
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Collection, Iterable
 from contextlib import suppress
 from pathlib import Path
 from types import TracebackType
-from typing import Any, TypeVar
+from typing import Any
 
 from filelock import FileLock, Timeout
 
-from asr.errors import UsageError, cause
+from asr.errors import bad_option, cause
 from asr.files import remove_partials, write_atomically
+from pipeline.progress import RunMonitor
 from pipeline.storage.database import open_database, save_backup
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.names import WORK_FOLDER, alternatives, usual_name
-from pipeline.storage.serialize import to_json
+from pipeline.storage.results import ResultStore
 
-T = TypeVar("T")
+_LOCK_POLL_SECONDS = 0.1
 NOBODY = ""  # the owner of a file that belongs to no lecture or course
 LARGE_FILE_BYTES = 1 << 26  # bytes from which a file is slow to hash
 
@@ -43,23 +44,33 @@ class OutputFolder:
     theirs, even when we would write the same bytes. An editable file has a *baseline*: its content as we last knew it.
     """
 
-    def __init__(self, out: Path, say: Callable[[str], None]) -> None:
-        self.out, self.work, self._say = out, out / WORK_FOLDER, say
+    def __init__(self, out: Path, monitor: RunMonitor) -> None:
+        self.out = out
+        self.work = out / WORK_FOLDER
+        self.results = ResultStore(self.work)
+        self._say = monitor.say
         self._lock = FileLock(self.work / "lock")
         self._swept: set[Path] = set()
         self._changed = False
         try:
             self.work.mkdir(parents=True, exist_ok=True)
-            try:
-                self._lock.acquire(blocking=False)
-            except Timeout:
-                say(f"Waiting for another lecsum that is writing to {out}")
-                self._lock.acquire()
-            self._db = open_database(self.work, say)
+            self._acquire_lock(monitor)
+            for folder in filter(Path.is_dir, self.work.iterdir()):
+                self.sweep(folder)
+            self._db = open_database(self.work, monitor.say)
         except (OSError, sqlite3.Error) as error:
             self._lock.release()
-            raise UsageError(f"--out {out}: can't write there: {cause(error)}") from None
+            raise bad_option("out", out, f"can't write there: {cause(error)}") from None
         self._root = out.resolve()
+
+    def _acquire_lock(self, monitor: RunMonitor) -> None:
+        for attempt in itertools.count():
+            with suppress(Timeout):
+                self._lock.acquire(timeout=_LOCK_POLL_SECONDS)
+                return
+            if not attempt:
+                monitor.say(f"Waiting for another lecsum that is writing to {self.out}")
+            monitor.check_cancelled()
 
     def __enter__(self) -> "OutputFolder":
         return self
@@ -259,17 +270,6 @@ class OutputFolder:
         if folder not in self._swept:
             self._swept.add(folder)
             remove_partials(folder)
-
-    def remembered(self, name: str, key: str, make: Callable[[], Any], parse: Callable[[Any], T]) -> T:
-        """What `parse` makes of the JSON of what `make` gives. A working file keeps that while the key stays."""
-        path = self.work / f"{name}.json"
-        with suppress(OSError, ValueError, KeyError, TypeError):
-            if (stored := json.loads(path.read_bytes()))["key"] == key:
-                return parse(stored["value"])
-        content = to_json({"key": key, "value": make()})
-        self.sweep(path.parent)
-        write_atomically(path, content)
-        return parse(json.loads(content)["value"])
 
     def finish(self, owner: str, key: str, names: Iterable[str], outcomes: Any) -> None:
         record = json.dumps({"key": key, "names": list(names), "outcomes": outcomes})

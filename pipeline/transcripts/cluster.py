@@ -2,18 +2,22 @@
 
 import logging
 import os
+import signal
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-from asr.errors import UsageError, cause
+from asr.errors import Option, UsageError, bad_option, cause
 from asr.offline import disable_telemetry
 from pipeline.options import Recognition
+from pipeline.progress import Progress, RunMonitor
 from pipeline.runtime.threads import cores
-from pipeline.transcripts.cache import TranscriptCache
+from pipeline.storage.results import ResultStore
 from pipeline.transcripts.local import LocalTranscriber, Task, TaskResult
 
 log = logging.getLogger("lecsum")
@@ -21,20 +25,27 @@ CORES_A_WORKER = 8  # at most, without a GPU
 AT_ONCE = 8  # recordings on one worker, so that short ones share batches
 ATTEMPTS = 4  # of a recording whose worker dies
 SLOW_START = 20  # seconds without any worker, after which the user is told
+_POLL_SECONDS = 0.2
 
 
-class _RayWorker:
-    def __init__(self, options: Recognition, store: TranscriptCache, cores: int) -> None:
+class _RayWorker(Progress):
+    """An actor. It keeps its messages until it next returns a result."""
+
+    def __init__(self, options: Recognition, store: ResultStore, cores: int) -> None:
         self._messages: deque[str] = deque()
         self._made: LocalTranscriber | UsageError
         try:
-            if not store.folder.parent.is_dir():
+            if not store.root.is_dir():
                 raise UsageError(
-                    f"--ray: a worker can't see {store.folder.parent}; all nodes must share --out and the inputs"
+                    Option("ray"),
+                    f": a worker can't see {store.root}; all nodes must share the output folder and the inputs",
                 )
-            self._made = LocalTranscriber(options, store, cores, self._messages.append)
+            self._made = LocalTranscriber(options, store, cores, RunMonitor(self, None))
         except UsageError as error:
             self._made = error
+
+    def say(self, message: str) -> None:
+        self._messages.append(message)
 
     def ready(self) -> None:
         """Returns once Ray has found room for this worker."""
@@ -60,54 +71,75 @@ def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tup
     return sorted([shape for shape in shapes if shape[1]] or shapes, reverse=True)  # one default model for all
 
 
-def keep_to_loopback() -> None:
-    """On any system, this switch keeps a cluster that starts here on loopback. Ray reads it when it is imported."""
-    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+@contextmanager
+def local_cluster(**settings: Any) -> Iterator[None]:
+    """Run a cluster on this machine's loopback interface, without Ray's API server.
 
-
-def start_local(**settings: Any) -> None:
-    """Start a cluster on this machine, without Ray's API server.
-
-    Even with the dashboard and usage statistics off, that process asks the cloud providers' metadata addresses where
+    Even with the dashboard and usage statistics off, that server asks the cloud providers' metadata addresses where
     it is running. Ray has no option against starting it.
     """
+
+    # Despite its name, the variable keeps a cluster on loopback on any system. Ray's child processes read it; this
+    # one read it into the constant when it imported Ray.
+    with (
+        patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
+        patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        patch("ray._private.node.Node.start_api_server", lambda node, **_: setattr(node, "_webui_url", "")),
+        _connection("local", include_dashboard=False, object_store_memory=100_000_000, **settings),
+    ):
+        yield
+
+
+@contextmanager
+def _connection(address: str, **settings: Any) -> Iterator[None]:
+    """Connect to a cluster, and afterwards take back the SIGTERM handler that Ray installs."""
     import ray
 
-    with patch("ray._private.node.Node.start_api_server", lambda node, **_: setattr(node, "_webui_url", "")):
-        ray.init("local", include_dashboard=False, object_store_memory=100_000_000, **settings)
+    handler = signal.getsignal(signal.SIGTERM)
+    try:
+        ray.init(address, **settings)
+        yield
+    finally:
+        ray.shutdown()
+        if handler is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, handler)
 
 
 class RayTranscriber:
-    def __init__(self, options: Recognition, store: TranscriptCache, say: Callable[[str], None]) -> None:
+    """Shares recordings out among Ray actors, each of which runs a `LocalTranscriber`."""
+
+    def __init__(self, options: Recognition, store: ResultStore, monitor: RunMonitor) -> None:
         disable_telemetry()
-        self._say = say
-        if local := options.ray == "local":
-            keep_to_loopback()
         try:
             import ray
         except ImportError:
-            raise UsageError("--ray needs the extra: pip install '.[ray]' in lecsum's folder") from None
-        self._ray, self._ours = ray, not ray.is_initialized()
+            raise UsageError(Option("ray"), " needs the extra: pip install '.[ray]' in lecsum's folder") from None
+        self._ray = ray
+        self._say, self._check_cancelled = monitor.say, monitor.check_cancelled
+        self._workers: list[Any] = []
+        with ExitStack() as stack:
+            if not ray.is_initialized():  # otherwise the connection is the caller's, and stays open
+                self._connect(options, stack)
+            actor: Any = ray.remote(max_restarts=-1)(_RayWorker)
+            for count, gpus in self._free_shapes(options):
+                count = min(count, options.threads or count)
+                # Ray shows a worker only its own GPU, so a number in the device's name means nothing there.
+                worker_options = replace(options, device=None if gpus else "cpu")
+                placed = actor.options(num_cpus=count, num_gpus=gpus, max_concurrency=AT_ONCE)
+                self._workers.append(placed.remote(worker_options, store, max(1, count)))
+                stack.callback(ray.kill, self._workers[-1])
+            self.close = stack.pop_all().close
+
+    @staticmethod
+    def _connect(options: Recognition, stack: ExitStack) -> None:
         logs: dict[str, Any] = {"logging_level": logging.ERROR, "log_to_driver": log.isEnabledFor(logging.DEBUG)}
         try:
-            if self._ours and local:
-                start_local(num_cpus=cores(options.threads), **logs)
-            elif self._ours:
-                ray.init(options.ray, **logs)
+            if options.ray == "local":
+                stack.enter_context(local_cluster(num_cpus=cores(options.threads), **logs))
+            else:
+                stack.enter_context(_connection(str(options.ray), **logs))
         except (ConnectionError, ValueError, RuntimeError) as error:
-            raise UsageError(f"--ray {options.ray}: {cause(error)}") from None
-        self._workers: list[Any] = []
-        try:
-            shapes = self._free_shapes(options)
-        except BaseException:
-            self.close()
-            raise
-        actor: Any = ray.remote(max_restarts=-1)(_RayWorker)
-        for count, gpus in shapes:
-            count = min(count, options.threads or count)
-            worker = actor.options(num_cpus=count, num_gpus=gpus, max_concurrency=AT_ONCE)
-            # Ray shows a worker only its own GPU, so a number in --device means nothing there.
-            self._workers.append(worker.remote(replace(options, device=None if gpus else "cpu"), store, max(1, count)))
+            raise bad_option("ray", options.ray, cause(error)) from None
 
     def _free_shapes(self, options: Recognition) -> list[tuple[int, int]]:
         """Workers for what other jobs leave free. If that is nothing, this waits."""
@@ -120,23 +152,28 @@ class RayTranscriber:
             return [s for s in worker_shapes(list(nodes), options.device != "cpu") if s[1] or not needs_gpu]
 
         if not (whole := shapes(node["Resources"] for node in self._ray.nodes() if node["Alive"])):
-            raise UsageError(f"--ray {options.ray}: the cluster has no {wanted}s")
+            raise bad_option("ray", options.ray, f"the cluster has no {wanted}s")
         if str(options.ray).startswith("ray://"):  # Ray's client can't ask what is free on each node
             return whole
         if not (free := shapes(available_resources_per_node().values())):
             self._say(f"Waiting for a free {wanted} on the Ray cluster; other jobs hold them all")
         while not free:
+            self._check_cancelled()
             time.sleep(1)
             free = shapes(available_resources_per_node().values())
         if whole[0][1] and not free[0][1]:
-            self._say("Other jobs hold the cluster's GPUs, so its CPUs do the work; --device cuda would wait for one")
+            self._say("Other jobs hold the cluster's GPUs, so its CPUs do the work; asking for cuda would wait for one")
         return free
 
-    def close(self) -> None:
-        for worker in self._workers:
-            self._ray.kill(worker)
-        if self._ours:
-            self._ray.shutdown()
+    def _first_finished(self, calls: list[Any], idle: bool) -> Any:
+        """Wait for one of these remote calls. `idle` says that no recording has started, so a long wait is reported."""
+        began = time.monotonic()
+        while not (finished := self._ray.wait(calls, timeout=_POLL_SECONDS)[0]):
+            self._check_cancelled()
+            if idle and time.monotonic() > began + SLOW_START:
+                self._say("Waiting for Ray to start a worker; other jobs may have taken the cores or GPUs")
+                idle = False
+        return finished[0]
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, TaskResult]]:
         """Longest first. A recording whose worker dies goes back in the queue, and carries on from its journal."""
@@ -148,9 +185,7 @@ class RayTranscriber:
             while waiting and free:
                 (task, attempt), worker = waiting.popleft(), free.popleft()
                 running[worker.transcribe.remote(task)] = task, attempt, worker
-            if not running and not self._ray.wait(list(starting), timeout=SLOW_START)[0]:
-                self._say("Waiting for Ray to start a worker; other jobs may have taken the cores or GPUs")
-            [finished], _ = self._ray.wait([*starting, *running])
+            finished = self._first_finished([*starting, *running], idle=not running)
             if finished in starting:  # work goes only to workers that have found room
                 free.extendleft([starting.pop(finished)] * places)
                 continue

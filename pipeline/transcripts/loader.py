@@ -20,10 +20,11 @@ from asr.speakers import with_speakers
 from asr.transcript import Recognizer, Transcript
 from pipeline.inputs.discover import Course, Lecture, find_courses, nothing_found
 from pipeline.options import Recognition
-from pipeline.progress import Progress
+from pipeline.progress import RunMonitor
 from pipeline.runtime.faults import contained
 from pipeline.runtime.threads import cores
 from pipeline.storage.output_folder import OutputFolder
+from pipeline.storage.results import TRANSCRIPTS
 from pipeline.transcripts.cache import TranscriptCache, TranscriptRef, candidate_keys, turns_key
 from prosody.features import normalize_prosody
 
@@ -49,9 +50,9 @@ class Entry:
 
 
 class TranscriptLoader:
-    def __init__(self, output: OutputFolder, options: Recognition, progress: Progress) -> None:
-        self._output, self._options, self._progress = output, options, progress
-        self.store = TranscriptCache(output.work)
+    def __init__(self, output: OutputFolder, options: Recognition, monitor: RunMonitor) -> None:
+        self._output, self._options, self._monitor = output, options, monitor
+        self.cache = TranscriptCache(output.results)
         self._transcriber: LocalTranscriber | RayTranscriber | None = None
         self._redone: set[str] = set()
 
@@ -63,7 +64,7 @@ class TranscriptLoader:
 
     def fail(self, entry: Entry, problem: str) -> None:
         entry.problem = problem
-        self._progress.say(f"{entry.lecture.path}: {problem}")
+        self._monitor.say(f"{entry.lecture.path}: {problem}")
 
     def identify(self, lecture: Lecture) -> Entry:
         entry = Entry(lecture)
@@ -77,8 +78,7 @@ class TranscriptLoader:
         """Store a copy, so that the lecture outlasts its input."""
         check_text_size(path)
         key = self._output.digest(path)
-        if not (copy := self.store.document(key)).exists() or self._output.digest(copy) != key:
-            self._output.sweep(copy.parent)
+        if not (copy := self.cache.document(key)).exists() or self._output.digest(copy) != key:
             with path.open("rb") as original, replacing(copy) as file:
                 shutil.copyfileobj(original, file)
         return TranscriptRef(key, key, path.suffix.lower(), language)
@@ -86,23 +86,26 @@ class TranscriptLoader:
     def _recognized(self, digest: str, key: str) -> TranscriptRef:
         model = candidate_keys(digest, self._options)[key]
         return TranscriptRef(
-            key, self._output.digest(self.store.path(key)), script=self._options.script or "", model=model
+            key,
+            self._output.digest(self._output.results.path(TRANSCRIPTS, key)),
+            script=self._options.script or "",
+            model=model,
         )
 
     def _stored(self, entry: Entry) -> TranscriptRef | None:
         """The recording's stored transcript, if it has a sound one. The one that it had before comes first."""
         earlier = entry.earlier
         keys = sorted(candidate_keys(entry.digest, self._options), key=lambda key: not earlier or key != earlier.key)
-        for key in filter(self.store.has, keys):
+        for key in filter(partial(self._output.results.has, TRANSCRIPTS), keys):
             ref = self._recognized(entry.digest, key)
-            if (earlier and ref.checksum == earlier.checksum) or self.store.is_sound(key):
+            if (earlier and ref.checksum == earlier.checksum) or self.cache.has_transcript(key):
                 return ref
-            self._progress.say(f"{entry.lecture.path}: its stored transcript was damaged, so it is recognized again")
-            self.store.remove(key)
+            self._monitor.say(f"{entry.lecture.path}: its stored transcript was damaged, so it is recognized again")
+            self.cache.remove(key)
         return None
 
     def _turns(self, entry: Entry) -> str | None:
-        return key if self.store.is_sound(key := turns_key(entry.digest, self._options)) else None
+        return key if self.cache.has_turns(key := turns_key(entry.digest, self._options)) else None
 
     def prepare(self, title: str, entries: Sequence[Entry]) -> None:
         """Do all slow work, and give each entry that can be used its `ref`."""
@@ -127,14 +130,13 @@ class TranscriptLoader:
         from pipeline.transcripts.cluster import RayTranscriber
         from pipeline.transcripts.local import LocalTranscriber, Task
 
-        options, say = self._options, self._progress.say
-        self._progress.stage(f"Listening to {title}")
-        self._output.sweep(self.store.folder)
+        options = self._options
+        self._monitor.stage(f"Listening to {title}")
         if not self._transcriber:
             self._transcriber = (
-                RayTranscriber(options, self.store, say)
+                RayTranscriber(options, self._output.results, self._monitor)
                 if options.ray
-                else LocalTranscriber(options, self.store, cores(options.threads), say)
+                else LocalTranscriber(options, self._output.results, cores(options.threads), self._monitor)
             )
         copies: dict[str, list[Entry]] = {}
         for entry in entries:
@@ -149,7 +151,7 @@ class TranscriptLoader:
         def advance(task: Task, share: float) -> None:
             with lock:
                 done[task] = share * task.size
-                self._progress.advance(sum(done.values()) / total)
+                self._monitor.advance(sum(done.values()) / total)
 
         for task, result in self._transcriber.run(tasks, advance):
             advance(task, 1.0)
@@ -165,11 +167,11 @@ class TranscriptLoader:
     def load(self, ref: TranscriptRef) -> Transcript:
         """The transcript before the user's edits."""
         if ref.suffix:
-            if not (copy := self.store.document(ref.key)).exists() or self._output.digest(copy) != ref.key:
+            if not (copy := self.cache.document(ref.key)).exists() or self._output.digest(copy) != ref.key:
                 raise RunError("its stored copy is damaged or missing; name it as an input again")
             transcript = read_document(copy, ref.language, ref.suffix)
         else:
-            transcript = self.store.transcript(ref.key)
+            transcript = self.cache.transcript(ref.key)
             transcript = replace(transcript, recognizer=transcript.recognizer or Recognizer(ref.model, version=1))
             if ref.script in SCRIPTS[1:]:  # transcripts are stored in the first
                 transcript = replace(
@@ -181,7 +183,7 @@ class TranscriptLoader:
             return replace(
                 transcript, warnings=(*transcript.warnings, "its script has no times, so it gets no speakers")
             )
-        transcript = with_speakers(transcript, self.store.read(ref.turns))
+        transcript = with_speakers(transcript, self.cache.turns(ref.turns))
         return replace(transcript, sentences=tuple(normalize_prosody(transcript.sentences)))
 
     def transcripts(self, course: Course) -> Iterator[tuple[Entry, Transcript]]:
@@ -204,11 +206,11 @@ def require_inputs(inputs: Sequence[Path]) -> None:
 
 @contextmanager
 def open_inputs(
-    inputs: Sequence[Path], out: Path, options: Recognition, progress: Progress
+    inputs: Sequence[Path], out: Path, options: Recognition, monitor: RunMonitor
 ) -> Iterator[tuple[OutputFolder, TranscriptLoader, list[Course]]]:
     """For a study or for training, which need every input."""
     require_inputs(inputs)
-    with OutputFolder(out, progress.say) as output, closing(TranscriptLoader(output, options, progress)) as loader:
+    with OutputFolder(out, monitor) as output, closing(TranscriptLoader(output, options, monitor)) as loader:
         courses, passed_over = find_courses(inputs, False, output.wrote)
         if failed := next((file for file in passed_over if file.status == "failed"), None):
             raise InputError(f"{failed.input}: {failed.note}")

@@ -16,8 +16,10 @@ from asr.errors import RunError
 from asr.speakers import Diarizer
 from asr.transcript import Recognizer, Transcript, Word
 from pipeline.options import Recognition
-from pipeline.runtime.faults import ends_the_run, explain
+from pipeline.progress import RunMonitor
+from pipeline.runtime.faults import contained, ends_the_run, explain
 from pipeline.runtime.processes import ProcessPool
+from pipeline.storage.results import SPEAKER_TURNS, TRANSCRIPTS, ResultStore
 from pipeline.transcripts.cache import TranscriptCache, model_name, transcript_key, turns_key
 from pipeline.transcripts.windows import RecordingEnd, SpeechWindow, stream_windows
 from prosody.features import normalize_prosody
@@ -46,17 +48,23 @@ class TaskResult:
 class LocalTranscriber:
     """Loads its models when the first recording needs them, and keeps them."""
 
-    def __init__(self, options: Recognition, store: TranscriptCache, cores: int, say: Callable[[str], None]) -> None:
-        self._options, self._store, self._cores, self._say = options, store, cores, say
+    def __init__(self, options: Recognition, store: ResultStore, cores: int, monitor: RunMonitor) -> None:
+        self._options, self._store, self._cores, self._monitor = options, store, cores, monitor
         self._workers = ProcessPool(max(1, cores // 4))
         self._diarizing, self._loading = threading.Lock(), threading.Condition()
         self._loader: threading.Thread | None = None
         self._session: RecognizerSession | Exception | None = None
         self._diarizer: Diarizer | None = None
+        self._closed = False
         if options.speakers:  # so that what it lacks is known before the long work
             self._diarizer = Diarizer(options.speaker_model, options.device, options.min_speakers, options.max_speakers)
 
+    def _check_open(self) -> None:
+        if self._closed:
+            raise RunError("stopped")
+
     def close(self) -> None:
+        self._closed = True
         self._workers.close()
         self._set_session(RunError("stopped"))
 
@@ -74,7 +82,7 @@ class LocalTranscriber:
         try:
             from pipeline.transcripts.session import RecognizerSession
 
-            session = RecognizerSession(self._options, self._cores, self._say)
+            session = RecognizerSession(self._options, self._cores, self._monitor.say)
         except Exception as error:
             self._set_session(
                 error if ends_the_run(error) else RunError(f"the model could not be loaded: {explain(error)}")
@@ -104,7 +112,7 @@ class LocalTranscriber:
 
             key = transcript_key(task.digest, session.model, self._options)
             endings: list[RecordingEnd] = []
-            with self._store.journal(key) as journal:
+            with self._store.journal(TRANSCRIPTS, key) as journal:
                 passages = [
                     WindowTranscript(
                         list(map(Word.from_json, e["words"])), e["language"], e["seconds"], e.get("missed", ())
@@ -134,23 +142,26 @@ class LocalTranscriber:
             warnings.append(NO_SPEECH_WARNING)
         recognizer = Recognizer(model_name(session.model), RECOGNIZER_VERSION)
         transcript = Transcript(sentences, main_language(passages), duration, None, tuple(warnings), recognizer)
-        self._store.save(key, transcript.to_json())
+        self._store.save(TRANSCRIPTS, key, transcript.to_json())
         return key
 
     def transcribe(self, task: Task, advance: Callable[[float], None] = lambda share: None) -> TaskResult:
         """Store whatever the recording lacks: its transcript, and its speakers' turns if they are wanted."""
-        key, context = None, ""
-        try:
-            key = self._recognize(task, advance) if task.recognize else None
-            if self._diarizer and not self._store.is_sound(turns := turns_key(task.digest, self._options)):
-                context = "its speakers could not be told apart: "
-                with self._diarizing, closing(self._workers.stream(gapless_samples, task.path)) as samples:
-                    self._store.save(turns, self._diarizer.turns(samples))
-        except Exception as error:
-            if ends_the_run(error):
-                raise
-            return TaskResult(key, context + explain(error))
-        return TaskResult(key)
+        key = None
+        problems: list[str] = []
+        if task.recognize:
+            with contained(problems.append):
+                key = self._recognize(task, advance)
+        if self._diarizer and not problems:
+            with contained(problems.append, "its speakers could not be told apart: "):
+                self._diarize(task, self._diarizer)
+        return TaskResult(key, *problems)
+
+    def _diarize(self, task: Task, diarizer: Diarizer) -> None:
+        key = turns_key(task.digest, self._options)
+        if not TranscriptCache(self._store).has_turns(key):
+            with self._diarizing, closing(self._workers.stream(gapless_samples, task.path)) as samples:
+                self._store.save(SPEAKER_TURNS, key, diarizer.turns(samples, self._check_open))
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, TaskResult]]:
         """Each task with its result, as they finish."""
@@ -161,6 +172,7 @@ class LocalTranscriber:
             for future in futures:
                 future.add_done_callback(finished.put)
             while futures:
+                self._monitor.check_cancelled()
                 with suppress(queue.Empty):  # a Ctrl-C that lands on another thread is seen only when this one wakes
                     future = finished.get(timeout=0.1)
                     yield futures.pop(future), future.result()

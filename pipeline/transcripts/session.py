@@ -8,12 +8,12 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
-from asr.errors import UsageError
+from asr.errors import bad_option
 from asr.whisper.fallback import FallbackDecoder
 from asr.whisper.load import start_engine
 from asr.whisper.recognizer import WindowTranscript, recognize
 from pipeline.options import Recognition
-from pipeline.runtime.memory import freeing_at_once
+from pipeline.runtime.memory import release_free_memory
 from pipeline.transcripts.windows import SpeechWindow
 from prosody.contour import HOP_SAMPLES, Contour, track_contour
 from prosody.features import measure_prosody
@@ -38,13 +38,13 @@ class RecognizerSession:
 
     def __init__(self, options: Recognition, cores: int, say: Callable[[str], None]) -> None:
         with ExitStack() as stack:
-            stack.enter_context(freeing_at_once())
+            stack.callback(release_free_memory)
             engine, self.model = start_engine(options.model, options.device, cores, say)
             stack.enter_context(engine)
             self.on_gpu = engine.on_gpu
             if options.language not in (None, *engine.languages):
                 known = ", ".join(engine.languages)
-                raise UsageError(f"--language {options.language}: {self.model} knows only {known}")
+                raise bad_option("language", options.language, f"{self.model} knows only {known}")
             self._language = options.language or engine.language
             self._decoder = FallbackDecoder(engine, options.glossary)
             self._listening = _BoundedPool(engine.capacity)
@@ -67,6 +67,7 @@ class RecognizerSession:
         with closing(recognize(self._decoder, windows(), self._language, self._listening, done)) as passages:
             for passage in passages:
                 item, contour = waiting.popleft()
+                release_free_memory()
                 yield (
                     item,
                     replace(

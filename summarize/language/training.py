@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -54,7 +54,9 @@ def tag_trees(tables: Tables, trees: Sequence[Tree]) -> list[np.ndarray]:
     return np.split(tag(tables, forms.tolist(), tokens, lengths), np.cumsum(lengths)[:-1])
 
 
-def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], tables: Tables) -> Tables:
+def _train_attachments(
+    sentences: Sequence[np.ndarray], trees: Sequence[Tree], tables: Tables, after_step: Callable[[], None]
+) -> Tables:
     """Averaged perceptrons with a margin, for heads on top of the PCFG and for the relations' names."""
     relations = sorted({relation for tree in trees for relation in tree.relations})
     attachments, labels = np.zeros((2, 2, chart.HASH_SIZE))
@@ -64,6 +66,7 @@ def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], t
     examples, shuffler = list(zip(sentences, trees)), random.Random(0)
     for _ in range(_EPOCHS):
         for sentence, tree in shuffler.sample(examples, len(examples)):
+            after_step()
             step += 1
             heads = np.array(tree.heads)
             names = np.array(list(map(relations.index, tree.relations)))
@@ -82,8 +85,16 @@ def _train_attachments(sentences: Sequence[np.ndarray], trees: Sequence[Tree], t
     return {"relations": pack_strings(relations), "attachments": averaged(attachments), "labels": averaged(labels)}
 
 
-def build_tables(trees: Sequence[Tree], hypernyms: dict[str, str], language: str | None = None) -> Tables:
-    """Everything that the summarizer needs for a language: tagger, trigram background, PCFG and relations."""
+def build_tables(
+    trees: Sequence[Tree],
+    hypernyms: dict[str, str],
+    language: str | None = None,
+    after_step: Callable[[], None] = lambda: None,
+) -> Tables:
+    """Everything that the summarizer needs for a language: tagger, trigram background, PCFG and relations.
+
+    `after_step` is called often, and may raise to stop the work.
+    """
     trees = [tree for tree in trees if len(tree.words) <= MAX_TREE_TOKENS]
     language = language or guess_language(" ".join(word for tree in trees for word in tree.words))
     folded = [[fold(word) for word in tree.words] for tree in trees]
@@ -92,7 +103,7 @@ def build_tables(trees: Sequence[Tree], hypernyms: dict[str, str], language: str
     tables["grow"], tables["stop"] = estimate_rules(trees)
     describe = Hypernyms(tables, language).describe
     sentences = [describe(words, list(map(TAGS.index, tree.tags))) for words, tree in zip(folded, trees)]
-    return tables | count_relations(sentences, trees) | _train_attachments(sentences, trees, tables)
+    return tables | count_relations(sentences, trees) | _train_attachments(sentences, trees, tables, after_step)
 
 
 def accuracy(tables: Tables, trees: Sequence[Tree]) -> dict[str, float]:

@@ -14,9 +14,9 @@ from support import LECSUM, RECORDINGS, SCRIPTS, TINY, lecsum, result, said, spe
 
 import pipeline
 from asr.whisper.fallback import FallbackDecoder
+from pipeline.progress import RunMonitor
 from pipeline.runtime import processes
 from pipeline.storage import output_folder
-from pipeline.transcripts.cache import TranscriptCache
 
 SOURCE = RECORDINGS[0].name
 
@@ -160,13 +160,13 @@ def test_a_damaged_transcript_is_recognized_again(tmp_path, damage):
     path = write_media(tmp_path / "a.wav", speech(0, 4))
     pipeline.transcribe(path, tmp_path, recognition=TINY)
     before = result(tmp_path, "a.wav")
-    next(TranscriptCache(tmp_path / ".lecsum").folder.glob("*.json")).write_text(damage)
+    next(tmp_path.glob(".lecsum/transcripts/*.json")).write_text(damage)
     assert pipeline.transcribe(path, tmp_path, recognition=TINY).outcomes[0].status == "done"
     assert result(tmp_path, "a.wav") == before
 
 
 def test_a_second_run_waits_for_the_first(tmp_path):
-    with output_folder.OutputFolder(tmp_path, print):
+    with output_folder.OutputFolder(tmp_path, RunMonitor(None, None)):
         second = subprocess.Popen(
             [*LECSUM, "transcribe", SCRIPTS[0], "--out", tmp_path], stderr=subprocess.PIPE, text=True
         )

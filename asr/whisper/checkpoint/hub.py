@@ -6,7 +6,7 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
-from asr.errors import UsageError, cause
+from asr.errors import bad_option, cause
 
 MODEL_SIZES = "tiny tiny.en base base.en small small.en medium medium.en large large-v2 large-v3 large-v3-turbo".split()
 MODEL_ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3"}
@@ -43,8 +43,8 @@ def model_folder(model: str, say: Callable[[str], None]) -> Path:
 
     repository = f"openai/whisper-{_HUB_NAMES[model]}" if model in _HUB_NAMES else model
     if repository.count("/") != 1 or repository.startswith((".", "/", "~")):
-        raise UsageError(
-            f"--model {model}: not a folder, a hub name such as owner/name, or one of {', '.join(MODEL_SIZES)}"
+        raise bad_option(
+            "model", model, f"not a folder, a hub name such as owner/name, or one of {', '.join(MODEL_SIZES)}"
         )
     try:
         cached = try_to_load_from_cache(repository, "config.json")
@@ -53,7 +53,7 @@ def model_folder(model: str, say: Callable[[str], None]) -> Path:
         say(f"Downloading {repository}, once")
         return _download(repository)
     except Exception as error:  # the hub's client raises its own errors, its HTTP library's and the system's
-        raise UsageError(f"--model {model}: not cached, and it could not be downloaded: {cause(error)}") from None
+        raise bad_option("model", model, f"not cached, and it could not be downloaded: {cause(error)}") from None
 
 
 def verify_download(model: str, files: list[Path]) -> None:
@@ -62,6 +62,4 @@ def verify_download(model: str, files: list[Path]) -> None:
         if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
             with blob.open("rb") as file:
                 if hashlib.file_digest(file, "sha256").hexdigest() != blob.name:
-                    raise UsageError(
-                        f"--model {model}: its download is damaged; delete {blob.parents[1]} and run again"
-                    )
+                    raise bad_option("model", model, f"its download is damaged; delete {blob.parents[1]} and run again")

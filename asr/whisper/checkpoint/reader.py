@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
-from asr.errors import UsageError
+from asr.errors import bad_option
 from asr.whisper.checkpoint.dimensions import ModelDimensions, parse_dimensions
 from asr.whisper.checkpoint.hub import model_folder, verify_download, weight_files
 
@@ -47,7 +47,7 @@ def checkpoint_errors(model: str) -> Iterator[None]:
     try:
         yield
     except (OSError, ValueError, KeyError, SafetensorError) as error:
-        raise UsageError(f"--model {model}: not a Whisper checkpoint in transformers' layout: {error}") from None
+        raise bad_option("model", model, f"not a Whisper checkpoint in transformers' layout: {error}") from None
 
 
 def open_checkpoint(model: str, say: Callable[[str], None] = lambda message: None) -> Checkpoint:

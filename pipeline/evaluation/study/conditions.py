@@ -7,17 +7,18 @@ from functools import partial
 from pathlib import Path, PurePosixPath
 
 from asr.documents.reader import DOCUMENTS, read_document
-from asr.errors import InputError, UsageError
+from asr.errors import InputError, UsageError, bad_option
 from asr.transcript import Transcript
 from pipeline.evaluation.study.degrade import write_degraded
 from pipeline.evaluation.study.design import DEFAULT_ERRORS, Design
 from pipeline.evaluation.study.simulate import corrupt
 from pipeline.inputs.discover import Course, Lecture
 from pipeline.options import Recognition
-from pipeline.progress import Progress
+from pipeline.progress import RunMonitor
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.output_folder import OutputFolder
+from pipeline.storage.results import DEGRADED_AUDIO
 from pipeline.transcripts.cache import model_identity, model_name
 from pipeline.transcripts.loader import TranscriptLoader
 
@@ -28,6 +29,7 @@ class Condition:
     kind: str  # clean, recognized, simulated or given
     identity: object  # what its transcripts depend on, beside the documents
     make: Callable[[], list[Transcript]]
+    checks_references: bool = False  # a mismatch with its transcripts shows that a reference is the wrong one
 
 
 @dataclass(frozen=True)
@@ -36,23 +38,22 @@ class Setting:
     course: Course
     design: Design
     recognition: Recognition
-    progress: Progress
+    monitor: RunMonitor
     workers: ProcessPool
 
     def recognize(self, model: str | None, degradation: tuple[str, float] | None = None) -> list[Transcript]:
         course = self.course
         if degradation:
             course = replace(course, lectures=[self._degraded(lecture, *degradation) for lecture in course.lectures])
-        with closing(TranscriptLoader(self.output, replace(self.recognition, model=model), self.progress)) as loader:
+        with closing(TranscriptLoader(self.output, replace(self.recognition, model=model), self.monitor)) as loader:
             transcripts = [transcript for _, transcript in loader.transcripts(course)]
         if len(transcripts) < len(course.lectures):
             raise InputError("a study needs every recording; mend or remove the one named above")
         return transcripts
 
     def _degraded(self, lecture: Lecture, kind: str, amount: float) -> Lecture:
-        key = fingerprint(self.output.digest(lecture.path), kind, amount, self.design.seed)
-        if not (target := self.output.work / "degraded" / f"{key}.wav").exists():
-            self.output.sweep(target.parent)
+        key = DEGRADED_AUDIO.key(self.output.digest(lecture.path), kind, amount, self.design.seed)
+        if not (target := self.output.results.path(DEGRADED_AUDIO, key)).exists():
             try:
                 list(
                     self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16))
@@ -76,7 +77,7 @@ def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
             for suffix in DOCUMENTS
         )
         if (path := next(filter(Path.is_file, paths), None)) is None:
-            raise UsageError(f"--transcripts {name}: {folder} has no transcript of {source}")
+            raise bad_option("transcripts", name, f"{folder} has no transcript of {source}")
         try:
             transcripts.append(read_document(path))
         except InputError as error:
@@ -89,7 +90,7 @@ def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condit
     sources = [lecture.source for lecture in setting.course.lectures]
     audio = all(lecture.is_recording for lecture in setting.course.lectures)
     if design.needs_audio and not audio:
-        raise UsageError("--model, --snr, --reverb and --telephone need every input to be a recording")
+        raise UsageError("a study of models or of degraded audio needs every input to be a recording")
     nothing_asked = not (design.needs_audio or design.errors or design.transcripts)
     yield Condition("clean", "clean", None, lambda: list(clean))
 
@@ -108,6 +109,7 @@ def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condit
             "recognized",
             identity,
             partial(setting.recognize, model, how),
+            checks_references=how is None and model == models[0],
         )
 
     def simulated(rate: float) -> list[Transcript]:

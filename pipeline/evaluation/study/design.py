@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from asr.errors import UsageError
+from asr.errors import Option, UsageError, bad_option
 from summarize.notes import PAPER_METHODS, Length, Method
 
 DEFAULT_ERRORS = (0.1, 0.25, 0.4)
@@ -14,17 +14,27 @@ DEFAULT_ERRORS = (0.1, 0.25, 0.4)
 
 @dataclass(frozen=True)
 class Design:
-    """Conditions x methods x ratios.
+    """What a study compares: conditions x methods x ratios.
 
     With no condition given, recordings get the default model and text `DEFAULT_ERRORS`.
-    Each degradation is heard by the first model. `transcripts` names folders of another recognizer's output.
+
+    Attributes:
+        models: Whisper models. The first also recognizes the degraded audio.
+        snrs: Signal-to-noise ratios, in dB, at which to add pink noise.
+        reverbs: Reverberation times (RT60), in seconds.
+        telephone: Whether to add a condition of telephone bandwidth.
+        errors: Error rates to simulate, as shares of the words.
+        transcripts: Folders of other recognizers' transcripts, by the names to show.
+        methods: Ways to rank sentences, as for `summarize`.
+        ratios: Summary lengths, as shares of the words.
+        seed: For the noise, the simulated errors and the bootstrap.
     """
 
     models: Sequence[str] = ()
-    snrs: Sequence[float] = ()  # dB
-    reverbs: Sequence[float] = ()  # RT60, in seconds
+    snrs: Sequence[float] = ()
+    reverbs: Sequence[float] = ()
     telephone: bool = False
-    errors: Sequence[float] = ()  # simulated, as shares of the words
+    errors: Sequence[float] = ()
     transcripts: Mapping[str, Path] = field(default_factory=dict)
     methods: Sequence[str] = ("default", *PAPER_METHODS, "longest")
     ratios: Sequence[float] = (0.1, 0.2, 0.3)
@@ -38,11 +48,13 @@ class Design:
         for ratio in self.ratios:
             Length(ratio)
         if not all(0 < rate <= 0.9 for rate in self.errors):
-            raise UsageError("--errors: give shares of the words above 0 and up to 0.9, such as 0.25")
+            raise UsageError(Option("errors"), ": give shares of the words above 0 and up to 0.9, such as 0.25")
         if not all(0 < time <= 10 for time in self.reverbs) or not all(map(math.isfinite, self.snrs)):
-            raise UsageError("--reverb takes seconds above 0 and up to 10, and --snr decibels")
+            raise UsageError(
+                Option("reverbs"), " takes seconds above 0 and up to 10, and ", Option("snrs"), " decibels"
+            )
         if bad := [name for name in self.transcripts if not re.fullmatch(r"\w[\w.-]*", name) or name == "clean"]:
-            raise UsageError(f"--transcripts {bad[0]}: give NAME=FOLDER, with a plain name other than clean")
+            raise bad_option("transcripts", bad[0], "give the folder a plain name other than clean")
 
     @property
     def needs_audio(self) -> bool:

@@ -20,11 +20,12 @@ from pipeline.evaluation.study.design import Design
 from pipeline.evaluation.study.rows import condition_rows
 from pipeline.inputs.discover import Course
 from pipeline.options import Recognition
-from pipeline.progress import Progress
+from pipeline.progress import RunMonitor
 from pipeline.runtime.memory import gc_paused
 from pipeline.runtime.processes import ProcessPool
 from pipeline.runtime.threads import thread_limit
-from pipeline.storage.fingerprints import code_version, fingerprint
+from pipeline.storage.fingerprints import fingerprint
+from pipeline.storage.results import STUDY_ROWS
 from pipeline.transcripts.loader import open_inputs
 from summarize.course import has_words
 
@@ -75,39 +76,48 @@ def _rows(setting: Setting, references: Sequence[Reference]) -> Iterator[Json]:
         _checked(condition, references, course)
     inputs = [(lecture.source, output.digest(lecture.path)) for lecture in course.lectures]
     labels = [(r.path and output.digest(r.path), replace(r, transcript=None, path=None)) for r in references]
-    common = fingerprint(code_version(), inputs, labels, design.methods, design.ratios)
+    documents = fingerprint(inputs, labels)
     clean: list[Json] = []
 
     def make(number: int, condition: Condition) -> list[Json]:
-        first_hearing = condition.kind == "recognized" and number == 2 and "," not in condition.name
         with nullcontext() if condition.kind == "recognized" else gc_paused():
-            transcripts = _checked(condition, references, course) if first_hearing else condition.make()
-        setting.progress.stage(f"Condition {number} of {len(planned)}: {condition.name}")
+            transcripts = _checked(condition, references, course) if condition.checks_references else condition.make()
+        setting.monitor.stage(f"Condition {number} of {len(planned)}: {condition.name}")
         with gc_paused(), thread_limit(setting.recognition.threads):
-            return list(condition_rows(transcripts, references, design, setting.recognition.device, clean))
+            rows = []
+            for row in condition_rows(transcripts, references, design, setting.recognition.device, clean):
+                setting.monitor.check_cancelled()
+                rows.append(row)
+            return rows
 
     for number, condition in enumerate(planned, 1):
-        key = fingerprint(common, condition.name, condition.identity)
-        rows = output.remembered(f"study/{key}", key, partial(make, number, condition), list)
-        clean = clean or rows
+        key = STUDY_ROWS.key(documents, design.methods, design.ratios, condition.name, condition.identity)
+        rows = output.results.get_or_make(STUDY_ROWS, key, partial(make, number, condition), list)
+        if condition.kind == "clean":
+            clean = rows
         for row in rows:
             shown = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
             source = course.lectures[row["document"]].source
             yield {"condition": condition.name, "kind": condition.kind} | shown | {"document": source}
 
 
-def study(
-    inputs: Sequence[Path], out: Path, folder: Path | None, design: Design, recognition: Recognition, progress: Progress
+def run_study(
+    inputs: Sequence[Path],
+    out: Path,
+    folder: Path | None,
+    design: Design,
+    recognition: Recognition,
+    monitor: RunMonitor,
 ) -> Path:
     with (
-        open_inputs(inputs, out, recognition, progress) as (output, _, courses),
-        closing(ProcessPool(1)) as workers,
+        open_inputs(inputs, out, recognition, monitor) as (output, _, courses),
+        closing(ProcessPool(1, monitor.check_cancelled)) as workers,
     ):
         lectures = [replace(x, source=c.name(x.source)) for c in courses for x in c.lectures]
         course = replace(courses[0], folder="", lectures=[x for x in lectures if not _SIDE_FILE.search(x.source)])
         with gc_paused():
             references = _references(course, folder)
-        rows = list(_rows(Setting(output, course, design, recognition, progress, workers), references))
+        rows = list(_rows(Setting(output, course, design, recognition, monitor, workers), references))
         settings = asdict(design) | {
             "models": list(map(shown_model, design.models)),
             "transcripts": list(design.transcripts),

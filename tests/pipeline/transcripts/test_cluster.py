@@ -1,4 +1,5 @@
 import glob
+import importlib
 import os
 import signal
 import time
@@ -11,7 +12,7 @@ import pytest
 from support import RECORDINGS, TINY, Messages, result, speech, write_media
 
 import pipeline
-from pipeline.transcripts.cluster import keep_to_loopback, start_local, worker_shapes
+from pipeline.transcripts.cluster import local_cluster, worker_shapes
 
 
 def test_one_worker_for_each_gpu_or_group_of_cores():
@@ -54,12 +55,8 @@ def test_a_cluster_that_loses_its_worker_gives_a_single_machines_results(example
 @pytest.fixture
 def cluster():
     """Two cores and a GPU that exists only in Ray's books, as on a head node whose workers have the GPUs."""
-    keep_to_loopback()
-    import ray
-
-    start_local(num_cpus=2, num_gpus=1)
-    yield ray
-    ray.shutdown()
+    with local_cluster(num_cpus=2, num_gpus=1):
+        yield importlib.import_module("ray")
 
 
 def test_a_busy_cluster_is_waited_for_and_then_gives_what_is_free(cluster, tmp_path):
