@@ -4,12 +4,10 @@ import os
 import sys
 from pathlib import Path
 
-import asr
-
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
 def python_command(module: str) -> tuple[list[str], dict[str, str]]:
     """The command and the environment that run a module on one thread, with the imports that this process has."""
-    paths = os.pathsep.join([str(Path(asr.__file__).parent.parent), *filter(None, sys.path)])
+    paths = os.pathsep.join([str(Path(sys.modules["asr"].__path__[0]).parent), *filter(None, sys.path)])
     return [sys.executable, "-P", "-m", module], os.environ | _ONE_THREAD | {"PYTHONPATH": paths}

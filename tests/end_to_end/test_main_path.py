@@ -29,7 +29,6 @@ from pipeline.transcripts.cache import candidate_keys, transcript_key
 from prosody.contour import track_contour
 from prosody.features import HOP_SECONDS, measure_prosody, normalize_prosody
 from summarize.analysis import Analysis
-from summarize.course import rank_course
 
 SOURCE = RECORDINGS[0].name
 
@@ -77,35 +76,37 @@ def test_without_a_model_the_other_devices_default_serves_but_a_lesser_one_does_
     assert key not in candidate_keys("content", pipeline.Recognition("small"))
 
 
-def test_a_stressed_term_ranks_higher_and_text_ranks_without_prosody(example_notes):
-    heard = Transcript.from_json(result(example_notes / "notes", SOURCE))
-    stressed = speech().copy()
-    for word in (w for s in heard.sentences for w in s.words if w.text.lower().startswith("array")):
-        own = slice(int(word.start * SAMPLE_RATE), int(word.end * SAMPLE_RATE))
-        size = len(stressed[own])
-        stressed[own] = 2.5 * np.interp(
-            1.25 * np.arange(size) % size, np.arange(size), stressed[own]
-        )  # louder and higher
+def test_stressing_any_term_raises_its_score_and_text_ranks_without_prosody(example_notes):
+    recognized = Transcript.from_json(result(example_notes / "notes", SOURCE))
+    words = [word for sentence in recognized.sentences for word in sentence.words]
 
-    def scores(samples):
+    def analysed(samples):
         contour = track_contour(samples)
         clock = HOP_SECONDS * np.arange(len(contour.energy))
-        return Transcript(
-            tuple(
-                normalize_prosody(
-                    [Sentence(s.text, words=tuple(measure_prosody(s.words, contour, clock))) for s in heard.sentences]
-                )
-            )
-        )
+        measured = [
+            Sentence(s.text, words=tuple(measure_prosody(s.words, contour, clock))) for s in recognized.sentences
+        ]
+        return Analysis([Transcript(tuple(normalize_prosody(measured)))])
 
-    def rank(transcript):
-        return [term.term.lower() for term in rank_course([transcript]).key_terms].index("array")
+    def scores(analysis):
+        return {term.term.lower(): term.score for term in analysis.term_lister.lecture_terms(0, 1000)}
 
-    plain, marked = scores(speech()), scores(stressed)
-    assert rank(marked) < rank(plain)
-    analyses = [Analysis([marked]), Analysis([plain])]
-    assert np.abs(analyses[0].term_scores - analyses[1].term_scores).max() > 0.01
-    assert np.array_equal(*(own.replace(tokens=own.tokens.without("prosody")).term_scores for own in analyses))
+    def with_stress_on(term):
+        samples = speech().copy()
+        for word in (word for word in words if word.text.lower().startswith(term)):
+            span = slice(int(word.start * SAMPLE_RATE), int(word.end * SAMPLE_RATE))
+            steps = np.arange(len(samples[span]))
+            samples[span] = 2.5 * np.interp(1.25 * steps % len(steps), steps, samples[span])  # louder and higher
+        return analysed(samples)
+
+    plain = analysed(speech())
+    before = scores(plain)
+    terms = [term for term in before if " " not in term][:8]  # the best single words, whichever they are
+    stressed = list(map(with_stress_on, terms))
+    assert len(terms) == 8
+    assert [term for term, analysis in zip(terms, stressed) if scores(analysis)[term] <= before[term]] == []
+    as_text = (analysis.replace(tokens=analysis.tokens.without("prosody")) for analysis in (plain, stressed[0]))
+    assert np.array_equal(*(analysis.term_scores for analysis in as_text))
 
 
 def test_traditional_script_converts_sentence_and_words_together():

@@ -16,6 +16,7 @@ from pipeline.storage.serialize import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
 from summarize.notes import METHODS, CourseRanking, Length, Method
+from summarize.ranking.scoring import LOGISTICS, LOGISTICS_FACTOR, priors
 from summarize.topics.model import topic_device
 
 
@@ -108,10 +109,41 @@ def test_next_to_nothing_is_summarized_too(name, texts):
             assert np.isfinite(ranked.importance).all()
 
 
-def test_the_summary_defines_things_and_passes_over_logistics_and_fragments():
-    text = " ".join(summary(lectures()[0], 0.4))
-    assert "load factor" in text
-    assert not any(words in text for words in ("homework", "hear me", "Thank you", "so far so good", "sip of water"))
+ANNOUNCEMENTS = [
+    "If you are still on the waiting list, please come and talk to me afterwards so that I can sign your form.",
+    "Somebody left a green umbrella in this room on Monday, and I have it up here at the front.",
+    "I will be away at a conference for most of next month, so a colleague of mine is going to stand in for me.",
+    "We are moving to the larger hall across the street from Thursday onwards, because there are so many of you.",
+    "I am sorry that I came in a little late, the bus was stuck in traffic for almost half an hour.",
+    "Please put your phones away and try not to eat anything noisy while the rest of us are listening.",
+    "Those of you who have not yet found a lab partner should write your names on this sheet of paper.",
+    "My handwriting is really terrible, so do shout if you cannot read what I have put up there.",
+]
+
+
+def test_the_summary_passes_over_announcements_in_words_that_no_rule_lists():
+    assert not any(LOGISTICS.search(line.lower()) for line in ANNOUNCEMENTS)
+    sentences = list(lectures()[0].sentences)
+    for number, line in enumerate(ANNOUNCEMENTS):
+        sentences.insert(2 + 6 * number, line)
+    default, longest = (summary(transcript(*sentences), name=name) for name in ("default", "longest"))
+    assert len(set(longest) & set(ANNOUNCEMENTS)) >= 4  # they are long enough to be tempting
+    assert len(set(default) & set(ANNOUNCEMENTS)) <= 1
+    assert any("load factor" in line for line in default)
+
+
+@pytest.mark.parametrize(
+    ("line", "is_demoted"),
+    [
+        ("Remember that the homework is due on Friday.", True),
+        ("下禮拜要交作業。", True),
+        ("Remember that the library is open on Friday.", False),
+        ("In the homework, linear probing raises the load factor of the hash table.", False),
+    ],
+)
+def test_a_listed_word_of_logistics_demotes_a_sentence_unless_it_is_about_the_subject(line, is_demoted):
+    factor = priors(Analysis([transcript(*lectures()[0].sentences, line)]))[-1]
+    assert factor == pytest.approx(LOGISTICS_FACTOR if is_demoted else 1)
 
 
 def test_a_repeated_sentence_enters_once_and_a_doubted_one_not_at_all():

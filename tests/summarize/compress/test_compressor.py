@@ -96,22 +96,32 @@ def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize(
-    ("text", "stays"),
+    ("text", "stays", "goes"),
     [
-        ("The new compiler really does not accept these very old programs.", ["compiler", "not accept"]),
-        ("Our students never actually needed the special tables.", ["students", "never", "needed"]),
+        (
+            "The new compiler really does not accept these very old programs.",
+            ["compiler", "not accept", "programs"],
+            ["new", "really", "very"],
+        ),
+        ("Luckily, our students never needed the tables.", ["students never needed"], ["luckily"]),
         (
             "The small probe travelled about 300 kilometres over the frozen sea.",
             ["probe", "travelled", "300 kilometres"],
+            ["frozen sea"],
         ),
-        ("Frankly, I don't think that the simple method works.", ["don't think"]),
-        ("那其實這個模型不會收斂。", ["模型不會收斂"]),
-        ("如果資料太少，模型就沒有辦法學到三百個類別。", ["如果資料太少，模型就沒有辦法學到三百個類別"]),
+        ("Frankly, I don't think that the simple method works.", ["don't think", "method works"], ["frankly"]),
+        ("那其實這個模型不會收斂。", ["模型不會收斂"], ["其實"]),
+        (
+            "其實如果資料太少，模型就沒有辦法學到三百個類別。",
+            ["如果資料太少，模型就沒有辦法學到三百個類別"],
+            ["其實"],
+        ),
     ],
 )
-def test_the_meaning_survives_the_hardest_squeeze(text, stays, preset):
-    [line] = compress([text], 0.05, preset)
-    assert all(words.lower() in line.text.lower() for words in stays), line.text
+def test_the_hardest_squeeze_deletes_modifiers_and_keeps_the_meaning(text, stays, goes, preset):
+    shortened = compress([text], 0.05, preset)[0].text.lower()
+    assert all(words in shortened for words in stays), shortened
+    assert not any(words in shortened for words in goes), shortened
 
 
 @pytest.mark.parametrize(

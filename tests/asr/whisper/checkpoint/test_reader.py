@@ -49,7 +49,7 @@ def test_weights_are_read_in_each_published_form(tmp_path, name, dtype):
 
 def test_what_is_no_model_is_named(tmp_path):
     for name in ("smal", str(tmp_path)):
-        with pytest.raises(UsageError, match="^model "):
+        with pytest.raises(UsageError, match=r"^model "):
             open_checkpoint(name)
 
 

@@ -1,0 +1,36 @@
+from support import transcript
+
+from asr.language.base import SpeechCues, Writing, pool
+from summarize.course import rank_course
+from summarize.language import LANGUAGES
+from summarize.language.base import Language, TermRole
+
+
+class DutchWriting(Writing):
+    code = "nl"
+
+
+class Dutch(Language):
+    writing = DutchWriting()
+
+    def term_role(self, word):
+        return TermRole.HEAD if word.endswith("ing") else TermRole.NONE
+
+
+def test_one_more_language_class_changes_that_languages_key_terms(monkeypatch):
+    lecture = transcript(
+        *["De vergelijking beschrijft een beweging.", "Het water volgt de stroming."] * 3, language="nl"
+    )
+
+    def terms():
+        return {term.term for term in rank_course([lecture]).key_terms}
+
+    assert not terms() <= {"vergelijking", "beweging", "stroming"}
+    monkeypatch.setitem(LANGUAGES, "nl", Dutch())
+    assert terms() == {"vergelijking", "beweging", "stroming"}
+
+
+def test_pooling_unites_word_lists_and_patterns():
+    first, second = SpeechCues(openers=frozenset(["so"]), sound="music"), SpeechCues(openers=frozenset(["dus"]))
+    pooled = pool([first, second, SpeechCues(sound="muziek")])
+    assert pooled == SpeechCues(openers=frozenset(["so", "dus"]), sound="music|muziek")
