@@ -7,16 +7,19 @@ import numpy as np
 
 from asr.transcript import SAMPLE_RATE, Seconds
 
-VAD_FRAME_SAMPLES = 512  # samples that the detector judges at a time
+VAD_FRAME_SAMPLES = 512  # the VAD gives one speech probability for each frame of this length
 VAD_FRAME_SECONDS = VAD_FRAME_SAMPLES / SAMPLE_RATE
+_LONG_PAUSE_SECONDS = 1  # no word may span a longer jump between the times of consecutive frames
+_TARGET_PEAK_AMPLITUDE = 0.3  # of ordinary speech: the 95th percentile of its frames' peaks
+_MAX_GAIN_FACTOR = 300  # about 50 dB
 
 
 @dataclass(frozen=True)
 class Window:
-    """Frames of audio without their long pauses. Each frame has its time on the player's clock."""
+    """A sequence of VAD frames, from which long pauses may have been removed. Lengths and indices count frames."""
 
     samples: np.ndarray
-    clock: np.ndarray
+    clock: np.ndarray  # each frame's playback time: its start in the recording, in seconds
     speech_probs: np.ndarray  # each frame's probability of being speech
 
     def __len__(self) -> int:
@@ -36,45 +39,52 @@ class Window:
         return len(self) * VAD_FRAME_SECONDS
 
     def times(self, hop: int) -> np.ndarray:
-        """The player's time of every `hop`-th sample."""
+        """The playback time of every `hop`-th sample."""
         return (self.clock[:, None] + np.arange(0, VAD_FRAME_SAMPLES, hop) / SAMPLE_RATE).ravel()
 
     def on_clock(self, offset: float) -> Seconds:
-        """The player's time of an offset, in seconds, into the samples."""
+        """Convert an offset into the samples, in seconds, to playback time."""
         frame = min(int(offset / VAD_FRAME_SECONDS), len(self) - 1)
         return round(float(self.clock[frame] + min(offset - frame * VAD_FRAME_SECONDS, VAD_FRAME_SECONDS)), 3)
 
     def span(self, start: float, end: float) -> tuple[Seconds, Seconds]:
-        """A word's offsets on the player's clock. Across a long pause, it lies on the side most surely speech."""
+        """Convert a word's start and end offsets to playback times.
+
+        Long pauses divide the window into segments. A word that is aligned across such a pause is clipped to the
+        segment that is most likely speech, judged both by the word's frames in it and by the segment as a whole.
+        """
         first = int(start / VAD_FRAME_SECONDS)
         last = math.ceil(end / VAD_FRAME_SECONDS)
         clock = self.clock[first:last]
-        if len(clock) > 1 and clock[-1] - clock[0] > 1 and np.diff(clock).max() > 1:
-            piece = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > 1)
-            sure = self.speech_probs**4
-            merits = (np.bincount(piece, sure) / np.bincount(piece))[piece] * sure
-            own = np.flatnonzero(piece == np.bincount(piece[first:last], merits[first:last] + 1e-9).argmax())
-            start = max(start, own[0] * VAD_FRAME_SECONDS + 1e-6)
-            end = min(end, (own[-1] + 1) * VAD_FRAME_SECONDS)
+        if len(clock) > 1 and clock[-1] - clock[0] > _LONG_PAUSE_SECONDS and np.diff(clock).max() > _LONG_PAUSE_SECONDS:
+            segment_ids = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > _LONG_PAUSE_SECONDS)
+            sharpened_probs = self.speech_probs**4
+            segment_means = np.bincount(segment_ids, sharpened_probs) / np.bincount(segment_ids)
+            frame_scores = segment_means[segment_ids] * sharpened_probs
+            best_segment = np.bincount(segment_ids[first:last], frame_scores[first:last] + 1e-9).argmax()
+            segment_frames = np.flatnonzero(segment_ids == best_segment)
+            start = max(start, segment_frames[0] * VAD_FRAME_SECONDS + 1e-6)
+            end = min(end, (segment_frames[-1] + 1) * VAD_FRAME_SECONDS)
         return self.on_clock(start), self.on_clock(max(start, end - 1e-4))
 
-    def pauses(self) -> np.ndarray:
-        """How good a place each frame's start is for a cut: 0 in loud speech, 1 in a short pause, 2 in a long one."""
-        power = np.log(np.square(self.samples.reshape(-1, VAD_FRAME_SAMPLES)).mean(axis=1) + 1e-10)
-        quiet = 0.7 * (1 - self.speech_probs) + 0.3 * (power.max() - power) / (np.ptp(power) + 1e-6)
-        smooth = np.convolve(np.pad(quiet, (4, 3), "edge"), np.hanning(10)[1:-1] / 4.5, "valid")
-        return smooth + np.minimum(np.diff(self.clock, prepend=self.clock[0]) - VAD_FRAME_SECONDS, 1).clip(0)
+    def cut_scores(self) -> np.ndarray:
+        """Score each frame's start as a place to cut: 0 in loud speech, 1 in a short pause, 2 in a long one."""
+        log_power = np.log(np.square(self.samples.reshape(-1, VAD_FRAME_SAMPLES)).mean(axis=1) + 1e-10)
+        quietness = 0.7 * (1 - self.speech_probs) + 0.3 * (log_power.max() - log_power) / (np.ptp(log_power) + 1e-6)
+        smoothed = np.convolve(np.pad(quietness, (4, 3), "edge"), np.hanning(10)[1:-1] / 4.5, "valid")
+        removed_seconds = np.diff(self.clock, prepend=self.clock[0]) - VAD_FRAME_SECONDS
+        return smoothed + np.minimum(removed_seconds, 1).clip(0)
 
-    def best_cut(self, low: int, high: int, lateness: float = 0.0) -> int:
-        """The best pause between two frames; `lateness` is what the last is worth over the first."""
-        return low + int((self.pauses()[low:high] + np.linspace(0, lateness, high - low)).argmax())
+    def best_cut(self, low: int, high: int, late_bonus: float = 0.0) -> int:
+        """The frame in `range(low, high)` with the best cut score, after adding a ramp from 0 to `late_bonus`."""
+        return low + int((self.cut_scores()[low:high] + np.linspace(0, late_bonus, high - low)).argmax())
 
 
 EMPTY_WINDOW = Window(np.zeros(0, np.float32), np.zeros(0), np.zeros(0, np.float32))
 
 
 def normalize_gain(samples: np.ndarray) -> np.ndarray:
-    """Whole frames, lifted by up to 50 dB if they are quieter than ordinary speech."""
+    """Amplify audio that is quieter than ordinary speech, by up to 50 dB. It must be a whole number of frames."""
     peaks = np.abs(samples).reshape(-1, VAD_FRAME_SAMPLES).max(axis=1)
-    gain = min(0.3 / (float(np.quantile(peaks, 0.95)) + 1e-9), 300)
+    gain = min(_TARGET_PEAK_AMPLITUDE / (float(np.quantile(peaks, 0.95)) + 1e-9), _MAX_GAIN_FACTOR)
     return samples * np.float32(gain) if gain > 1 else samples

@@ -10,32 +10,39 @@ from asr.audio.decode import BLOCK_SECONDS, Recording
 from asr.audio.vad import SPEECH_THRESHOLD, detect_speech
 from asr.transcript import SAMPLE_RATE
 
+_PROBE_SECONDS = 600  # tracks are compared on this much of their start
+_TRACK_SWITCH_RATIO = 2  # another track must have over this many times the default one's speech
+_MAX_UNFILLED_GAP_SAMPLES = SAMPLE_RATE // 50  # 20 ms
+_MAX_SILENCE_BLOCK_SAMPLES = 60 * SAMPLE_RATE  # a long gap is filled in pieces, to bound memory
+
 
 def open_speech_track(path: Path) -> Recording:
     """Open a file's default audio track, unless another has over twice its speech in the first ten minutes."""
     recording = Recording(path)
-    if recording.tracks == 1:
+    if recording.track_count == 1:
         return recording
     with recording:
-        amounts = [_amount_of_speech(path, track) for track in range(recording.tracks)]
-    return Recording(path, 0 if 2 * amounts[0] >= max(amounts) else amounts.index(max(amounts)))
+        counts = [_count_speech_frames(path, track) for track in range(recording.track_count)]
+    return Recording(path, 0 if _TRACK_SWITCH_RATIO * counts[0] >= max(counts) else counts.index(max(counts)))
 
 
 def gapless_samples(path: Path) -> Iterator[np.ndarray]:
     """The speech track's samples from time 0, with silence in the gaps."""
-    at = 0
+    position = 0
     with open_speech_track(path) as recording:
         for start, samples in recording.blocks():
-            while (gap := min(round(start * SAMPLE_RATE) - at, 60 * SAMPLE_RATE)) > SAMPLE_RATE // 50:
-                at += gap
+            first_sample = round(start * SAMPLE_RATE)
+            while (gap := min(first_sample - position, _MAX_SILENCE_BLOCK_SAMPLES)) > _MAX_UNFILLED_GAP_SAMPLES:
+                position += gap
                 yield np.zeros(gap, np.float32)
-            at += len(samples)
+            position += len(samples)
             yield samples
 
 
-def _amount_of_speech(path: Path, track: int) -> int:
+def _count_speech_frames(path: Path, track: int) -> int:
+    """How many VAD frames in the first `_PROBE_SECONDS` of a track are speech."""
     with Recording(path, track) as recording:
         return sum(
-            int((part.speech_probs > SPEECH_THRESHOLD).sum())
-            for part in detect_speech(islice(recording.blocks(), 600 // BLOCK_SECONDS))
+            int((chunk.speech_probs > SPEECH_THRESHOLD).sum())
+            for chunk in detect_speech(islice(recording.blocks(), _PROBE_SECONDS // BLOCK_SECONDS))
         )
