@@ -20,6 +20,7 @@ DEFAULT_MODELS = {"cuda": "large-v3-turbo", "cpu": "small"}
 
 
 def choose_backend(device: str, say: Callable[[str], None] = log.warning) -> Backend:
+    """The int8 backend on a CPU where its kernels pass their check, and otherwise the floating-point one."""
     if device == "cpu":
         from asr.whisper.backends.int8.backend import Int8Backend
         from asr.whisper.backends.int8.check import kernel_fault
@@ -34,7 +35,7 @@ def choose_backend(device: str, say: Callable[[str], None] = log.warning) -> Bac
     return FloatBackend(device)
 
 
-def _start(model: str, device: str, cores: int, say: Callable[[str], None]) -> Engine:
+def _start_on_device(model: str, device: str, cores: int, say: Callable[[str], None]) -> Engine:
     checkpoint = open_checkpoint(model, say)
     backend = choose_backend(device, say)
 
@@ -49,19 +50,22 @@ def _start(model: str, device: str, cores: int, say: Callable[[str], None]) -> E
 
 
 def start_engine(model: str | None, device: str | None, cores: int, say: Callable[[str], None]) -> tuple[Engine, str]:
-    """The engine and its model's name. A GPU that can't load the model and decode one window gives way to the CPU."""
+    """Start an engine, and return it with its model's name.
+
+    Falls back to the CPU if the GPU can't load the model and decode one window.
+    """
     if (device := choose_device(device, say)) != "cpu":
         import torch
 
         name = model or DEFAULT_MODELS["cuda"]
         try:
             with ExitStack() as stack:
-                engine = stack.enter_context(_start(name, device, cores, say))
+                engine = stack.enter_context(_start_on_device(name, device, cores, say))
                 engine.submit(Request(np.zeros(SAMPLE_RATE, np.float32))).result()
-                stack.pop_all()
+                stack.pop_all()  # the trial succeeded, so leave the engine open
                 return engine, name
         except (RuntimeError, MemoryError, RunError) as error:
             say(gpu_unusable(error))
         torch.cuda.empty_cache()
     name = model or DEFAULT_MODELS["cpu"]
-    return _start(name, "cpu", cores, say), name
+    return _start_on_device(name, "cpu", cores, say), name

@@ -1,7 +1,7 @@
-"""What the model asks of the arithmetic under it. `floats` and `int8.backend` are the two answers.
+"""The operations that the model needs from a backend. `floats` and `int8.backend` implement them.
 
-The model, the decoder and the alignment use only what numpy arrays and torch tensors have in common, so a processor
-with the int8 kernels never imports torch, which would take more memory than the weights of `small`.
+The model, the decoder and the alignment use only what numpy arrays and torch tensors have in common, so a process
+that uses the int8 kernels never imports torch, which would take more memory than the weights of `small`.
 """
 
 from abc import ABC, abstractmethod
@@ -13,43 +13,48 @@ import numpy as np
 
 from asr.whisper.checkpoint.dimensions import ModelDimensions
 
-Array = Any  # of the backend's `xp`
-Layer = dict[str, Array]  # "weight" and "bias", and "norm" [gain, shift] where a layer norm comes first
+Array = Any  # a numpy array or a torch tensor, according to the backend's `xp`
+Layer = dict[str, Array]  # "weight" and "bias", and "norm" [gain, bias] where a layer norm comes first
 HEAD_DIM = 64  # every Whisper has attention heads of this width
+_MIN_CPU_BATCH, _MAX_CPU_BATCH = 2, 6  # windows; six fill a tile of the int8 kernels
+_MAX_LANE_CACHE_BYTES = 250_000_000  # for the cross-attention KV caches of one core's batch
 
 
 class Ops(Protocol):
-    """Holds the key and value caches of up to `rows` windows. Row i of each input belongs to the i-th live window."""
+    """The layer operations, with KV caches for a batch. In the decoder, row i of an input uses row i of the caches."""
 
-    def look_up(self, weight: Array, tokens: Array) -> Array:
-        """Rows of a prepared matrix."""
+    def embed(self, weight: Array, tokens: Array) -> Array:
+        """Look up the tokens' rows in a matrix from `Backend.prepare`."""
 
     def convolve(self, x: Array, layer: Layer, stride: int) -> Array:
-        """The GELU of the layer applied to every `stride`-th run of three frames of x, padded with zeros."""
+        """Convolve x over time with a kernel of three frames and zero padding, then apply GELU."""
 
-    def linear(self, x: Array, layer: Layer, gelu: bool = False, onto: Array | None = None) -> Array:
-        """Apply the layer to x, or to its GELU. The result is added to `onto`, or else lasts until the next call."""
+    def linear(self, x: Array, layer: Layer, gelu: bool = False, add_to: Array | None = None) -> Array:
+        """Apply a linear layer to x, after the layer's norm if it has one, or after GELU if `gelu`.
 
-    def set_frame_counts(self, first: int, sizes: np.ndarray) -> None:
-        """Say how many of the audio's frames each of the encoder's stands for, in the windows from row `first`."""
+        With `add_to`, the result is added to that array in place. Otherwise the next call may overwrite the result.
+        """
+
+    def set_frame_counts(self, first_row: int, sizes: np.ndarray) -> None:
+        """Set how many original frames each encoder frame stands for, [windows, frames], starting at `first_row`."""
 
     def encoder_attention(self, qkv: Array) -> Array:
-        """The encoder's attention."""
+        """The encoder's self-attention, with each key weighted by its frame count."""
 
-    def cache_cross_kv(self, layer: int, first: int, kv: Array) -> None:
-        """Cache the audio's keys and values for the windows from row `first`."""
+    def cache_cross_kv(self, layer: int, first_row: int, kv: Array) -> None:
+        """Cache one decoder layer's cross-attention keys and values, starting at row `first_row`."""
 
     def cross_attention(self, layer: int, q: Array) -> Array:
-        """The decoder's attention to what was remembered."""
+        """The decoder's attention to the keys and values from `cache_cross_kv`."""
 
     def self_attention(self, layer: int, qkv: Array, positions: Array, span: int) -> Array:
-        """Cache these tokens, and attend to all up to each one's position. No position reaches `span`."""
+        """Cache these tokens' keys and values at `positions`, all below `span`, and compute causal self-attention."""
 
-    def move(self, source: Array, target: Array) -> None:
-        """Put the windows in the `source` rows in place of those in the `target` rows."""
+    def move_rows(self, source: Array, target: Array) -> None:
+        """Move the caches of the `source` rows to the `target` rows."""
 
     def clear(self) -> None:
-        """Empty the caches. Masking hides a stale value, but not a NaN."""
+        """Reset the caches after a result that isn't finite. Attention masks hide stale values, but not NaNs."""
 
 
 class Backend(ABC):
@@ -58,7 +63,7 @@ class Backend(ABC):
     xp: Any  # numpy or torch
     dtype: Any  # of activations
     device = "cpu"
-    quantized = False  # such weights are slow to prepare, and so are kept on disk
+    quantized = False  # quantized weights are slow to prepare, so they are cached on disk
     out_of_memory: type[Exception] = MemoryError
 
     @property
@@ -75,28 +80,31 @@ class Backend(ABC):
         return self.xp.arange(count, device=self.device)
 
     def lane(self) -> AbstractContextManager[Any]:
-        """The settings under which a thread runs a batch."""
+        """A context manager with the settings that an engine's worker thread needs while it runs a batch."""
         return nullcontext()
 
-    def record(self, step: Callable[[], None]) -> Callable[[], None] | None:
-        """A quicker way to repeat a step that has just run, if there is one. Recording runs nothing."""
+    def capture(self, step: Callable[[], None]) -> Callable[[], None] | None:
+        """Capture a step that has just run, as a CUDA graph, without running it again.
+
+        Returns a function that replays it faster, or None if the backend has no way to.
+        """
         return None
 
     @abstractmethod
-    def host(self, x: Array) -> np.ndarray:
-        """An array in main memory, where it may be already."""
+    def to_numpy(self, x: Array) -> np.ndarray:
+        """x as a numpy array in main memory. It isn't copied if it is there already."""
 
     @abstractmethod
     def product(self, a: Array, b: Array) -> Array:
-        """`a @ b.mT` in floats. Only a GPU is given more than one matrix in b."""
+        """`a @ b.mT` in floating point. Only GPU backends need to handle a batch of several matrices in b."""
 
     @abstractmethod
     def softmax(self, x: Array) -> Array:
-        """Along the last axis."""
+        """The softmax along the last axis."""
 
     @abstractmethod
     def prepare(self, weight: np.ndarray) -> Array:
-        """A weight matrix in the form that `Ops.linear` takes."""
+        """Convert a weight matrix to the format that `Ops.linear` takes."""
 
     @abstractmethod
     def batch_size(self, shape: ModelDimensions) -> int:
@@ -104,9 +112,10 @@ class Backend(ABC):
 
     @abstractmethod
     def ops(self, shape: ModelDimensions, rows: int, frames: int) -> Ops:
-        """With caches for so many windows, of up to so many encoded frames."""
+        """Create the operations, with KV caches for `rows` windows of up to `frames` encoder frames each."""
 
 
-def processor_batch(shape: ModelDimensions, value_bytes: int) -> int:
-    """Six windows, which fill a tile of the int8 kernels, or fewer if their caches would pass 250 MB a core."""
-    return max(2, min(6, 250_000_000 // (shape.audio_values * value_bytes)))
+def cpu_batch_size(shape: ModelDimensions, value_bytes: int) -> int:
+    """How many windows one core decodes together, if each number in the KV cache takes `value_bytes`."""
+    windows_that_fit = _MAX_LANE_CACHE_BYTES // (shape.cross_kv_size * value_bytes)
+    return max(_MIN_CPU_BATCH, min(_MAX_CPU_BATCH, windows_that_fit))

@@ -3,57 +3,70 @@
 from dataclasses import dataclass
 from typing import Any
 
+_ENGLISH_ONLY_EOT_TOKEN, _MULTILINGUAL_EOT_TOKEN = 50256, 50257
 _FIRST_LANGUAGE_TOKEN = 50259
+_NON_LANGUAGE_TOKEN_COUNT = 51766  # the size of a multilingual vocabulary without its language tokens
+_MAX_LANGUAGE_COUNT = 100
+_FALLBACK_ALIGNMENT_HEAD_COUNT = 32  # if none are listed, the upper layers' heads are thinned to about this many
 
 
 @dataclass(frozen=True)
 class ModelDimensions:
+    """The sizes of a Whisper model, with its alignment heads and its language."""
+
     mels: int
-    width: int
+    width: int  # of the hidden states: d_model
     heads: int
     encoder_layers: int
     decoder_layers: int
     vocabulary: int
-    languages: int  # 0 for an English-only model
-    alignment_heads: tuple[tuple[int, int], ...]  # (layer, head) pairs whose attention follows time
-    frames: int = 1500
-    positions: int = 448
-    language: str | int | None = None  # the one that a fine-tune was made for: its name, or its place in the list
+    languages: int  # how many it has tokens for; 0 for an English-only model
+    alignment_heads: tuple[tuple[int, int], ...]  # (layer, head) pairs whose cross-attention tracks the time
+    frames: int = 1500  # the encoder's context
+    positions: int = 448  # the decoder's context
+    language: str | int | None = None  # the one that a fine-tune was made for: its name or code, or its index
 
     @property
-    def audio_values(self) -> int:
-        """How many keys and values the decoder caches for one window."""
+    def cross_kv_size(self) -> int:
+        """How many numbers one window's cross-attention KV cache holds, without frame merging."""
         return 2 * self.decoder_layers * self.width * self.frames
 
 
 def _forced_language(config: dict[str, Any], languages: int) -> int | None:
-    """The place among Whisper's languages of the one that `forced_decoder_ids` sets."""
+    """The index, among Whisper's languages, of the one that `forced_decoder_ids` sets, if any."""
     forced = (token - _FIRST_LANGUAGE_TOKEN for _, token in config.get("forced_decoder_ids") or () if token)
-    return next((place for place in forced if 0 <= place < languages), None)
+    return next((index for index in forced if 0 <= index < languages), None)
 
 
 def parse_dimensions(config: dict[str, Any], generation: dict[str, Any]) -> ModelDimensions:
-    layers, heads, vocabulary = config["decoder_layers"], config["decoder_attention_heads"], config["vocab_size"]
-    if config.get("eos_token_id") not in (50256, 50257) or config["d_model"] != 64 * heads:
+    """Read the dimensions from the contents of transformers' config.json and generation_config.json."""
+    layers = config["decoder_layers"]
+    heads = config["decoder_attention_heads"]
+    vocabulary = config["vocab_size"]
+    eot = config.get("eos_token_id")
+    if eot not in (_ENGLISH_ONLY_EOT_TOKEN, _MULTILINGUAL_EOT_TOKEN) or config["d_model"] != 64 * heads:
         raise ValueError("its vocabulary or its attention heads are not Whisper's")
-    languages = len(generation.get("lang_to_id", ())) or min(vocabulary - 51766, 100)
-    listed = [(layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers]
-    upper_half = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
+    listed_languages = generation.get("lang_to_id", ())
+    languages = len(listed_languages) or min(vocabulary - _NON_LANGUAGE_TOKEN_COUNT, _MAX_LANGUAGE_COUNT)
+    listed_heads = [(layer, head) for layer, head in generation.get("alignment_heads") or () if layer < layers]
+    upper_heads = [(layer, head) for layer in range(layers // 2, layers) for head in range(heads)]
+    fallback_heads = upper_heads[:: max(1, len(upper_heads) // _FALLBACK_ALIGNMENT_HEAD_COUNT)]
     language = generation.get("language")
     if not isinstance(language, str):
-        # OpenAI's config.json files force English, language 0, and fine-tunes inherit that without meaning it.
         language = _forced_language(generation, languages)
-        language = _forced_language(config, languages) or None if language is None else language
+    if language is None:
+        # Ignore English, index 0: OpenAI's config.json files force it, and fine-tunes inherit that unintentionally.
+        language = _forced_language(config, languages) or None
     return ModelDimensions(
-        config["num_mel_bins"],
-        config["d_model"],
-        heads,
-        config["encoder_layers"],
-        layers,
-        vocabulary,
-        languages if config["eos_token_id"] == 50257 else 0,
-        tuple(sorted(listed or upper_half[:: max(1, len(upper_half) // 32)])),
-        config["max_source_positions"],
-        config["max_target_positions"],
-        language.strip("<|>").lower() if isinstance(language, str) else language,
+        mels=config["num_mel_bins"],
+        width=config["d_model"],
+        heads=heads,
+        encoder_layers=config["encoder_layers"],
+        decoder_layers=layers,
+        vocabulary=vocabulary,
+        languages=languages if eot == _MULTILINGUAL_EOT_TOKEN else 0,
+        alignment_heads=tuple(sorted(listed_heads or fallback_heads)),
+        frames=config["max_source_positions"],
+        positions=config["max_target_positions"],
+        language=language.strip("<|>").lower() if isinstance(language, str) else language,
     )

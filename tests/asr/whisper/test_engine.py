@@ -1,4 +1,4 @@
-"""The engine, held against openai-whisper on the same weights."""
+"""The engine, compared with openai-whisper on the same weights."""
 
 import itertools
 import json
@@ -32,6 +32,7 @@ from asr.whisper.weights import load_weights
 
 FLOATS = FloatBackend("cpu")
 CLIPS = [(0, 9), (9, 36), (36, 41), (41, 60), (60, 63)]
+# From transformers' tensor names to openai-whisper's.
 RENAMES = {
     r"^model\.": "", "layers": "blocks", "fc1": "mlp.0", "fc2": "mlp.2", "final_layer_norm": "mlp_ln",
     "self_attn_layer_norm": "attn_ln", "encoder_attn_layer_norm": "cross_attn_ln", "self_attn": "attn",
@@ -48,6 +49,7 @@ def weights():
 
 @pytest.fixture(scope="module")
 def reference(weights):
+    """openai-whisper's model, with the same weights and alignment heads."""
     model = whisper.Whisper(whisper.ModelDimensions(80, 1500, 384, 6, 4, 51865, 448, 384, 6, 4))
     tensors = load_file(model_folder("tiny", print) / "model.safetensors")
     for old, new in RENAMES.items():
@@ -68,61 +70,65 @@ def decode(weights, requests, merges=False, **options):
 
 
 @pytest.fixture(scope="module")
-def batch(weights):
+def unmerged(weights):
+    """The clips, decoded in float32 without frame merging."""
     return decode(weights, [Request(speech(*clip)) for clip in CLIPS])
 
 
 @pytest.fixture(scope="module")
 def merged(weights):
+    """The clips, decoded in float32 with frame merging."""
     return decode(weights, [Request(speech(*clip)) for clip in CLIPS], merges=True)
 
 
-def difference(weights, *batches):
-    text = tokenizer_for(weights.shape).decode
-    return error_rate(*(" ".join(text(result.tokens) for result in results) for results in batches))
+def error_rate_between(weights, *batches):
+    """The error rate of the second batch's text, with the first as the reference."""
+    detokenize = tokenizer_for(weights.shape).decode
+    return error_rate(*(" ".join(detokenize(result.tokens) for result in results) for results in batches))
 
 
 @pytest.mark.parametrize("number", [0, 1, 2])
-def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, reference, batch, number):
-    samples, ours = speech(*CLIPS[number]), batch[number]
+def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, reference, unmerged, number):
+    samples = speech(*CLIPS[number])
+    ours = unmerged[number]
     mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples))
     theirs = whisper.decode(reference, mel, whisper.DecodingOptions(without_timestamps=True, fp16=False))
     assert (ours.tokens, ours.language) == (theirs.tokens, theirs.language)
     assert ours.languages["en"] == pytest.approx(whisper.detect_language(reference, mel)[1]["en"], abs=1e-3)
     assert ours.no_speech_prob == pytest.approx(theirs.no_speech_prob, abs=1e-3)
     words = find_alignment(reference, tokenizer_for(weights.shape), theirs.tokens, mel, len(samples) // 160)
-    firsts = np.cumsum([0, *(len(word.tokens) for word in words)])
-    assert ours.edges[firsts[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
-    probs = [ours.probs[a:b].mean() for a, b in itertools.pairwise(firsts)]
+    first_tokens = np.cumsum([0, *(len(word.tokens) for word in words)])
+    assert ours.edges[first_tokens[:-1]] == pytest.approx([word.start for word in words], abs=0.021)
+    probs = [ours.probs[a:b].mean() for a, b in itertools.pairwise(first_tokens)]
     assert probs[:-1] == pytest.approx([word.probability for word in words[:-1]], abs=1e-3)
 
 
-def test_a_prompt_is_fed_as_openai_whisper_feeds_it_beside_a_row_without_one(weights, reference, batch):
+def test_a_prompt_is_fed_as_openai_whisper_feeds_it_beside_a_row_without_one(weights, reference, unmerged):
     prompt = "Buckets, hash functions, linear probing. " * 6
     prompted, plain = decode(weights, [Request(speech(9, 36), "en", lambda _: prompt), Request(speech(0, 9))])
     mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(speech(9, 36)))
     tokens = tokenizer_for(weights.shape).encode(" " + prompt)
     options = whisper.DecodingOptions(language="en", prompt=tokens, without_timestamps=True, fp16=False)
     assert prompted.tokens == whisper.decode(reference, mel, options).tokens
-    assert plain.tokens == batch[0].tokens
+    assert plain.tokens == unmerged[0].tokens
 
 
-def test_the_gpus_padded_batches_and_rare_looks_give_the_same_result(weights, batch):
-    for padded, plain in zip(decode(weights, [Request(speech(*clip)) for clip in CLIPS], stride=8), batch):
+def test_the_gpus_padded_batches_and_stride_give_the_same_result(weights, unmerged):
+    for padded, plain in zip(decode(weights, [Request(speech(*clip)) for clip in CLIPS], stride=8), unmerged):
         assert padded.tokens == plain.tokens
         assert padded.edges == pytest.approx(plain.edges, abs=0.021)
 
 
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
-def test_int8_hears_what_floats_hear_whatever_shares_its_batch(batch):
+def test_int8_matches_floats_and_does_not_depend_on_the_rest_of_the_batch(unmerged):
     int8 = load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
-    together = decode(int8, [Request(speech(*clip)) for clip in CLIPS], merges=True)
-    assert difference(int8, batch, together) < 0.04
+    batched = decode(int8, [Request(speech(*clip)) for clip in CLIPS], merges=True)
+    assert error_rate_between(int8, unmerged, batched) < 0.04
     [alone] = decode(int8, [Request(speech(*CLIPS[3]))], merges=True)
-    assert (alone.tokens, alone.probs.tolist()) == (together[3].tokens, together[3].probs.tolist())
+    assert (alone.tokens, alone.probs.tolist()) == (batched[3].tokens, batched[3].probs.tolist())
 
 
-def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
+def test_merging_joins_only_the_most_similar_pairs_and_shortens_the_padding():
     x = np.random.default_rng(0).standard_normal((1500, 8), np.float32)
     x[11], x[21] = x[10], -x[20]
     [merged], [sizes] = merge_frames(FLOATS, FLOATS.array(x[None]), [1000])
@@ -135,63 +141,63 @@ def test_merging_joins_only_the_most_alike_pairs_and_thins_the_padding():
 
 @pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
 def test_merging_loses_no_frame_of_any_window(backend):
-    spoken = [1, 2, 7, 1500, 1499, 999]
-    x = np.random.default_rng(0).standard_normal((len(spoken), 1500, 8), np.float32)
-    merged, sizes = merge_frames(backend, backend.array(x), spoken)
-    assert sizes.sum(1).tolist() == [1500] * len(spoken)
-    assert (sizes[..., None] * backend.host(merged)).sum(1) == pytest.approx(x.sum(1), abs=1e-3)
+    speech_frames = [1, 2, 7, 1500, 1499, 999]
+    x = np.random.default_rng(0).standard_normal((len(speech_frames), 1500, 8), np.float32)
+    merged, sizes = merge_frames(backend, backend.array(x), speech_frames)
+    assert sizes.sum(1).tolist() == [1500] * len(speech_frames)
+    assert (sizes[..., None] * backend.to_numpy(merged)).sum(1) == pytest.approx(x.sum(1), abs=1e-3)
 
 
-class LikeAGpu(FloatBackend):
-    """Every choice that is made for a GPU, on the processor."""
+class FakeGpuBackend(FloatBackend):
+    """Takes the GPU's code paths, but runs on the CPU."""
 
     on_gpu = True
 
-    def record(self, step):
+    def capture(self, step):
         return step
 
     def batch_size(self, shape):
         return 8
 
 
-def test_the_gpus_way_of_batching_and_merging_changes_no_word(weights, batch, merged):
-    backend = LikeAGpu("cpu")
+def test_the_gpus_way_of_batching_and_merging_changes_no_word(weights, unmerged, merged):
+    backend = FakeGpuBackend("cpu")
     backend.dtype = torch.float32
     with Engine(replace(weights, backend=backend), cores=2) as engine:
         results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS]]
     assert [result.tokens for result in results] == [result.tokens for result in merged]
     assert np.concat([r.edges for r in results]) == pytest.approx(np.concat([r.edges for r in merged]), abs=0.021)
-    assert difference(weights, batch, results) < 0.04
+    assert error_rate_between(weights, unmerged, results) < 0.04
 
 
-def test_half_floats_hear_the_same(merged):
-    with Engine(load_weights(open_checkpoint("tiny"), LikeAGpu("cpu")), cores=1, batch=1) as engine:
+def test_float16_matches_float32(merged):
+    with Engine(load_weights(open_checkpoint("tiny"), FakeGpuBackend("cpu")), cores=1, batch=1) as engine:
         result = engine.submit(Request(speech(*CLIPS[4]))).result()
     assert result.tokens == merged[4].tokens
     assert result.probs == pytest.approx(merged[4].probs, abs=0.03)
 
 
-def test_a_step_stays_on_its_device_and_never_waits_for_it():
-    """A CUDA graph needs both. The "meta" device has no values to wait for, and refuses the processor's tensors."""
+def test_a_step_stays_on_its_device_and_never_synchronizes():
+    """A CUDA graph needs both. On the "meta" device, reading a value or mixing in a CPU tensor raises an error."""
     decoder = Decoder(Model(load_weights(open_checkpoint("tiny"), FloatBackend("meta")), 4, merges=False))
     decoder.add([Request(speech(0, 3))] * 3)
     decoder._prefill([[1, 2, 3]] * 3)
     decoder._step(4, 128)
-    attention = decoder._attention(0, [tokenizer_for(decoder.model.shape).sot, 1], 5, speech(0, 3))
+    attention = decoder._alignment_attention(0, [tokenizer_for(decoder.model.shape).sot, 1], 5, speech(0, 3))
     assert (attention.shape, attention.device.type) == ((6, 150), "meta")
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
-def test_cuda_hears_what_the_processor_hears(weights, merged):
+def test_cuda_matches_the_cpu(weights, merged):
     with Engine(load_weights(open_checkpoint("tiny"), choose_backend("cuda")), cores=1, batch=4) as engine:
         results = [future.result() for future in [engine.submit(Request(speech(*clip))) for clip in CLIPS * 2]]
-    assert difference(weights, merged * 2, results) < 0.02
+    assert error_rate_between(weights, merged * 2, results) < 0.02
 
 
 @pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
 def test_each_window_of_a_batch_gets_openai_whispers_spectrogram(weights, backend):
     windows = speech(0, 30), speech(40, 43) / 100
-    for ours, samples in zip(backend.host(LogMel(backend, weights.shape)(windows)), windows):
+    for ours, samples in zip(backend.to_numpy(LogMel(backend, weights.shape)(windows)), windows):
         assert np.abs(ours.T - whisper.log_mel_spectrogram(whisper.pad_or_trim(samples)).numpy()).max() < 1e-3
 
 
@@ -213,26 +219,31 @@ def test_recognition_on_int8_imports_no_torch(tmp_path):
 def test_running_out_of_memory_halves_the_batch(weights, merged, monkeypatch):
     finish = Decoder.finish
 
-    def greedy(decoder):
+    def finish_with_little_memory(decoder):
         if decoder.model.rows > 2:
             raise torch.OutOfMemoryError
         return finish(decoder)
 
-    monkeypatch.setattr(Decoder, "finish", greedy)
+    monkeypatch.setattr(Decoder, "finish", finish_with_little_memory)
     with Engine(weights, cores=1, batch=8) as engine:
         futures = [engine.submit(Request(speech(*CLIPS[i]))) for i in (0, 2, 4)]
         assert [future.result().tokens for future in futures] == [merged[i].tokens for i in (0, 2, 4)]
         assert engine.batch == 2
 
 
-def test_forbidding_repeats_leaves_no_run_of_four_tokens_twice(weights):
-    again = Request(np.tile(speech(0, 2.4), 8), "en")
-    free, barred = decode(weights, [again, replace(again, no_repeats=True)])
-    repeats = [len(d.tokens) - 3 - len(set(zip(*(d.tokens[i:] for i in range(4))))) for d in (free, barred)]
-    assert repeats[0] > 0 == repeats[1]
+def test_no_repeats_leaves_no_repeated_4gram(weights):
+    repetitive = Request(np.tile(speech(0, 2.4), 8), "en")
+    unconstrained, constrained = decode(weights, [repetitive, replace(repetitive, no_repeats=True)])
+
+    def repeated_4grams(tokens):
+        ngrams = list(zip(*(tokens[i:] for i in range(4))))
+        return len(ngrams) - len(set(ngrams))
+
+    assert repeated_4grams(unconstrained.tokens) > 0
+    assert repeated_4grams(constrained.tokens) == 0
 
 
-def test_loops_are_told_from_peoples_repeats():
+def test_decoder_loops_are_distinguished_from_a_speakers_repetitions():
     assert loops([5, 6, *[1, 2, 3] * 11])
     assert loops(list(range(12)) * 4)
     assert not loops([5, 6, *[1, 2, 3] * 5])
@@ -257,13 +268,13 @@ def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_p
         assert engine.language == "en"
 
 
-def test_a_checkpoint_may_have_an_output_matrix_of_its_own(weights, batch):
+def test_a_checkpoint_may_have_an_untied_output_matrix(weights, unmerged):
     tiny = open_checkpoint("tiny")
     sharper = 2 * tiny.read("decoder.embed_tokens.weight")
     untied = replace(tiny, read=lambda name: sharper if name == "proj_out.weight" else tiny.read(name))
     [decoded] = decode(load_weights(untied, FLOATS), [Request(speech(*CLIPS[0]))])
-    assert decoded.tokens == batch[0].tokens
-    assert decoded.probs.mean() > batch[0].probs.mean()
+    assert decoded.tokens == unmerged[0].tokens
+    assert decoded.probs.mean() > unmerged[0].probs.mean()
 
 
 def test_cached_weights_need_no_hub(weights, monkeypatch):
@@ -272,18 +283,18 @@ def test_cached_weights_need_no_hub(weights, monkeypatch):
 
 
 @pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
-def test_a_window_of_nans_fails_alone_and_spoils_no_later_one(backend):
+def test_a_window_of_nans_fails_without_affecting_other_windows(backend):
     with Engine(load_weights(open_checkpoint("tiny"), backend), cores=1, batch=2) as engine:
         clean = engine.submit(Request(speech(0, 3))).result()
-        spoiled, beside = map(engine.submit, (Request(np.full(400_000, np.nan, "f")), Request(speech(0, 3))))
+        with_nans, in_same_batch = map(engine.submit, (Request(np.full(400_000, np.nan, "f")), Request(speech(0, 3))))
         with pytest.raises(RunError, match="not finite"):
-            spoiled.result()
+            with_nans.result()
         later = [engine.submit(Request(speech(0, 3))) for _ in range(2)]
-        assert [future.result().tokens for future in (beside, *later)] == [clean.tokens] * 3
+        assert [future.result().tokens for future in (in_same_batch, *later)] == [clean.tokens] * 3
 
 
-def test_a_window_that_overflows_in_half_floats_is_decoded_in_float32(weights, merged):
-    half = load_weights(open_checkpoint("tiny"), LikeAGpu("cpu"))
+def test_a_window_that_overflows_in_float16_is_decoded_in_float32(weights, merged):
+    half = load_weights(open_checkpoint("tiny"), FakeGpuBackend("cpu"))
     half.layers["decoder.3.down"]["bias"][0] = torch.inf
     with Engine(half, cores=1, batch=1, in_float32=lambda: weights) as engine:
         assert engine.submit(Request(speech(*CLIPS[4]))).result().tokens == merged[4].tokens

@@ -31,38 +31,44 @@ from asr.whisper.model import Model
 from asr.whisper.weights import load_weights
 
 log = logging.getLogger("lecsum")
-TOLERANCE = 0.1  # the relative error of the logits; sound kernels give 0.04
-CHECK_TIMEOUT_SECONDS = 900  # seconds; compiling takes under one minute
-_SHAPE = ModelDimensions(80, 128, 2, 1, 1, 64, 0, ((0, 0),), frames=100, positions=16)
+MAX_RELATIVE_ERROR = 0.1  # of the logits; correct kernels give 0.04
+CHECK_TIMEOUT_SECONDS = 900  # compiling takes under one minute
+_CHECK_SHAPE = ModelDimensions(80, 128, 2, 1, 1, 64, 0, ((0, 0),), frames=100, positions=16)
 _PASSED = "passed"
 
 
-def _logits(backend: Backend) -> np.ndarray:
-    """From a small random model, by every kernel that a real one uses."""
-    model = Model(load_weights(random_checkpoint(_SHAPE, scale=0.1), backend), rows=1, merges=False)
+def _random_model_logits(backend: Backend) -> np.ndarray:
+    """The logits of a small random model, which runs every kernel that a real one does."""
+    model = Model(load_weights(random_checkpoint(_CHECK_SHAPE, scale=0.1), backend), rows=1, merges=False)
     model.encode([np.random.default_rng(0).standard_normal(16_000, np.float32)], 0)
     tokens = backend.arange(9)[None]
-    return backend.host(model.logits(model.decode(tokens, tokens, 9)[0]))
+    return backend.to_numpy(model.logits(model.decode(tokens, tokens, 9)[0]))
 
 
-def _compare() -> None:
+def _compare_with_floats() -> None:
+    """Exit with a message if the int8 logits are far from the float ones, or if the DTW kernel is wrong."""
     from asr.whisper.backends.floats import FloatBackend
 
     isa = best_isa()
     assert isa
-    quantized, exact = _logits(Int8Backend(isa)), _logits(FloatBackend("cpu"))
-    error = np.linalg.norm(quantized - exact) / np.linalg.norm(exact)
-    if not error < TOLERANCE or token_edges(2 * np.eye(3, dtype=np.float32) - 1).tolist() != [0, 0.02, 0.04]:
+    quantized, reference = _random_model_logits(Int8Backend(isa)), _random_model_logits(FloatBackend("cpu"))
+    error = np.linalg.norm(quantized - reference) / np.linalg.norm(reference)
+    diagonal_attention = 2 * np.eye(3, dtype=np.float32) - 1
+    if not error < MAX_RELATIVE_ERROR or token_edges(diagonal_attention).tolist() != [0, 0.02, 0.04]:
         sys.exit(f"their results are {error:.0%} off")
 
 
 def _compiled_files() -> list[Path]:
+    """numba's cache files for the kernels, for this version of Python."""
     folders = {Path(str(kernel.stats.cache_path)) for kernel in (products.linear, token_edges)}
     return sorted(file for folder in folders for file in folder.glob(f"*.py3{sys.version_info.minor}.*nb[ic]"))
 
 
 def _verdict_file(isa: Isa) -> Path:
-    """Named after the processor and the code, compiled code included, so that any damage to that is checked too."""
+    """The file that caches the check's result.
+
+    Its name is a hash of the processor, the source and the compiled code, so damaged compiled code is checked again.
+    """
     target = llvmlite.binding.get_host_cpu_name(), llvmlite.binding.get_host_cpu_features().flatten(), isa
     key = hashlib.sha256(repr((target, numba.__version__, sys.version, os.environ.get("NUMBA_CPU_NAME"))).encode())
     for file in (*sorted(Path(__file__).parent.glob("*.py")), *_compiled_files()):
@@ -72,9 +78,10 @@ def _verdict_file(isa: Isa) -> Path:
 
 
 def _run_check() -> str:
+    """Run the comparison in a child process. Returns `_PASSED`, or the reason for the failure."""
     command, environment = python_command(__name__)
     try:
-        done = subprocess.run(
+        child = subprocess.run(
             command,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -84,11 +91,11 @@ def _run_check() -> str:
         )
     except subprocess.TimeoutExpired:
         return "they hung"
-    log.debug("The kernel check ended with status %s: %s", done.returncode, done.stderr)
-    killed = -done.returncode in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None))
-    if killed or "KeyboardInterrupt" in done.stderr:
+    log.debug("The kernel check ended with status %s: %s", child.returncode, child.stderr)
+    killed = -child.returncode in (signal.SIGINT, signal.SIGTERM, getattr(signal, "SIGKILL", None))
+    if killed or "KeyboardInterrupt" in child.stderr:
         raise InterruptedError("the check of the int8 kernels was stopped")
-    return (done.stderr.strip() or "they crashed").splitlines()[-1] if done.returncode else _PASSED
+    return (child.stderr.strip() or "they crashed").splitlines()[-1] if child.returncode else _PASSED
 
 
 def kernel_fault(isa: Isa, say: Callable[[str], None]) -> str | None:
@@ -111,4 +118,4 @@ def kernel_fault(isa: Isa, say: Callable[[str], None]) -> str | None:
 
 
 if __name__ == "__main__":
-    _compare()
+    _compare_with_floats()
