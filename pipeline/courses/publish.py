@@ -13,7 +13,7 @@ from pipeline.edits.exports import EDITABLE
 from pipeline.exports import captions, markdown, pages
 from pipeline.exports.document import Notes, PublishedNotes, course_json
 from pipeline.library.catalog import StoredCourse, StoredLecture
-from pipeline.retrieval.index import build_index, passages
+from pipeline.retrieval.index import build_index, search_passages
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.names import AUDIO_COPY, REEL, SEARCH_INDEX, stem_of, suffix_of
@@ -157,7 +157,7 @@ class CourseFiles:
             return
         if not at_once:
             yield
-        with closing(self._workers.stream(build_index, passages(lectures))) as pieces:
+        with closing(self._workers.stream(build_index, search_passages(lectures))) as pieces:
             if at_once:
                 yield
             content = b"".join(pieces)

@@ -1,4 +1,4 @@
-"""Searching a folder of notes by words and by sounds."""
+"""A course's search index: making it, and reading it back."""
 
 import json
 import logging
@@ -6,6 +6,7 @@ import zlib
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError
@@ -15,57 +16,72 @@ from asr.text import count_words
 from asr.transcript import Seconds, Transcript
 from summarize.models.tables import Tables
 from summarize.retrieval.index import Index
+from summarize.retrieval.matching import STEMMER_VERSION
 
 log = logging.getLogger("lecsum")
 PASSAGE_WORDS = 45
-SearchPassage = tuple[str, int, list[str], list[Seconds | None]]  # the lecture, the first sentence, texts and starts
+_STEMMER_STAMP = np.frombuffer(STEMMER_VERSION.encode(), np.uint8)
 
 
-def passages(lectures: Iterable[tuple[str, Transcript]]) -> list[SearchPassage]:
-    found: list[SearchPassage] = []
+class SearchPassage(NamedTuple):
+    """Consecutive sentences, which are indexed as one document."""
+
+    lecture: str
+    first_sentence: int
+    texts: list[str]
+    starts: list[Seconds | None]
+
+
+def search_passages(lectures: Iterable[tuple[str, Transcript]]) -> list[SearchPassage]:
+    """Cut lectures, given with their names, into passages of about `PASSAGE_WORDS`."""
+    passages: list[SearchPassage] = []
     for source, transcript in lectures:
         size = PASSAGE_WORDS
         for number, sentence in enumerate(transcript.sentences):
             if size >= PASSAGE_WORDS:
-                found.append((source, number, [], []))
+                passages.append(SearchPassage(source, number, [], []))
                 size = 0
-            found[-1][2].append(sentence.text)
-            found[-1][3].append(sentence.start)
+            passages[-1].texts.append(sentence.text)
+            passages[-1].starts.append(sentence.start)
             size += count_words(sentence.text)
-    return found
+    return passages
 
 
-def _lectures(found: Sequence[SearchPassage]) -> Tables:
-    return {"lectures": np.frombuffer(json.dumps(sorted({source for source, *_ in found})).encode(), np.uint8)}
+def index_tables(passages: Sequence[SearchPassage]) -> Tables:
+    """The arrays of an `Index`, with the passages themselves and the lectures' names as JSON."""
+    records = [json.dumps(passage, ensure_ascii=False).encode() for passage in passages]
+    lectures = json.dumps(sorted({passage.lecture for passage in passages})).encode()
+    return {
+        "passages": np.frombuffer(b"".join(records), np.uint8),
+        "offsets": np.cumsum([0, *map(len, records)]),
+        "lectures": np.frombuffer(lectures, np.uint8),
+        "stemmer": _STEMMER_STAMP,
+        **Index.of(" ".join(passage.texts) for passage in passages).to_tables(),
+    }
 
 
 def read_passage(tables: Tables, number: int) -> SearchPassage:
-    return json.loads(tables["passages"][slice(*tables["offsets"][number : number + 2])].tobytes())
-
-
-def index_tables(found: Sequence[SearchPassage]) -> Tables:
-    records = [json.dumps(passage, ensure_ascii=False).encode() for passage in found]
-    stored = {"passages": np.frombuffer(b"".join(records), np.uint8), "offsets": np.cumsum([0, *map(len, records)])}
-    return stored | _lectures(found) | Index.of(" ".join(texts) for _, _, texts, _ in found).to_tables()
+    return SearchPassage(*json.loads(tables["passages"][slice(*tables["offsets"][number : number + 2])].tobytes()))
 
 
 def _checksum(tables: Tables) -> np.ndarray:
     return np.array([zlib.crc32(tables[name].data, zlib.crc32(name.encode())) for name in sorted(tables)], np.uint32)
 
 
-def build_index(found: Sequence[SearchPassage]) -> Iterator[bytes]:
-    tables = {name: np.ascontiguousarray(array) for name, array in index_tables(found).items()}
+def build_index(passages: Sequence[SearchPassage]) -> Iterator[bytes]:
+    """Yield the index file's content. It is a generator so that a `ProcessPool` can run it."""
+    tables = {name: np.ascontiguousarray(array) for name, array in index_tables(passages).items()}
     yield save(tables | {"checksum": _checksum(tables)})
 
 
 def read_index(path: Path) -> Tables | None:
-    """None if it is damaged."""
-    with suppress(SafetensorError, OSError, ValueError, KeyError):
+    """Read an index file; None if it is damaged. One that another stemmer made is indexed anew from its passages."""
+    with suppress(SafetensorError, OSError, ValueError, KeyError, TypeError):
         tables = load_file(path)
-        if not {"checksum", "lectures"} & set(tables):  # version 0.1 stored neither
-            Index.from_tables(tables)
-            return tables | _lectures([read_passage(tables, i) for i in range(len(tables["offsets"]) - 1)])
-        if np.array_equal(tables.pop("checksum"), _checksum(tables)):
-            return tables
+        from_version_0_1 = not {"checksum", "lectures"} & set(tables)
+        if from_version_0_1 or np.array_equal(tables.pop("checksum"), _checksum(tables)):
+            if np.array_equal(tables.get("stemmer", ()), _STEMMER_STAMP):
+                return tables
+            return index_tables([read_passage(tables, i) for i in range(len(tables["offsets"]) - 1)])
     log.warning("%s is damaged, so this search indexes the notes anew; `summarize` rebuilds it", path)
     return None

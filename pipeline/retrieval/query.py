@@ -12,7 +12,7 @@ from asr.errors import InputError, UsageError, bad_option
 from asr.text import join
 from pipeline.library.listing import stored_transcripts
 from pipeline.retrieval.hit import Hit
-from pipeline.retrieval.index import index_tables, passages, read_index, read_passage
+from pipeline.retrieval.index import index_tables, read_index, read_passage, search_passages
 from pipeline.storage.names import SEARCH_INDEX
 from summarize.models.tables import Tables
 from summarize.retrieval.index import Index, sound_features, word_features
@@ -34,7 +34,7 @@ def _indexes(folder: Path) -> Iterator[tuple[str, Tables]]:
         with suppress(InputError):  # some other JSON
             lectures.append((source, read_document(path)))
     if lectures:
-        yield "", index_tables(passages(lectures))
+        yield "", index_tables(search_passages(lectures))
     elif not usable:
         remedy = (
             "its search index is damaged; run summarize again"

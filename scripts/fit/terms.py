@@ -1,7 +1,7 @@
 """Fit summarize/data/terms.npz, the chance that a candidate is a key term.
 
 Abstracts bring their indexers' and authors' terms. The terms of lectures are model-labelled: lecture_terms.json has
-their `term_code`s by the start of a document's id.
+them by the start of a document's id.
 Each set is read as one large course and as small ones, so that the model suits both.
 """
 
@@ -25,7 +25,7 @@ LECTURE_TERMS = json.loads(Path(__file__).with_name("lecture_terms.json").read_b
 
 
 def codes(document: Json) -> set[int]:
-    return {*map(term_code, document.get("keyterms", ())), *LECTURE_TERMS.get(document["id"][:6], ())}
+    return {*map(term_code, document.get("keyterms", ())), *map(term_code, LECTURE_TERMS.get(document["id"][:6], ()))}
 
 
 def main() -> None:

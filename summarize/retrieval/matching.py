@@ -4,17 +4,20 @@ import re
 import unicodedata
 from functools import lru_cache
 
+import Stemmer
+
 from asr.language import to_script
 from asr.text import units
 from summarize.language import language_of_word
 
+STEMMER_VERSION = f"snowball {Stemmer.version()}"  # stored stems match a query's only if this is the same
+
 
 @lru_cache(maxsize=1 << 17)
 def stem(word: str) -> str:
-    """Enough of English inflection for matching, without a dictionary to load."""
+    """A lower-case word's stem by Snowball's English stemmer, without accents."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", word) if not "\u0300" <= c <= "\u036f")
-    plain = re.sub(r"['’]s$|(?<=..[^su])s$", "", plain)
-    return re.sub(r"(?<=...)(?:i?ed|ing|ie|e|y)$", "", plain)
+    return Stemmer.Stemmer("english").stemWord(plain.replace("’", "'"))  # threads can't share a stemmer
 
 
 @lru_cache(maxsize=1 << 17)

@@ -23,7 +23,6 @@ class FloatBackend(Backend):
     def __init__(self, device: str, half: bool = True) -> None:
         self.device = device
         self.dtype = torch.float16 if self.on_gpu and half else torch.float32
-        self._threads = torch.get_num_threads()
 
     @contextmanager
     def lane(self) -> Iterator[None]:

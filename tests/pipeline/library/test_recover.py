@@ -6,9 +6,12 @@ import tarfile
 from contextlib import closing
 
 import pytest
+from safetensors.numpy import load_file
 from support import EXAMPLES, RECORDINGS, ROOT, TINY, newest, result, said
 
 import pipeline
+from pipeline.retrieval.index import build_index, read_passage
+from pipeline.storage.names import SEARCH_INDEX
 
 HASHING, TREES = (path.name for path in RECORDINGS)
 CORRECTED = {
@@ -52,6 +55,16 @@ def assert_whole(root, sources=CORRECTED):
 def test_they_are_read_and_searched_as_they_are(released):
     assert_whole(released, {HASHING: CORRECTED[HASHING]})
     assert pipeline.search(released / "notes", "pirouette")[0].lecture == TREES
+
+
+def test_an_index_of_other_stems_finds_what_a_new_one_does(released):
+    queries = "rotations", "balanced binary trees", "every collision"
+    found = [pipeline.search(released / "notes", query) for query in queries]
+    index = released / "notes" / SEARCH_INDEX
+    tables = load_file(index)
+    index.write_bytes(b"".join(build_index([read_passage(tables, i) for i in range(len(tables["offsets"]) - 1)])))
+    assert all(found)
+    assert [pipeline.search(released / "notes", query) for query in queries] == found
 
 
 def test_they_open_with_their_corrections_and_nothing_is_recognized(released, deaf):
