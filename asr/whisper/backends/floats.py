@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from asr.threads import limit_torch_threads
 from asr.whisper.backends.interface import HEAD_DIM, Backend, Layer, cpu_batch_size
 from asr.whisper.checkpoint.dimensions import ModelDimensions
 
@@ -28,12 +29,8 @@ class FloatBackend(Backend):
     def lane(self) -> Iterator[None]:
         if (index := torch.device(self.device).index) is not None:
             torch.cuda.set_device(index)
-        torch.set_num_threads(1)
-        try:
-            with torch.inference_mode():
-                yield
-        finally:
-            torch.set_num_threads(self._threads)
+        with limit_torch_threads(1), torch.inference_mode():
+            yield
 
     def capture(self, step: Callable[[], None]) -> Callable[[], None] | None:
         if not self.on_gpu:
