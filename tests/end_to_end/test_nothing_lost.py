@@ -112,7 +112,7 @@ def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, ct
     hear, starts = FallbackDecoder.decode, []
     monkeypatch.setattr(
         FallbackDecoder,
-        "hear",
+        "decode",
         lambda self, window, *rest, **more: starts.append(window.clock[0]) or hear(self, window, *rest, **more),
     )
     pipeline.transcribe(path, tmp_path / "out", recognition=TINY)
