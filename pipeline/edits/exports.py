@@ -1,4 +1,4 @@
-"""Reading back the exports that people edit."""
+"""Parsing the output files that users may edit: captions, chapter lists and the JSON notes."""
 
 import json
 import re
@@ -13,9 +13,11 @@ from asr.text import join
 from asr.transcript import Seconds, Transcript
 
 EDITABLE = (".json", ".srt", ".vtt", ".chapters.txt", ".chapters.vtt")
+# A line such as "1:02:30 Title" or "- (2:30) Title". The groups are hours, minutes, seconds and the title.
 _CHAPTER_LINE = re.compile(
     r"[-*•\s]*[(\[]?(?:(\d+)[:：])?(\d+)[:：](\d\d)(?:[.,]\d+)?(?!\d)[)\]]?(?:\s*[-–—:|]\s)?\s*(.*)"
 )
+# A mistyped timing line, which the caption parser has taken for a cue's text.
 _BROKEN_TIMING = re.compile(r"\d:\d+\S*\s*[-–—=]+>|[-–—=]+>\s*\d+:\d|^\d+:\d\d:\d\d\S*\W+\d+:\d\d:\d\d")
 
 
@@ -26,46 +28,50 @@ class Segment(NamedTuple):
     start: Seconds | None
     end: Seconds | None
     speaker: str | None
-    spelled: str = ""  # in JSON, what its words spell
+    joined_words: str = ""  # in JSON, the text of its `words`, which the user may edit apart from `text`
 
 
 class ListedChapter(NamedTuple):
+    """A chapter as an output file gives it."""
+
     title: str
     start: Seconds | None
-    sentence: int | None = None  # in JSON
+    sentence: int | None = None  # in JSON, the index of its first sentence
 
 
 @dataclass(frozen=True)
 class Export:
-    """What an export says. None stands for what its format doesn't hold."""
+    """The editable content of an output file. A field is None if the file doesn't hold it."""
 
     segments: Sequence[Segment] | None = None
     chapters: Sequence[ListedChapter] | None = None
     is_captions: bool = False
 
 
-def _cues(text: str) -> list[Segment]:
+def _parse_captions(text: str) -> list[Segment]:
     segments = []
     for cue in timed_cues(text):
         if broken := next(filter(_BROKEN_TIMING.search, cue.lines), None):
             raise InputError(f'"{broken}" is not a time line such as 00:00:01,000 --> 00:00:04,000')
         voice = VOICE.search(" ".join(cue.lines))
-        said = join(filter(None, (unescaped(plain(VOICE.sub("", line))) for line in cue.lines)))
-        segments.append(Segment(said, cue.start, cue.end, unescaped(voice[1]).strip() or None if voice else None))
+        speaker = unescaped(voice[1]).strip() if voice else ""
+        cue_text = join(filter(None, (unescaped(plain(VOICE.sub("", line))) for line in cue.lines)))
+        segments.append(Segment(cue_text, cue.start, cue.end, speaker or None))
     return segments
 
 
-def _chapter_list(text: str) -> list[ListedChapter]:
+def _parse_chapter_list(text: str) -> list[ListedChapter]:
     chapters = []
     for number, line in enumerate(text.splitlines(), 1):
-        if found := _CHAPTER_LINE.fullmatch(line.strip()):
-            chapters.append(ListedChapter(found[4], stamp_seconds(found[1], found[2], found[3], None)))
-        elif line.strip() and (chapters or re.match(r"\s*\d", line)):  # a heading may stand above the list
+        if match := _CHAPTER_LINE.fullmatch(line.strip()):
+            hours, minutes, seconds, title = match.groups()
+            chapters.append(ListedChapter(title, stamp_seconds(hours, minutes, seconds, None)))
+        elif line.strip() and (chapters or re.match(r"\s*\d", line)):  # a heading above the list is allowed
             raise InputError(f"line {number} doesn't start with a time such as 12:30")
     return chapters
 
 
-def _notes(text: str) -> Export:
+def _parse_notes(text: str) -> Export:
     try:
         data = json.loads(text)
         sentences = Transcript.from_json(data).sentences
@@ -81,14 +87,14 @@ def _notes(text: str) -> Export:
 
 
 def read_export(content: bytes, suffix: str) -> Export:
-    """`suffix` is one of `EDITABLE`."""
+    """Parse an output file whose `suffix` is one of `EDITABLE`. Raises InputError if it is empty or malformed."""
     if not (text := decode_text(content).replace(REPLACEMENT_CHARACTER, "")).strip():
         raise InputError("the file is empty")
     match suffix:
         case ".json":
-            return _notes(text)
+            return _parse_notes(text)
         case ".chapters.txt":
-            return Export(chapters=_chapter_list(text))
+            return Export(chapters=_parse_chapter_list(text))
         case ".chapters.vtt":
-            return Export(chapters=[ListedChapter(cue.text, cue.start) for cue in _cues(text)])
-    return Export(_cues(text), is_captions=True)
+            return Export(chapters=[ListedChapter(cue.text, cue.start) for cue in _parse_captions(text)])
+    return Export(_parse_captions(text), is_captions=True)

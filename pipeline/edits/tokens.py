@@ -1,6 +1,6 @@
-"""The units in which edits are found and placed: words, single Han characters and punctuation marks.
+"""The tokens in which edits are diffed and located: words, single Han or kana characters, and punctuation marks.
 
-They don't depend on how Chinese is cut into words, which differs from one transcript to another.
+They don't depend on Chinese word segmentation, which differs from one transcript to another.
 """
 
 import re
@@ -13,10 +13,10 @@ EDIT_TOKEN = re.compile(rf"(?:[^\W{HAN_RANGE}{KANA_RANGE}]|[{COMBINING_RANGE}])+
 
 
 @lru_cache(maxsize=1 << 15)
-def _key(token: str) -> str:
+def _normalize_token(token: str) -> str:
     return to_script(token).casefold()
 
 
-def keys(text: str) -> list[str]:
-    """The tokens without case or script, as two transcripts are compared."""
-    return list(map(_key, EDIT_TOKEN.findall(text)))
+def normalized_tokens(text: str) -> list[str]:
+    """The text's tokens, case-folded and in simplified script, for comparing two transcripts."""
+    return list(map(_normalize_token, EDIT_TOKEN.findall(text)))

@@ -1,4 +1,7 @@
-"""Playable copies and the summary reel. These run in a worker process."""
+"""MP3s of a recording: a copy that browsers can play, and the summary reel.
+
+These run in a worker process. They yield None as a heartbeat while they work, and then the file's bytes.
+"""
 
 import io
 from collections.abc import Iterable, Iterator, Sequence
@@ -10,17 +13,21 @@ import numpy as np
 from asr.audio.tracks import gapless_samples
 from asr.transcript import SAMPLE_RATE, Seconds
 
-FADE, BREATH, LEEWAY = 0.015, 0.3, 0.2  # seconds: at each cut; between sentences; searched for the quietest moment
+COPY_BITS_PER_SECOND, REEL_BITS_PER_SECOND = 32_000, 64_000
+FADE_SECONDS = 0.015  # at both ends of each clip of the reel
+CLIP_GAP_SECONDS = 0.3  # of silence after each clip
+CUT_SEARCH_SECONDS = 0.2  # how far outside a span the quietest point to cut is searched for
+MERGE_GAP_SECONDS = 0.6  # spans that are closer than this become one clip
 
 
-def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
-    """At a constant bit rate, so that browsers seek exactly."""
+def _encode_mp3(blocks: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
+    """Encode mono samples as MP3. The bit rate is constant, so that browsers seek exactly."""
     buffer = io.BytesIO()
     with av.open(buffer, "w", "mp3") as file:
         stream = file.add_stream(
             "libmp3lame", SAMPLE_RATE, {"compression_level": "7"}, layout="mono", bit_rate=bit_rate
         )
-        for samples in pieces:
+        for samples in blocks:
             if len(samples):
                 frame = av.AudioFrame.from_ndarray(samples.clip(-1, 1)[None], "fltp", "mono")
                 frame.sample_rate = SAMPLE_RATE
@@ -31,44 +38,53 @@ def _mp3(pieces: Iterable[np.ndarray], bit_rate: int) -> Iterator[bytes | None]:
 
 
 def audio_copy(path: Path) -> Iterator[bytes | None]:
-    return _mp3(gapless_samples(path), 32_000)
+    """The whole recording as MP3, for one that browsers can't play."""
+    return _encode_mp3(gapless_samples(path), COPY_BITS_PER_SECOND)
 
 
-def _quietest(samples: np.ndarray) -> int:
+def _quietest_offset(samples: np.ndarray) -> int:
+    """The offset, in samples, of the 10 ms frame with the least energy."""
     hop = SAMPLE_RATE // 100
-    return (
-        hop * int(np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).sum(1).argmin())
-        if len(samples) >= hop
-        else 0
-    )
+    if len(samples) < hop:
+        return 0
+    energies = np.square(samples[: len(samples) // hop * hop]).reshape(-1, hop).sum(1)
+    return hop * int(energies.argmin())
 
 
 def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[np.ndarray]:
-    """Each span, widened to the quietest moment on either side and faded there. Spans that nearly touch are one."""
-    merged: list[list[int]] = []
-    leeway = int(LEEWAY * SAMPLE_RATE)
-    fade = np.sin(np.linspace(0, np.pi / 2, int(FADE * SAMPLE_RATE), dtype=np.float32)) ** 2
+    """Cut a clip for each span from a stream of sample blocks. Spans that nearly touch are merged.
+
+    Each clip is widened to the quietest point on either side, faded there, and followed by silence. An empty array is
+    yielded for each block that is read, so that the caller can send a heartbeat.
+    """
+    merged: list[list[int]] = []  # [start, end] in samples
+    margin = int(CUT_SEARCH_SECONDS * SAMPLE_RATE)
+    fade = np.sin(np.linspace(0, np.pi / 2, int(FADE_SECONDS * SAMPLE_RATE), dtype=np.float32)) ** 2
     for start, end in sorted((max(0, round(a * SAMPLE_RATE)), round(b * SAMPLE_RATE)) for a, b in spans):
-        if merged and start - merged[-1][1] < 3 * leeway:
+        if merged and start - merged[-1][1] < round(MERGE_GAP_SECONDS * SAMPLE_RATE):
             merged[-1][1] = max(end, merged[-1][1])
         else:
             merged.append([start, end])
-    held, at, source = list[np.ndarray](), 0, iter(blocks)  # `at` is where the held samples start
+    source = iter(blocks)
+    buffered: list[np.ndarray] = []
+    offset = 0  # of the first buffered sample in the recording
     for start, end in merged:
-        low = max(0, start - leeway)
-        while at + sum(map(len, held)) < end + leeway and (block := next(source, None)) is not None:
-            held.append(block)
-            while held and at + len(held[0]) <= low:
-                at += len(held.pop(0))
+        earliest = max(0, start - margin)
+        while offset + sum(map(len, buffered)) < end + margin and (block := next(source, None)) is not None:
+            buffered.append(block)
+            while buffered and offset + len(buffered[0]) <= earliest:
+                offset += len(buffered.pop(0))
             yield block[:0]
-        samples = np.concatenate([np.zeros(0, np.float32), *held])
-        first = low - at + _quietest(samples[low - at : start - at])
-        piece = samples[first : end - at + _quietest(samples[end - at : end - at + leeway]) + len(fade)].copy()
-        if len(piece) > 2 * len(fade):
-            piece[: len(fade)] *= fade
-            piece[-len(fade) :] *= fade[::-1]
-            yield np.pad(piece, (0, int(BREATH * SAMPLE_RATE)))
+        samples = np.concatenate([np.zeros(0, np.float32), *buffered])
+        cut_in = earliest - offset + _quietest_offset(samples[earliest - offset : start - offset])
+        cut_out = end - offset + _quietest_offset(samples[end - offset : end - offset + margin])
+        clip = samples[cut_in : cut_out + len(fade)].copy()
+        if len(clip) > 2 * len(fade):
+            clip[: len(fade)] *= fade
+            clip[-len(fade) :] *= fade[::-1]
+            yield np.pad(clip, (0, int(CLIP_GAP_SECONDS * SAMPLE_RATE)))
 
 
 def reel(path: Path, spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[bytes | None]:
-    return _mp3(cut_reel(gapless_samples(path), spans), 64_000)
+    """These spans of the recording, one after another, as MP3."""
+    return _encode_mp3(cut_reel(gapless_samples(path), spans), REEL_BITS_PER_SECOND)

@@ -1,4 +1,4 @@
-"""What a page needs to know of a recording: whether browsers play it, and its stills. This runs in a worker process."""
+"""Checking whether browsers can play a recording, and taking stills from its video. This runs in a worker process."""
 
 import io
 from collections.abc import Iterator, Sequence
@@ -11,9 +11,10 @@ from asr.audio.decode import open_media
 from asr.audio.tracks import open_speech_track
 from asr.transcript import Seconds
 
-STILL_WIDTH = 320
-# What current Chrome, Firefox and Safari play, by FFmpeg's names.
-_AUDIO = {
+STILL_WIDTH_PIXELS = 320
+STILL_JPEG_QUALITY = 72
+# The codecs that current Chrome, Firefox and Safari play in each container, by FFmpeg's names.
+_PLAYABLE_AUDIO = {
     "mov": {"aac", "mp3", "opus", "flac"},
     "matroska": {"opus", "vorbis"},
     "ogg": {"opus", "vorbis", "flac"},
@@ -21,45 +22,58 @@ _AUDIO = {
     "mp3": {"mp3"},
     "flac": {"flac"},
 }
-_VIDEO = {"mov": {"h264", "vp9", "av1"}, "matroska": {"vp8", "vp9", "av1"}}
+_PLAYABLE_VIDEO = {"mov": {"h264", "vp9", "av1"}, "matroska": {"vp8", "vp9", "av1"}}
+# FFmpeg reports these as "matroska" or "mov", like WebM and MP4, but not all browsers play them.
+_UNPLAYABLE_SUFFIXES = (".mkv", ".mka", ".3gp", ".3g2")
+_MAX_PLAYABLE_CHANNELS = 2
 
 
 class Media(NamedTuple):
-    playable: bool
-    shows_video: bool  # in a browser
-    stills: list[bytes | None]
+    """What a lecture's page needs to know about its recording."""
+
+    playable: bool  # in a browser
+    shows_video: bool  # it is playable, and has video
+    stills: list[bytes | None]  # a JPEG for each requested time, or None where decoding failed; empty without video
 
 
 def _still(file: Any, stream: Any, time: Seconds) -> bytes | None:
+    """The first video frame at or after `time`, or else the last one, as a JPEG. None if it can't be decoded."""
     from PIL import Image
 
-    wanted, frame = time + (file.start_time or 0) / av.time_base, None
+    target_time = time + (file.start_time or 0) / av.time_base
+    frame = None
     try:
-        file.seek(int(wanted / stream.time_base), stream=stream)
+        file.seek(int(target_time / stream.time_base), stream=stream)
         for frame in file.decode(stream):
-            if frame.time is None or frame.time >= wanted:
+            if frame.time is None or frame.time >= target_time:
                 break
     except av.FFmpegError:
         return None
     if frame is None:
         return None
     buffer = io.BytesIO()
-    height = max(2, round(STILL_WIDTH * frame.height / frame.width))
-    Image.fromarray(frame.to_ndarray(width=STILL_WIDTH, height=height, format="rgb24")).save(buffer, "JPEG", quality=72)
+    height = max(2, round(STILL_WIDTH_PIXELS * frame.height / frame.width))
+    pixels = frame.to_ndarray(width=STILL_WIDTH_PIXELS, height=height, format="rgb24")
+    Image.fromarray(pixels).save(buffer, "JPEG", quality=STILL_JPEG_QUALITY)
     return buffer.getvalue()
 
 
 def inspect(path: Path, times: Sequence[Seconds]) -> Iterator[Media | None]:
-    """Whether browsers can play the file's speech, and for a video a still at each time."""
+    """Check whether browsers can play the file's speech, and for a video take a still at each time.
+
+    Yields None as a heartbeat after each still, and then the result.
+    """
     with open_speech_track(path) as recording, open_media(path) as file:
-        kind = file.format.name.split(",")[0]
+        container = file.format.name.split(",")[0]
         videos = [
             s for s in file.streams.video if s.codec_context and not s.disposition & av.stream.Disposition.attached_pic
         ]
-        sound, stills = file.streams.audio[0], []
-        playable = recording.stream_index == sound.index and sound.codec.canonical_name in _AUDIO.get(kind, ())
-        playable &= path.suffix.lower() not in (".mkv", ".mka", ".3gp", ".3g2") and sound.channels <= 2
-        playable &= not videos or videos[0].codec.canonical_name in _VIDEO.get(kind, ())
+        audio = file.streams.audio[0]  # the track that a browser plays
+        has_speech = recording.stream_index == audio.index
+        playable = has_speech and audio.codec.canonical_name in _PLAYABLE_AUDIO.get(container, ())
+        playable &= path.suffix.lower() not in _UNPLAYABLE_SUFFIXES and audio.channels <= _MAX_PLAYABLE_CHANNELS
+        playable &= not videos or videos[0].codec.canonical_name in _PLAYABLE_VIDEO.get(container, ())
+        stills = []
         for time in times if videos else ():
             stills.append(_still(file, videos[0], time))
             yield None

@@ -1,4 +1,7 @@
-"""The stored list of a notes folder's courses and lectures: a small JSON file for each."""
+"""The stored list of a notes folder's courses and lectures: a small JSON file for each.
+
+The field names of `StoredCourse` and `StoredLecture` are the keys in those files.
+"""
 
 import json
 import os
@@ -25,37 +28,42 @@ def _new_id() -> str:
 
 @dataclass
 class StoredCourse:
+    """The catalog's record of a course."""
+
     title: str
     folder: str  # under the output folder; empty for the course at the top
     path: Path  # the input folder, or the common parent of files that were named directly
-    is_folder: bool
+    is_folder: bool  # its input is a folder, not files that were named directly
     options: Json | None = None  # of its last `summarize`
     stale: bool = False  # its lectures have changed since its files were written
     id: str = field(default_factory=_new_id)
 
-    def name(self, own: str) -> str:
-        """A file of this course, under the output folder."""
-        return f"{self.folder}/{own}".lstrip("/")
+    def name(self, name_in_course: str) -> str:
+        """The name of one of this course's files, relative to the output folder."""
+        return f"{self.folder}/{name_in_course}".lstrip("/")
 
 
 @dataclass
 class StoredLecture:
-    course: str
-    name: str  # in the course
+    """The catalog's record of a lecture."""
+
+    course: str  # the course's id
+    name: str  # relative to the course's folder
     path: Path  # where its input was last seen
-    digest: str  # of its input, to which its edits are tied
+    digest: str  # of its input's content; its edit log is named by this
     is_recording: bool
-    ref: TranscriptRef | None = None  # None until it has a transcript, and it is stored only then
+    ref: TranscriptRef | None = None  # None until it has a transcript; the record isn't saved before that
     summarized: bool = False
-    beside: dict[str, str] = field(default_factory=dict)  # by suffix, our outputs whose usual names the user has
+    # By suffix, the outputs that were written under another name because a file of the user's has the usual one.
+    beside: dict[str, str] = field(default_factory=dict)
     size: int = -1  # of its input, in bytes
-    copied_from: str | None = None  # its path before a copy of its folder took over
-    history: list[str] = field(default_factory=list)  # every digest and store key that it has had, for `--prune`
+    copied_from: str | None = None  # its input's earlier path, if `path` is in a copy of that folder
+    history: list[str] = field(default_factory=list)  # each digest and transcript cache key it has had, for `--prune`
     id: str = field(default_factory=_new_id)
 
     @property
     def is_gone(self) -> bool:
-        """False for an input that only can't be reached, as in a folder without permission."""
+        """Whether its input doesn't exist. False if it is merely inaccessible, as in a folder without permission."""
         try:
             self.path.stat()
         except OSError as error:
@@ -63,52 +71,58 @@ class StoredLecture:
         return False
 
 
-def _is_there(path: Path, size: int) -> bool:
+def _exists_with_size(path: Path, size: int) -> bool:
     with suppress(OSError):
         return path.stat().st_size == size
     return False
 
 
 class Catalog:
-    """`damaged` has the files that couldn't be read."""
+    """The courses and lectures of a notes folder, by id. `damaged` lists the catalog files that couldn't be parsed."""
 
     def __init__(self, out: Path) -> None:
         self._out = absolute(out)
         self._folder = self._out / WORK_FOLDER / "catalog"
         self.exists = self._folder.is_dir()
         self.damaged: list[Path] = []
-        self._moved: dict[str, Path] = {}  # by id: where the input would be, had it moved with the notes
-        self.courses = {c.id: c for c in self._read("course") if isinstance(c, StoredCourse)}
-        lectures = (x for x in self._read("lecture") if isinstance(x, StoredLecture))
-        self.lectures = {x.id: x for x in lectures if x.course in self.courses}
+        self._moved_paths: dict[str, Path] = {}  # by id: where the input is if it was moved with the notes folder
+        self.courses = {record.id: record for record in self._read("course") if isinstance(record, StoredCourse)}
+        lectures = (record for record in self._read("lecture") if isinstance(record, StoredLecture))
+        self.lectures = {lecture.id: lecture for lecture in lectures if lecture.course in self.courses}
         by_course = defaultdict[str, list[StoredLecture]](list)
         for lecture in self.lectures.values():
             by_course[lecture.course].append(lecture)
         for course in self.courses.values():
             self._follow_move(course, by_course[course.id])
+        # If an input's folder was a copy and has been deleted, go back to the original.
         for lecture in self.lectures.values():
             original = lecture.copied_from and Path(lecture.copied_from)
-            if original and not os.path.lexists(lecture.path.parent) and _is_there(original, lecture.size):
+            if original and not os.path.lexists(lecture.path.parent) and _exists_with_size(original, lecture.size):
                 lecture.path, lecture.copied_from = original, None
 
     def _follow_move(self, course: StoredCourse, lectures: Sequence[StoredLecture]) -> None:
-        """If the notes have moved, decide whether this course's inputs came along."""
-        moved = [x for x in lectures if x.id in self._moved]
-        came = sum(_is_there(self._moved[x.id], x.size) for x in moved)
-        if 2 * came >= len(moved) or all(lecture.is_gone for lecture in moved):
-            course.path = self._moved.get(course.id, course.path)
+        """Update the course's input paths, if the notes folder was moved and the inputs with it.
+
+        They count as moved if at least half are at their new paths, or none is at its old path.
+        """
+        moved = [lecture for lecture in lectures if lecture.id in self._moved_paths]
+        at_new_path = sum(_exists_with_size(self._moved_paths[lecture.id], lecture.size) for lecture in moved)
+        if 2 * at_new_path >= len(moved) or all(lecture.is_gone for lecture in moved):
+            course.path = self._moved_paths.get(course.id, course.path)
             for lecture in moved:
-                lecture.path = self._moved[lecture.id]
+                lecture.path = self._moved_paths[lecture.id]
 
     def _read(self, kind: str) -> Iterator[StoredCourse | StoredLecture]:
+        """The records of one kind, "course" or "lecture". Also fills in `damaged` and `_moved_paths`."""
         for file in sorted(self._folder.glob(f"*.{kind}")):
             try:
                 data = json.loads(file.read_bytes())
                 if data.pop("format") > CATALOG_FORMAT:
                     raise UsageError(f"{self._out} was written by a newer lecsum; upgrade to use it")
                 data["path"] = Path(data["path"])
-                if (notes := data.pop("notes")) != str(self._out) and Path(notes).anchor == data["path"].anchor:
-                    self._moved[data["id"]] = absolute(self._out / os.path.relpath(data["path"], notes))
+                saved_out = data.pop("notes")  # where the notes folder was when the record was saved
+                if saved_out != str(self._out) and Path(saved_out).anchor == data["path"].anchor:
+                    self._moved_paths[data["id"]] = absolute(self._out / os.path.relpath(data["path"], saved_out))
                 yield (
                     StoredCourse(**data)
                     if kind == "course"
@@ -121,11 +135,13 @@ class Catalog:
         return self._folder / f"{record.id}.{'course' if isinstance(record, StoredCourse) else 'lecture'}"
 
     def save(self, record: StoredCourse | StoredLecture) -> None:
+        """Add or update a record, with a lecture's `size` refreshed. Its file is written only if it changes."""
         if isinstance(record, StoredLecture):
             with suppress(OSError):
                 record.size = record.path.stat().st_size
         data = {"format": CATALOG_FORMAT, "notes": self._out} | asdict(record)
-        content, file = json.dumps(data, default=str).encode(), self._file(record)
+        content = json.dumps(data, default=str).encode()
+        file = self._file(record)
         if not file.exists() or file.read_bytes() != content:
             write_atomically(file, content)
         if isinstance(record, StoredCourse):
@@ -139,14 +155,14 @@ class Catalog:
         self.lectures.pop(record.id, None)
 
     def mark_stale(self, course: StoredCourse) -> None:
-        """Done before a change, so that whichever run comes next writes the course's files again."""
+        """Record that the course's files must be rewritten. Call it before a change, in case the run is interrupted."""
         course.stale = True
         self.save(course)
 
     def output_name(self, lecture: StoredLecture) -> str:
-        """What its files are called under the output folder, before their suffixes."""
+        """The name of the lecture's output files without their suffixes, relative to the output folder."""
         return self.courses[lecture.course].name(lecture.name)
 
     def output(self, lecture: StoredLecture, suffix: str) -> Path:
-        """The file of this kind that is up to date. Files that the user has edited may stand around it."""
+        """The path of the lecture's up-to-date output with this suffix. An edited file may have the usual name."""
         return self._out / lecture.beside.get(suffix, self.output_name(lecture) + suffix)

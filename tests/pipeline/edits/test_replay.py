@@ -35,15 +35,18 @@ WRITERS = {
 
 
 @pytest.fixture
-def heard(tmp_path):
-    def heard(lines, seconds=4):
+def transcript_of(tmp_path):
+    """Makes a transcript by reading an SRT file that has a cue of `seconds` for each line."""
+
+    def read(lines, seconds=4):
         (tmp_path / "in.srt").write_text(srt(lines, seconds), "utf-8")
         return read_document(tmp_path / "in.srt")
 
-    return heard
+    return read
 
 
 def edits_by(change, transcript, suffix=".srt", script="simplified"):
+    """The records from editing the transcript's export. `change` is a function of its text, or an (old, new) pair."""
     before = WRITERS[suffix](transcript)
     after = change(before) if callable(change) else before.replace(*change)
     assert after != before
@@ -51,6 +54,7 @@ def edits_by(change, transcript, suffix=".srt", script="simplified"):
 
 
 def corrected(transcript, edits, script="simplified"):
+    """Replay the edits, checking that all are placed and that each sentence's words match its text."""
     result = replay(transcript, edits, script)
     assert not result.unplaced
     assert all(join(w.text for w in s.words).split() == s.text.split() for s in result.transcript.sentences if s.words)
@@ -82,42 +86,44 @@ def texts(transcript):
         (CHINESE, "下降训练", "下降，训练"),
     ],
 )
-def test_an_edit_changes_its_own_sentence_and_no_other(heard, suffix, lines, old, new):
-    original = heard(lines)
+def test_an_edit_changes_its_own_sentence_and_no_other(transcript_of, suffix, lines, old, new):
+    original = transcript_of(lines)
     escaped = json.dumps(new, ensure_ascii=False)[1:-1] if suffix == ".json" else new
     edits = edits_by(lambda text: text.replace(old, escaped, 1), original, suffix)
     expected = [line.replace(old, new) for line in lines]
     assert texts(once := corrected(original, edits)) == expected
     assert [s.start for s in once.sentences] == [s.start for s in original.sentences]
-    assert texts(corrected(original, edits * 2)) == expected  # as when it is made in two files
+    assert texts(corrected(original, edits * 2)) == expected  # as when the same edit is made in two files
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_any_edits_give_exactly_the_edited_text_round_after_round(heard, seed):
-    draw, chinese = random.Random(seed), seed % 2
+def test_any_edits_give_exactly_the_edited_text_round_after_round(transcript_of, seed):
+    rng = random.Random(seed)
+    chinese = seed % 2
     lines = MANDARIN.split() if chinese else re.split(r"(?<=[.?]) ", " ".join(SCRIPTS[0].read_text().split()))
-    current = original = heard(lines * (1 + seed % 3), 6)
+    current = original = transcript_of(lines * (1 + seed % 3), 6)
     log = []
     for _ in range(3):
         cues = []
         for cue in captions.make_captions(current):
             pieces = list(cue.text) if chinese else cue.text.split()
-            while pieces and draw.random() < 0.3:
-                at = draw.randrange(len(pieces))
-                piece, new = pieces[at], "新" if chinese else "new"
-                pieces[at : at + draw.choice([1, 1, 2])] = draw.choice(
+            while pieces and rng.random() < 0.3:
+                at = rng.randrange(len(pieces))
+                piece = pieces[at]
+                new = "新" if chinese else "new"
+                pieces[at : at + rng.choice([1, 1, 2])] = rng.choice(
                     [[], [new], [new, piece], [piece, piece], [piece + "s"]]
                 )
-            cues += [cue._replace(text=("" if chinese else " ").join(pieces))] * (draw.random() > 0.03)
+            cues += [cue._replace(text=("" if chinese else " ").join(pieces))] * (rng.random() > 0.03)
         log += edits_by(lambda _, cues=cues: captions.srt(cues), current)
         current = replay(original, log, "simplified").transcript
-        wanted = "".join(units(" ".join(cue.text for cue in cues)))
-        assert "".join(units(" ".join(texts(current)))) == wanted
-        assert "".join(units(" ".join(w.text for s in current.sentences for w in s.words))) == wanted
+        expected = "".join(units(" ".join(cue.text for cue in cues)))
+        assert "".join(units(" ".join(texts(current)))) == expected
+        assert "".join(units(" ".join(w.text for s in current.sentences for w in s.words))) == expected
 
 
-def test_a_repeated_line_is_corrected_only_where_it_was_edited(heard):
-    original = heard(["No, no."] * 30)
+def test_a_repeated_line_is_corrected_only_where_it_was_edited(transcript_of):
+    original = transcript_of(["No, no."] * 30)
     edits = edits_by(("00:01:24,000\nNo, no.", "00:01:24,000\nNo, now."), original)
     assert texts(corrected(original, edits)) == ["No, no."] * 20 + ["No, now."] + ["No, no."] * 9
 
@@ -125,27 +131,29 @@ def test_a_repeated_line_is_corrected_only_where_it_was_edited(heard):
 @pytest.mark.parametrize(
     ("other", "expected"),
     [
-        ("A hash fiction turns a key into a number.", None),  # the same mishearing
+        ("A hash fiction turns a key into a number.", None),  # the same misrecognition
         ("a hash friction, turns the key into a number", "a hash function, turns the key into a number"),
         ("A hash funk shun turns a key into a number.", None),
-        ("A hash Function turns a key into a number.", None),  # heard rightly
+        ("A hash Function turns a key into a number.", None),  # recognized correctly
     ],
 )
-def test_an_edit_carries_over_to_another_transcript(heard, other, expected):
-    edits = edits_by(("fiction", "function"), heard([line.replace("function", "fiction") for line in LINES]))
-    new = heard(["Okay, so, today we study hash tables.", "It finds an item in about 1 step.", other, *LINES[3:]])
+def test_an_edit_carries_over_to_another_transcript(transcript_of, other, expected):
+    edits = edits_by(("fiction", "function"), transcript_of([line.replace("function", "fiction") for line in LINES]))
+    new = transcript_of(
+        ["Okay, so, today we study hash tables.", "It finds an item in about 1 step.", other, *LINES[3:]]
+    )
     assert (expected or LINES[2]) in " ".join(texts(corrected(new, edits)))
 
 
-def test_an_edit_whose_words_are_gone_is_reported_and_changes_nothing(heard):
-    edits = edits_by(("a key", "a name"), heard(LINES))
-    new = heard([*LINES[:2], "Something else entirely was heard at this point.", *LINES[3:]])
+def test_an_edit_whose_words_are_gone_is_reported_and_changes_nothing(transcript_of):
+    edits = edits_by(("a key", "a name"), transcript_of(LINES))
+    new = transcript_of([*LINES[:2], "Something else entirely was heard at this point.", *LINES[3:]])
     assert replay(new, edits, "simplified") == (new, [], edits)
 
 
-def test_an_edit_follows_the_script(heard):
-    edits = edits_by(("剃度下降", "随机梯度下降"), heard(CHINESE))
-    traditional = heard(["我們用剃度下降訓練模型。", "每一步都更新參數。"])
+def test_an_edit_is_converted_to_the_transcripts_chinese_script(transcript_of):
+    edits = edits_by(("剃度下降", "随机梯度下降"), transcript_of(CHINESE))
+    traditional = transcript_of(["我們用剃度下降訓練模型。", "每一步都更新參數。"])
     assert texts(corrected(traditional, edits, "traditional"))[0] == "我們用隨機梯度下降訓練模型。"
 
 
@@ -166,24 +174,24 @@ def test_an_edit_follows_the_script(heard):
         ("one step.\n", "one step.\n\n9\n00:00:05,000 --> 00:00:07,500\nAny item in about one stop?\n"),
     ],
 )
-def test_edited_times_and_added_cues_come_back_as_they_were_typed(heard, change):
-    original = heard(LINES)
+def test_edited_times_and_added_cues_come_back_as_they_were_typed(transcript_of, change):
+    original = transcript_of(LINES)
     typed = change(WRITERS[".srt"](original)) if callable(change) else WRITERS[".srt"](original).replace(*change)
     written = WRITERS[".srt"](corrected(original, edits_by(change, original) * 2))
     assert read_export(written.encode(), ".srt") == read_export(typed.encode(), ".srt")
 
 
-def test_an_added_cue_is_not_doubled_by_a_transcript_that_hears_it(heard):
-    whole = heard(LINES)
+def test_an_added_cue_is_not_duplicated_in_a_transcript_that_has_its_speech(transcript_of):
+    whole = transcript_of(LINES)
     lacking = replace(whole, sentences=whole.sentences[:1] + whole.sentences[2:])
     edits = edits_by(lambda text: text + f"9\n00:00:04,000 --> 00:00:08,000\n{LINES[1]}\n", lacking)
-    misheard = heard([line.replace("item", "atom") for line in LINES])
-    assert [texts(corrected(other, edits)) for other in (lacking, whole, misheard)] == [LINES] * 3
+    misrecognized = transcript_of([line.replace("item", "atom") for line in LINES])
+    assert [texts(corrected(other, edits)) for other in (lacking, whole, misrecognized)] == [LINES] * 3
 
 
-def test_speakers_are_renamed_swapped_or_changed_for_one_line(heard):
+def test_speakers_are_renamed_swapped_or_changed_for_one_line(transcript_of):
     def spoken_by(names):
-        return Transcript(tuple(replace(s, speaker=name) for s, name in zip(heard(LINES).sentences, names)))
+        return Transcript(tuple(replace(s, speaker=name) for s, name in zip(transcript_of(LINES).sentences, names)))
 
     def speakers(transcript, change, suffix=".vtt"):
         edits = edits_by(change, spoken_by("AABAB"), suffix)
@@ -191,7 +199,7 @@ def test_speakers_are_renamed_swapped_or_changed_for_one_line(heard):
 
     assert speakers(spoken_by("AABAB"), ("<v A>", "<v X>")) == "XXBXB"
     assert speakers(spoken_by("AABAB"), ('"speaker":"B"', '"speaker":"X"'), ".json") == "AAXAX"
-    assert speakers(spoken_by("BBABA"), ("<v A>", "<v X>")) == "XXAXA"  # numbered the other way by a new run
+    assert speakers(spoken_by("BBABA"), ("<v A>", "<v X>")) == "XXAXA"  # a new diarization has swapped the labels
     assert speakers(spoken_by("AABAB"), ("<v A>It", "<v B>It")) == "ABBAB"
     assert (
         speakers(spoken_by("AABAB"), lambda text: re.sub("<v (.)", lambda v: "<v " + "AB"[v[1] == "A"], text))
@@ -200,7 +208,7 @@ def test_speakers_are_renamed_swapped_or_changed_for_one_line(heard):
     assert edits_by(lambda text: re.sub("<v .>", "", text), spoken_by("AABAB"), ".vtt") == []
 
 
-def test_text_without_times_gains_and_loses_sentences():
+def test_sentences_can_be_added_to_and_deleted_from_untimed_text():
     def change(text):
         data = json.loads(text)
         data["sentences"][1:2] = []
@@ -216,9 +224,9 @@ def test_text_without_times_gains_and_loses_sentences():
     ]
 
 
-def test_a_correction_in_the_words_of_the_json_counts(heard):
-    edits = edits_by(('{"text":"bucket,"', '{"text":"slot,"'), heard(LINES), ".json")
-    assert "one slot, and" in texts(corrected(heard(LINES), edits))[3]
+def test_a_correction_in_the_words_of_the_json_is_applied(transcript_of):
+    edits = edits_by(('{"text":"bucket,"', '{"text":"slot,"'), transcript_of(LINES), ".json")
+    assert "one slot, and" in texts(corrected(transcript_of(LINES), edits))[3]
 
 
 @pytest.mark.parametrize(
@@ -231,19 +239,19 @@ def test_a_correction_in_the_words_of_the_json_counts(heard):
         (".json", ('"sentences":[', '"sentences":[,'), "not valid"),
     ],
 )
-def test_a_file_that_is_no_correction_is_refused(heard, suffix, change, cause):
+def test_a_file_that_is_no_correction_is_refused(transcript_of, suffix, change, cause):
     with pytest.raises(InputError, match=cause):
-        edits_by(change, heard(LINES), suffix)
+        edits_by(change, transcript_of(LINES), suffix)
 
 
-def test_the_log_gives_back_every_kind_of_record_once(heard, tmp_path):
+def test_the_log_round_trips_every_kind_of_record_and_ignores_a_repeated_batch(transcript_of, tmp_path):
     def change(text):
         return (
             text.replace("table", "map").replace("20.000", "21.000").replace("It ", "<v Bo>It ")
             + "00:30.000 --> 00:31.000\nBye."
         )
 
-    edits = edits_by(change, heard(LINES), ".vtt")
+    edits = edits_by(change, transcript_of(LINES), ".vtt")
     edits += find_edits(*(read_export(text, ".chapters.txt") for text in (b"0:00 A", b"0:00 B")), "simplified", True)
     assert len({type(edit) for edit in edits}) == 5
     for _ in range(2):
@@ -251,27 +259,31 @@ def test_the_log_gives_back_every_kind_of_record_once(heard, tmp_path):
     assert EditLog(tmp_path, "digest").read() == edits
 
 
-def test_a_full_stop_that_was_typed_never_opens_a_sentence(heard):
+def test_a_full_stop_that_was_typed_never_opens_a_sentence(transcript_of):
     edits = edits_by(
         ("table that it", "table. Good. It"),
-        heard(["Today we study the hash table that it finds any item.", *LINES[2:]]),
+        transcript_of(["Today we study the hash table that it finds any item.", *LINES[2:]]),
     )
-    new = heard(["Today we study the hash table.", "But it finds any item.", *LINES[2:]])
+    new = transcript_of(["Today we study the hash table.", "But it finds any item.", *LINES[2:]])
     assert texts(corrected(new, edits))[:2] == ["Today we study the hash table.", "Good. It finds any item."]
 
 
-def test_the_only_speakers_name_can_be_taken_back(heard):
-    edits = edits_by(("It finds", "<v Bo>It finds"), heard(LINES), ".vtt")
-    edits += edits_by(("<v Bo>", ""), corrected(heard(LINES), edits), ".vtt")
-    assert corrected(heard(LINES), edits).sentences == heard(LINES).sentences
+def test_the_only_speakers_name_can_be_removed_again(transcript_of):
+    edits = edits_by(("It finds", "<v Bo>It finds"), transcript_of(LINES), ".vtt")
+    edits += edits_by(("<v Bo>", ""), corrected(transcript_of(LINES), edits), ".vtt")
+    assert corrected(transcript_of(LINES), edits).sentences == transcript_of(LINES).sentences
 
 
-def test_chapters_stay_with_their_sentences_when_text_and_times_change(heard):
-    def listed(*lists):
+def test_chapters_stay_with_their_sentences_when_text_and_times_change(transcript_of):
+    def chapter_list_edits(*lists):
         return find_edits(*(read_export(text, ".chapters.txt") for text in lists), "simplified", False)
 
-    edits = listed(b"0:00 A", b"0:00 A\n0:12 B")
-    edits += edits_by(lambda text: text.replace("00:00:", "00:01:").replace(LINES[1], ""), heard(LINES))
-    for again, title in (([], "B"), (listed(b"0:12 B", b"0:12 C"), "C"), (listed(b"1:12 B", b"1:12 D"), "D")):
-        transcript, [_, chapter], _ = replay(heard(LINES), edits + again, "simplified")
+    edits = chapter_list_edits(b"0:00 A", b"0:00 A\n0:12 B")
+    edits += edits_by(lambda text: text.replace("00:00:", "00:01:").replace(LINES[1], ""), transcript_of(LINES))
+    for later_edits, title in (
+        ([], "B"),
+        (chapter_list_edits(b"0:12 B", b"0:12 C"), "C"),
+        (chapter_list_edits(b"1:12 B", b"1:12 D"), "D"),
+    ):
+        transcript, [_, chapter], _ = replay(transcript_of(LINES), edits + later_edits, "simplified")
         assert (transcript.sentences[chapter.first_sentence].text, chapter.title) == (LINES[3], title)
