@@ -1,4 +1,4 @@
-"""Media or subtitles in, a `Transcript` out."""
+"""Turning a recording, captions or text into a `Transcript`."""
 
 import logging
 

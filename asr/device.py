@@ -1,4 +1,4 @@
-"""Choosing between the processor and a GPU."""
+"""Choosing between the CPU and a GPU."""
 
 import logging
 import platform
@@ -13,14 +13,14 @@ log = logging.getLogger("lecsum")
 
 
 def _may_have_gpu() -> bool:
-    """False where that is plain without importing torch. /dev/dxg is the GPU under WSL."""
+    """False if a GPU can be ruled out without the cost of importing torch. /dev/dxg is the GPU under WSL."""
     if (platform.system(), platform.machine()) != ("Linux", "x86_64"):
         return True
     return any(Path("/dev", name).exists() for name in ("nvidiactl", "dxg")) or "rocm" in version("torch")
 
 
 def require_device(name: str | None) -> None:
-    """Refuse a GPU that was asked for by name and isn't there."""
+    """Raise `UsageError` if `name` is a CUDA device that doesn't exist."""
     if name and name.startswith("cuda"):
         import torch
 
@@ -29,13 +29,15 @@ def require_device(name: str | None) -> None:
 
 
 def gpu_unusable(error: BaseException) -> str:
+    """The warning to show when a GPU error makes the work fall back to the CPU."""
     return f"The GPU can't be used ({cause(error)}), so the CPU does the work"
 
 
 def choose_device(name: str | None, say: Callable[[str], None] = log.warning) -> str:
     """Resolve a requested device, or None for the best, to "cpu", "cuda" or "cuda:N".
 
-    torch also lists GPUs that its build has no kernels for, and ones that are full, so a GPU must pass a trial.
+    torch also lists GPUs that its build has no kernels for, and ones that are out of memory, so a GPU is first tested
+    with a small matrix product. If that fails, `say` is given a warning and the CPU is chosen.
     """
     automatic = name in (None, "auto")
     if name == "cpu" or (automatic and not _may_have_gpu()):
@@ -43,7 +45,7 @@ def choose_device(name: str | None, say: Callable[[str], None] = log.warning) ->
     import torch
 
     require_device(name)
-    with warnings.catch_warnings(action="ignore"):  # torch's own, about the same faults
+    with warnings.catch_warnings(action="ignore"):  # torch warns of the same faults that are handled here
         if automatic and not torch.cuda.is_available():
             return "cpu"
         device = "cuda" if automatic else str(name)

@@ -1,16 +1,17 @@
-"""The errors that are worded for the user."""
+"""Exceptions whose messages are written for the user."""
 
 from collections.abc import Callable
 
 
 class Option(str):
-    """An option's name in the Python API, as a part of an error's message. Each interface spells it its own way."""
+    """An option's Python name within an error's message, marked so that the command line can show it as a flag."""
 
 
 class UserFacingError(Exception):
     """An error whose arguments, joined, are a message for the user."""
 
     def message(self, spell_option: Callable[[str], str] = str) -> str:
+        """The message, with each `Option` in it formatted by `spell_option`."""
         return "".join(spell_option(part) if isinstance(part, Option) else str(part) for part in self.args)
 
     def __str__(self) -> str:
@@ -26,11 +27,11 @@ class UsageError(UserFacingError):
 
 
 class RunError(UserFacingError):
-    """The work failed, though the input and the call may be sound."""
+    """The work failed, though the input and the call may be valid."""
 
 
 class Cancelled(Exception):
-    """The caller set the run's `cancel` event. Finished work is kept, and the same call carries on from it."""
+    """The caller set the run's `cancel` event. Finished work is kept, and repeating the call resumes from it."""
 
 
 def bad_option(name: str, value: object, *problem: str) -> UsageError:
@@ -39,6 +40,6 @@ def bad_option(name: str, value: object, *problem: str) -> UsageError:
 
 
 def cause(error: BaseException) -> str:
-    """An error in one line, for the user."""
+    """Describe an exception in one line, for use in a message to the user."""
     text = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
     return text.splitlines()[0]

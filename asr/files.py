@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all."""
+"""Atomic file writes: a file is written completely or not at all."""
 
 import os
 import uuid
@@ -7,14 +7,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-_PARTIAL = ".lecsum-partial-"
+_PARTIAL_PREFIX = ".lecsum-partial-"
 
 
 @contextmanager
 def replacing(path: Path, durable: bool = False) -> Iterator[BinaryIO]:
-    """`durable` also waits for the disk, for what would be slow to make again after a power cut."""
+    """Open a temporary file for writing, which replaces `path` if the block ends without an error.
+
+    `durable` also syncs it to disk. Use that for data that would be slow to recompute after a power cut.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(_PARTIAL + uuid.uuid4().hex)
+    partial = path.with_name(_PARTIAL_PREFIX + uuid.uuid4().hex)
     try:
         with partial.open("wb") as file:
             yield file
@@ -32,6 +35,6 @@ def write_atomically(path: Path, content: bytes, durable: bool = False) -> None:
 
 
 def remove_partials(folder: Path) -> None:
-    """What a killed run left half written."""
-    for partial in folder.glob(_PARTIAL + "*"):
+    """Delete the temporary files that `replacing` left in a folder when its process was killed."""
+    for partial in folder.glob(_PARTIAL_PREFIX + "*"):
         partial.unlink()

@@ -14,6 +14,7 @@ TELEMETRY_SWITCHES = {
 
 
 def disable_telemetry() -> None:
+    """Turn off the dependencies' telemetry. Call this before they are imported."""
     os.environ.update(TELEMETRY_SWITCHES)
 
 
@@ -22,8 +23,9 @@ def hub_offline() -> Iterator[None]:
     """Make Hugging Face's client use only its cache, for a library that has no such option of its own."""
     from huggingface_hub import constants
 
-    before, constants.HF_HUB_OFFLINE = constants.HF_HUB_OFFLINE, True
+    was_offline = constants.HF_HUB_OFFLINE
+    constants.HF_HUB_OFFLINE = True
     try:
         yield
     finally:
-        constants.HF_HUB_OFFLINE = before
+        constants.HF_HUB_OFFLINE = was_offline

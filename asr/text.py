@@ -11,36 +11,41 @@ from asr.language.unicode import COMBINING_RANGE, HAN_RANGE, KANA_RANGE, UNSPACE
 NON_SPACE_RUN = re.compile(r"\S+")
 OPENING_MARKS = "([{“‘«「『（《【¿¡"
 
-_LETTER = rf"[^\W_{HAN_RANGE}{KANA_RANGE}]"
-_RUN = rf"{_LETTER}+(?:[{COMBINING_RANGE}]+{_LETTER}*)*"
-_UNIT = re.compile(rf"[{HAN_RANGE}{KANA_RANGE}]|{_RUN}(?:['’][A-Za-z]+)?")
+_LETTER = rf"[^\W_{HAN_RANGE}{KANA_RANGE}]"  # or digit; not Han or kana
+_LETTER_RUN = rf"{_LETTER}+(?:[{COMBINING_RANGE}]+{_LETTER}*)*"  # with any combining marks
+_UNIT = re.compile(rf"[{HAN_RANGE}{KANA_RANGE}]|{_LETTER_RUN}(?:['’][A-Za-z]+)?")
 _TOKEN = re.compile(
-    rf"(?P<han>[{HAN_RANGE}]+)"
-    rf"|{_RUN}(?:(?:['’_-]|(?<=\d)[.,:](?=\d)|(?<=\b\w)\.(?=\w\b)){_RUN})*(?:\+\+|(?<=\b[CF])#|%)?"
-    r"|[\u3040-\u309f]+|[\u30a0-\u30ff]+|\S"
+    rf"(?P<han>[{HAN_RANGE}]+)"  # cut into words afterwards
+    # A word, which may have marks inside it, as in isn't, k-means, 3.14 and e.g, or end as C++, C# and 5% do.
+    rf"|{_LETTER_RUN}(?:(?:['’_-]|(?<=\d)[.,:](?=\d)|(?<=\b\w)\.(?=\w\b)){_LETTER_RUN})*(?:\+\+|(?<=\b[CF])#|%)?"
+    r"|[\u3040-\u309f]+|[\u30a0-\u30ff]+|\S"  # hiragana, katakana, or any other single character
 )
 _ALPHANUMERIC = re.compile(r"[^\W_]")
+_MAX_SKIPPED_CHARACTERS = 8  # between one word and the next, when `word_offsets` looks for them in a text
 
 
 def units(text: str) -> list[str]:
-    """What lengths and error rates count: lower-case words, each Han or kana character being one."""
+    """Split text into the units that lengths and error rates count: lower-case words, and Han or kana characters."""
     return _UNIT.findall(text.lower())
 
 
 def unit_spans(text: str) -> list[tuple[int, int]]:
+    """The character span of each of the text's `units`."""
     return [match.span() for match in _UNIT.finditer(text)]
 
 
 def count_words(text: str) -> int:
+    """The number of `units` in the text, so each Han or kana character counts as a word."""
     return len(_UNIT.findall(text))
 
 
 def is_word(token: str) -> bool:
+    """Whether the token has a letter or a digit."""
     return _ALPHANUMERIC.search(token) is not None
 
 
 def token_spans(text: str) -> Iterator[tuple[int, int]]:
-    """Where each word and each punctuation mark lies. A Latin term between Han characters stays whole."""
+    """The character span of each word and each punctuation mark. A Latin term between Han characters stays whole."""
     for match in _TOKEN.finditer(text):
         if match.lastgroup is None:
             yield match.span()
@@ -52,51 +57,56 @@ def token_spans(text: str) -> Iterator[tuple[int, int]]:
 
 
 def word_spans(text: str) -> list[tuple[int, int]]:
-    """Where each word lies, with its punctuation. Words part at white space, and between the words of Chinese."""
+    """The character span of each word with its punctuation. Text is split at white space and between Chinese words."""
     if text.isascii():
         return [chunk.span() for chunk in NON_SPACE_RUN.finditer(text)]
     spans: list[tuple[int, int]] = []
     for chunk in NON_SPACE_RUN.finditer(text):
-        piece, start = chunk.group(), chunk.start()
-        if UNSPACED.search(piece):
-            previous = ""
-            for a, b in token_spans(piece):
-                opens = is_word(piece[a:b]) or piece[a] in OPENING_MARKS
-                parts = UNSPACED.match(piece[a]) or UNSPACED.search(previous)
-                if opens and parts and is_word(previous):
+        chunk_text = chunk.group()
+        start = chunk.start()
+        if UNSPACED.search(chunk_text):
+            current_word = ""
+            for a, b in token_spans(chunk_text):
+                can_start_word = is_word(chunk_text[a:b]) or chunk_text[a] in OPENING_MARKS
+                beside_unspaced = UNSPACED.match(chunk_text[a]) or UNSPACED.search(current_word)
+                if can_start_word and beside_unspaced and is_word(current_word):
                     spans.append((start, chunk.start() + a))
-                    start, previous = chunk.start() + a, ""
-                previous += piece[a:b]
+                    start = chunk.start() + a
+                    current_word = ""
+                current_word += chunk_text[a:b]
         spans.append((start, chunk.end()))
     return spans
 
 
 def separator(before: str, after: str) -> str:
-    """What stands between two words: a space, except beside Chinese or Japanese writing."""
-    tight = UNSPACED.match(before[-1:]) or UNSPACED.match(after[:1])
-    return "" if tight or not before else " "
+    """The text to put between two words: a space, or nothing beside Chinese or Japanese writing."""
+    unspaced = UNSPACED.match(before[-1:]) or UNSPACED.match(after[:1])
+    return "" if unspaced or not before else " "
 
 
 def join(words: Iterable[str]) -> str:
-    words, parts = list(words), list[str]()
+    """Join words into text, with the `separator` that each pair needs."""
+    words = list(words)
     if (spaced := " ".join(words)).isascii():
         return spaced
+    parts: list[str] = []
     for word in words:
         parts.append(separator(parts[-1], word) + word if parts else word)
     return "".join(parts)
 
 
 def word_offsets(text: str, words: Iterable[str]) -> list[int]:
-    """Where in `text` each of its words begins. A word that isn't there gets the place where it should be."""
+    """The offset in `text` of each of its words. A word that isn't found gets the offset after the previous word."""
     if " ".join(words := list(words)) == text and text.isascii():
         return list(accumulate([len(word) + 1 for word in words], initial=0))[:-1]
-    places, at = [], 0
+    offsets = []
+    position = 0
     for word in words:
         word = word.strip()
-        found = text.find(word, at, at + len(word) + 8)
-        places.append(at if found < 0 else found)
-        at = min(len(text), places[-1] + len(word))
-    return places
+        found = text.find(word, position, position + len(word) + _MAX_SKIPPED_CHARACTERS)
+        offsets.append(position if found < 0 else found)
+        position = min(len(text), offsets[-1] + len(word))
+    return offsets
 
 
 _SCRIPT_RANGES = {
@@ -108,20 +118,26 @@ _SCRIPT_RANGES = {
     "el": "\u0370-\u03ff",
     "hi": "\u0900-\u097f",
 }
-_BY_VOCABULARY = ("en", "de", "es", "fr", "it", "nl", "pt", "sv", "da", "pl", "cs", "tr", "id", "vi", "fi", "ru", "uk")
-_ENGLISH = frozenset({"the", "and", "of", "that", "you", "this", "with", "it", "are"})
+_LANGUAGES_KNOWN_BY_VOCABULARY = "en de es fr it nl pt sv da pl cs tr id vi fi ru uk".split()
+_ENGLISH_FUNCTION_WORDS = frozenset({"the", "and", "of", "that", "you", "this", "with", "it", "are"})
+_SCRIPT_SHARE_THRESHOLD = 0.2  # characters of a script per word; with more, the text is in that script's language
+_ENGLISH_SHARE_THRESHOLD = 0.06  # text is English if at least this share of its words are those function words
+_ENGLISH_BONUS_WORDS = 2  # added to English's count of common words, so that it wins when the evidence is weak
 
 
 def guess_language(text: str) -> str:
-    """The language of written text, from its script and else from its common words."""
-    sample = "".join(text[i : i + 500] for i in range(0, len(text), max(500, len(text) // 20)))
+    """Guess the language code of written text, from its script or else from its common words."""
+    sample = "".join(text[i : i + 500] for i in range(0, len(text), max(500, len(text) // 20)))  # about 20 excerpts
     words = units(sample)
-    for code, characters in (*_SCRIPT_RANGES.items(), ("zh", HAN_RANGE)):
-        if len(re.findall(f"[{characters}]", sample)) > 0.2 * len(words):
+    for code, characters in (*_SCRIPT_RANGES.items(), ("zh", HAN_RANGE)):  # Han last, since Japanese uses it too
+        if len(re.findall(f"[{characters}]", sample)) > _SCRIPT_SHARE_THRESHOLD * len(words):
             return code
-    if sum(word in _ENGLISH for word in words) >= 0.06 * len(words):
+    if sum(word in _ENGLISH_FUNCTION_WORDS for word in words) >= _ENGLISH_SHARE_THRESHOLD * len(words):
         return "en"
-    return max(_BY_VOCABULARY, key=lambda code: len(_common_words(code).intersection(words)) + 2 * (code == "en"))
+    return max(
+        _LANGUAGES_KNOWN_BY_VOCABULARY,
+        key=lambda code: len(_common_words(code).intersection(words)) + _ENGLISH_BONUS_WORDS * (code == "en"),
+    )
 
 
 @cache

@@ -1,1 +1,1 @@
-"""Captions, plain text and JSON as transcripts, without recognition."""
+"""Reading captions, plain text and JSON as transcripts, without speech recognition."""

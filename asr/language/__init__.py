@@ -8,29 +8,30 @@ DEFAULT_WRITING = Writing()
 WRITINGS = (EnglishWriting(), ChineseWriting())
 SCRIPTS = tuple(script for writing in WRITINGS for script in writing.scripts)
 CUES = pool([writing.cues for writing in WRITINGS])  # every language's at once, since a lecture may mix them
-KNOWN_BY_CHARACTERS = {writing: writing.characters for writing in WRITINGS if writing.characters}
+# The writings that can be identified from their characters alone, each with the pattern for one such character.
+CHARACTERS_BY_WRITING = {writing: writing.characters for writing in WRITINGS if writing.characters}
 
 
 def writing_for(language: str | None) -> Writing:
-    """The writing of the language with this code."""
+    """The writing of the language with this code, or else the default."""
     return next((writing for writing in WRITINGS if writing.code == language), DEFAULT_WRITING)
 
 
 def writing_in(text: str, language: str | None = None) -> Writing:
-    """The writing whose own characters occur in the text, or else the default. `language` is the text's, if known."""
+    """The writing whose `characters` occur in the text, or else the default. `language` is the text's, if known."""
     if not text.isascii():
-        for writing, characters in KNOWN_BY_CHARACTERS.items():
+        for writing, characters in CHARACTERS_BY_WRITING.items():
             if characters.search(text) and language not in writing.characters_shared_with:
                 return writing
     return DEFAULT_WRITING
 
 
 def latin_language(language: str) -> str:
-    """The language of the Latin words in a transcript: English in a Chinese one, and otherwise its own."""
-    hosts = (writing for writing in WRITINGS if language in (writing.code, *writing.dialects))
-    return next((writing.embedded_language for writing in hosts if writing.embedded_language), language)
+    """The language of a transcript's Latin-script words: English if `language` is Chinese, and otherwise `language`."""
+    matching = (writing for writing in WRITINGS if language in (writing.code, *writing.dialects))
+    return next((writing.embedded_language for writing in matching if writing.embedded_language), language)
 
 
 def to_script(text: str, script: str | None = None) -> str:
-    """Convert text to one of `SCRIPTS`; by default, to that in which its language's words are compared."""
+    """Convert text to one of `SCRIPTS`; by default, to the one in which its language's words are compared."""
     return writing_in(text).to_script(text, script)

@@ -11,16 +11,16 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class SpeechCues:
-    """Words, in lower case, and regular expressions that show the structure of a transcript."""
+    """Words, in lower case, and regular expressions that mark sentence boundaries, questions and caption labels."""
 
     openers: frozenset[str] = frozenset()  # often the first word of a sentence
-    strong_openers: frozenset[str] = frozenset()  # those of them that are seldom anything else
+    strong_openers: frozenset[str] = frozenset()  # the openers that seldom occur elsewhere in a sentence
     closers: frozenset[str] = frozenset()  # often the last word
     unfinished: frozenset[str] = frozenset()  # hardly ever the last word
-    abbreviation: str = ""  # a word whose full stop ends no sentence
-    question: str = ""  # found in a question
-    speaker_role: str = ""  # such as "student", where captions name who speaks
-    sound: str = ""  # such as "music", where captions put it in brackets
+    abbreviation: str = ""  # matches a word whose full stop doesn't end a sentence
+    question: str = ""  # matches somewhere in a question
+    speaker_role: str = ""  # matches a role, such as "student", that captions use as a speaker's label
+    sound: str = ""  # matches a sound, such as "music", that captions put in brackets
 
 
 def pool(records: Sequence[T]) -> T:
@@ -29,8 +29,8 @@ def pool(records: Sequence[T]) -> T:
     def merged(values: list[Any]) -> Any:
         return "|".join(filter(None, values)) if isinstance(values[0], str) else reduce(lambda a, b: a | b, values)
 
-    kind: Any = type(records[0])
-    return kind(*(merged([getattr(record, field.name) for record in records]) for field in fields(kind)))
+    record_type: Any = type(records[0])
+    return record_type(*(merged([getattr(record, field.name) for record in records]) for field in fields(record_type)))
 
 
 class Writing:
@@ -39,13 +39,13 @@ class Writing:
     The defaults suit a language with spaces and capitals. A language's module overrides what differs.
     """
 
-    code = ""
+    code = ""  # the language's, such as "en"
     cues = SpeechCues()
-    characters: re.Pattern[str] | None = None  # matches one character that shows text to be in this language,
-    characters_shared_with: tuple[str, ...] = ()  # unless it is known to be in one of these
+    characters: re.Pattern[str] | None = None  # matches one character that identifies text as this language
+    characters_shared_with: tuple[str, ...] = ()  # codes of other languages that use those characters
     dialects: tuple[str, ...] = ()  # other codes whose text follows these rules
-    embedded_language: str | None = None  # of the Latin words in its sentences
-    scripts: tuple[str, ...] = ()  # where it has several; words are stored and compared in the first
+    embedded_language: str | None = None  # the language of the Latin-script words in its sentences
+    scripts: tuple[str, ...] = ()  # their names, if it has several; words are stored and compared in the first
     spaces_between_words = True
     has_capitals = True
     typical_sentence_words = 18
@@ -62,15 +62,15 @@ class Writing:
         return None
 
     def tag_of_text(self, sample: str) -> str | None:
-        """The BCP 47 tag for this text, where it says more than the language's code."""
+        """The BCP 47 tag for this text, if there is one more specific than the language's code."""
         return None
 
     def script_variants(self, characters: set[str]) -> dict[str, str]:
-        """Each other form of these characters, with the form in the first script."""
+        """Map each form that these characters have in another script to its form in the first script."""
         return {}
 
     def word_lengths(self, run: str) -> tuple[int, ...]:
-        """Cut a run of `characters` into words."""
+        """Segment a run of `characters` into words, and return each word's length."""
         return (len(run),)
 
     def normalize_recognized(self, text: str) -> str:

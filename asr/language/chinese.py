@@ -9,14 +9,16 @@ from asr.language.base import SpeechCues, Writing
 from asr.language.unicode import HAN, HAN_RANGE, KANA_RANGE
 
 SIMPLIFIED, TRADITIONAL = "simplified", "traditional"
-MIN_TRADITIONAL_SHARE = 1 / 50  # of a text's characters; most are the same in both scripts
+MIN_TRADITIONAL_SHARE = 1 / 50  # of the characters of Traditional text; low, since the scripts share most characters
 _KANA = re.compile(f"[{KANA_RANGE}]")
-_FULL_WIDTH = str.maketrans(",.?!;: ﹑", "，。？！；：，，")
+_TO_FULL_WIDTH = str.maketrans(",.?!;: ﹑", "，。？！；：，，")
+# Punctuation beside a Han character, or a space between two, that `_TO_FULL_WIDTH` should replace.
 _HALF_WIDTH_MARK = re.compile(rf"(?<=[{HAN_RANGE}])(?:[,?!;:]|\.(?!\.)| (?=[{HAN_RANGE}]))|[,?!](?=[{HAN_RANGE}])|﹑")
+# Endings that need what follows, such as prepositions and classifiers, so that a pause after them is a hesitation.
 _TAKES_NO_COMMA = re.compile("(?:[把跟和与让到些]|(?<![现存])在|(?<![有作应使])用|[一这那几]个|叫做?|变成|透过|通过)$")
 _DIGITS = dict(zip("零〇一二两兩三四五六七八九", (0, 0, 1, 2, 2, 2, 3, 4, 5, 6, 7, 8, 9)))
-_POWERS = {"十": 10, "百": 100, "千": 1000}
-_NUMERAL = re.compile(f"[{''.join(_DIGITS | _POWERS)}]+")
+_POWERS_OF_TEN = {"十": 10, "百": 100, "千": 1000}
+_NUMERAL = re.compile(f"[{''.join(_DIGITS | _POWERS_OF_TEN)}]+")
 _TRANSLATIONS = {
     "Chapters": "章节",
     "Key terms": "关键词",
@@ -55,7 +57,7 @@ def _converter(script: str) -> Any:
 
 @cache
 def jieba() -> Any:
-    """A jieba tokenizer. It is built in memory: jieba's own cache is no quicker, and lies in a shared folder."""
+    """A jieba tokenizer. It is built in memory: jieba's disk cache is no quicker, and is kept in a shared folder."""
     with warnings.catch_warnings(action="ignore"):
         from jieba import Tokenizer
 
@@ -66,6 +68,7 @@ def jieba() -> Any:
 
 
 def _convert(text: str, script: str) -> str:
+    """Convert text to a script, unless that would change its length and so invalidate character offsets."""
     converted: str = _converter(script).convert(text)
     return converted if len(converted) == len(text) else text
 
@@ -76,10 +79,12 @@ def _word_lengths(run: str) -> tuple[int, ...]:
 
 
 def _numeral_value(numeral: str) -> int:
+    """The value of a Chinese numeral, written with powers of ten (二十五) or digit by digit (二五)."""
     total = digits = 0
     for character in numeral:
-        if character in _POWERS:
-            total, digits = total + (digits or 1) * _POWERS[character], 0
+        if character in _POWERS_OF_TEN:
+            total += (digits or 1) * _POWERS_OF_TEN[character]
+            digits = 0
         else:
             digits = 10 * digits + _DIGITS[character]
     return total + digits
@@ -116,7 +121,7 @@ class ChineseWriting(Writing):
     )
 
     def to_script(self, text: str, script: str | None = None) -> str:
-        if script == TRADITIONAL and _KANA.search(text):  # Japanese, which has forms of its own
+        if script == TRADITIONAL and _KANA.search(text):  # Japanese, whose kanji must not be converted
             return text
         return _convert(text, script or SIMPLIFIED)
 
@@ -130,13 +135,13 @@ class ChineseWriting(Writing):
     def script_variants(self, characters: set[str]) -> dict[str, str]:
         used = set(filter(HAN.match, characters))
         forms = used | {self.to_script(self.to_script(character), TRADITIONAL) for character in used}
-        return {form: simple for form in sorted(forms) if (simple := self.to_script(form)) != form}
+        return {form: simplified for form in sorted(forms) if (simplified := self.to_script(form)) != form}
 
     def word_lengths(self, run: str) -> tuple[int, ...]:
         return _word_lengths(run)
 
     def normalize_recognized(self, text: str) -> str:
-        return _HALF_WIDTH_MARK.sub(lambda mark: mark.group().translate(_FULL_WIDTH), self.to_script(text))
+        return _HALF_WIDTH_MARK.sub(lambda mark: mark.group().translate(_TO_FULL_WIDTH), self.to_script(text))
 
     def comma_after(self, word: str) -> str:
         return "" if _TAKES_NO_COMMA.search(word) else "，"

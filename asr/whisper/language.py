@@ -7,79 +7,119 @@ from dataclasses import replace
 from asr.audio.frames import Window
 from asr.whisper.fallback import LANGUAGE_THRESHOLD, MIN_SPLIT_FRAMES, FallbackDecoder, Hypothesis
 
-LANGUAGE_LOOKAHEAD = 6  # later windows whose language counts in settling a window's
+LANGUAGE_LOOKAHEAD = 6  # how many later windows count towards the majority language when a window's is decided
+_MIN_TRUSTED_WINDOW_SECONDS = 5  # in a shorter window, even a confident language detection is checked
+# A checked window keeps its detected language if that has at least this probability, and its average logprob beats the
+# one in the majority language by more than this margin.
+_PLAUSIBLE_LANGUAGE_THRESHOLD = 0.6
+_LANGUAGE_LOGPROB_MARGIN = 0.2
+# A piece at a window's edge is in the neighbouring window's language if that has at least this probability, and is at
+# least this many times as likely as the window's language.
+_NEIGHBOUR_LANGUAGE_THRESHOLD = 0.5
+_MIN_NEIGHBOUR_LANGUAGE_RATIO = 4
+_MAX_EDGE_PIECE_FRAMES = 4 * MIN_SPLIT_FRAMES  # about 6 s
 
 
 def smooth_language(
-    decoder: FallbackDecoder, window: Window, hypothesis: Hypothesis, votes: dict[str, float]
+    decoder: FallbackDecoder, window: Window, hypothesis: Hypothesis, language_seconds: dict[str, float]
 ) -> Hypothesis:
-    """An accent or a few words can pass for another language. A window keeps its own only on good evidence."""
-    usual = max(votes, key=votes.__getitem__)
+    """Decode the window again in the recording's majority language, unless there is good evidence for the detected one.
+
+    An accent, or a window of only a few words, can make Whisper detect the wrong language.
+    """
+    majority_language = max(language_seconds, key=language_seconds.__getitem__)
     language_prob = hypothesis.language_prob
     if (
-        hypothesis.language == usual
+        hypothesis.language == majority_language
         or not hypothesis.words
-        or (language_prob >= LANGUAGE_THRESHOLD and window.seconds >= 5)
+        or (language_prob >= LANGUAGE_THRESHOLD and window.seconds >= _MIN_TRUSTED_WINDOW_SECONDS)
     ):
         return hypothesis
-    other = decoder.decode(window, usual, urgent=True)
-    return hypothesis if language_prob >= 0.6 and hypothesis.avg_logprob > other.avg_logprob + 0.2 else other
+    alternative = decoder.decode(window, majority_language, urgent=True)
+    scores_better = hypothesis.avg_logprob > alternative.avg_logprob + _LANGUAGE_LOGPROB_MARGIN
+    return hypothesis if language_prob >= _PLAUSIBLE_LANGUAGE_THRESHOLD and scores_better else alternative
 
 
-def _foreign_frames(decoder: FallbackDecoder, window: Window, own: str, other: str, at_end: bool) -> int:
-    """How many frames at one end of the window are in the `other` language, listening pause by pause."""
-    taken = 0
-    while len(window) - taken >= 2 * MIN_SPLIT_FRAMES + 1:
-        rest = window[: len(window) - taken] if at_end else window[taken:]
-        reach = min(4 * MIN_SPLIT_FRAMES, len(rest) - MIN_SPLIT_FRAMES)
-        low, high = (len(rest) - reach, len(rest) - MIN_SPLIT_FRAMES) if at_end else (MIN_SPLIT_FRAMES, reach)
+def _count_edge_frames(
+    decoder: FallbackDecoder, window: Window, window_language: str, neighbour_language: str, at_end: bool
+) -> int:
+    """Count the frames at the window's start, or at its end, that are in the neighbouring window's language.
+
+    Short pieces are cut off at pauses, and each one's language is detected, until one is not in that language.
+    """
+    count = 0
+    while len(window) - count >= 2 * MIN_SPLIT_FRAMES + 1:
+        rest = window[: len(window) - count] if at_end else window[count:]
+        longest = min(_MAX_EDGE_PIECE_FRAMES, len(rest) - MIN_SPLIT_FRAMES)
+        low, high = (len(rest) - longest, len(rest) - MIN_SPLIT_FRAMES) if at_end else (MIN_SPLIT_FRAMES, longest)
         cut = rest.best_cut(low, high + 1)
         piece = rest[cut:] if at_end else rest[:cut]
-        heard = decoder.decode(piece, None, urgent=True, splits=0).languages
-        if heard.get(other, 0) < max(0.5, 4 * heard.get(own, 0)):
+        probs = decoder.decode(piece, None, urgent=True, splits=0).languages
+        threshold = max(_NEIGHBOUR_LANGUAGE_THRESHOLD, _MIN_NEIGHBOUR_LANGUAGE_RATIO * probs.get(window_language, 0))
+        if probs.get(neighbour_language, 0) < threshold:
             break
-        taken += len(piece)
-    return taken
+        count += len(piece)
+    return count
 
 
 def split_at_language_change(
-    decoder: FallbackDecoder, window: Window, hypothesis: Hypothesis, before: str | None, after: str | None
+    decoder: FallbackDecoder,
+    window: Window,
+    hypothesis: Hypothesis,
+    previous_language: str | None,
+    next_language: str | None,
 ) -> Hypothesis:
-    """Next to a passage in another language, the window may hold some of it, which Whisper would translate or drop."""
-    own = hypothesis.language
-    head = _foreign_frames(decoder, window, own, before, False) if before and before != own else 0
-    tail = _foreign_frames(decoder, window[head:], own, after, True) if after and after != own else 0
-    if not head and not tail:
+    """If the window starts or ends in a neighbouring window's language, decode each part in its language.
+
+    Whisper decodes a window in one language, and would translate or drop the speech in the other.
+    """
+    language = hypothesis.language
+    head_frames = tail_frames = 0
+    if previous_language and previous_language != language:
+        head_frames = _count_edge_frames(decoder, window, language, previous_language, at_end=False)
+    if next_language and next_language != language:
+        tail_frames = _count_edge_frames(decoder, window[head_frames:], language, next_language, at_end=True)
+    if not head_frames and not tail_frames:
         return hypothesis
-    parts = (window[:head], before), (window[head : len(window) - tail], own), (window[len(window) - tail :], after)
-    return replace(
-        hypothesis, words=[w for part, code in parts if len(part) for w in decoder.decode(part, code, True).words]
+    tail_start = len(window) - tail_frames
+    parts = (
+        (window[:head_frames], previous_language),
+        (window[head_frames:tail_start], language),
+        (window[tail_start:], next_language),
     )
+    words = [word for part, code in parts if len(part) for word in decoder.decode(part, code, True).words]
+    return replace(hypothesis, words=words)
 
 
 def with_smoothed_languages(
     decoder: FallbackDecoder,
     hypotheses: Iterator[tuple[Window, Hypothesis]],
-    votes: dict[str, float],
-    before: str | None,
+    language_seconds: dict[str, float],
+    previous_language: str | None,
 ) -> Iterator[tuple[Window, Hypothesis]]:
-    """`votes` has the seconds of each language so far, and `before` is the language of the window before these."""
+    """Yield each window with its hypothesis, after `smooth_language` and `split_at_language_change`.
+
+    `language_seconds` has the seconds of each language so far. Each window's length is added to it, divided among the
+    languages by their probabilities. `previous_language` is that of the window before these.
+    """
     lookahead: deque[tuple[Window, Hypothesis]] = deque()
     while True:
         while len(lookahead) <= LANGUAGE_LOOKAHEAD and (entry := next(hypotheses, None)):
             lookahead.append(entry)
-            for code, chance in entry[1].languages.items():
-                votes[code] = votes.get(code, 0) + chance * entry[0].seconds
+            later_window, later_hypothesis = entry
+            for code, prob in later_hypothesis.languages.items():
+                language_seconds[code] = language_seconds.get(code, 0) + prob * later_window.seconds
         if not lookahead:
             return
         window, hypothesis = lookahead.popleft()
-        hypothesis = smooth_language(decoder, window, hypothesis, votes)
+        hypothesis = smooth_language(decoder, window, hypothesis, language_seconds)
+        next_language = None
         if lookahead:
-            lookahead[0] = lookahead[0][0], smooth_language(decoder, *lookahead[0], votes)
+            next_window, next_hypothesis = lookahead[0]
+            next_hypothesis = smooth_language(decoder, next_window, next_hypothesis, language_seconds)
+            lookahead[0] = next_window, next_hypothesis
+            next_language = next_hypothesis.language if next_hypothesis.words else None
         if hypothesis.words:
-            after = lookahead[0][1].language if lookahead and lookahead[0][1].words else None
-            hypothesis, before = (
-                split_at_language_change(decoder, window, hypothesis, before, after),
-                hypothesis.language,
-            )
+            hypothesis = split_at_language_change(decoder, window, hypothesis, previous_language, next_language)
+            previous_language = hypothesis.language
         yield window, hypothesis

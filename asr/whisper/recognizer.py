@@ -1,4 +1,4 @@
-"""A recording's windows to passages, in order, each in the language that was spoken."""
+"""Transcribing a recording's windows in order, each in the language that is spoken in it."""
 
 import queue
 import threading
@@ -15,38 +15,40 @@ from asr.transcript import Seconds, Sentence, Word
 from asr.whisper.fallback import FallbackDecoder, Hypothesis
 from asr.whisper.language import LANGUAGE_LOOKAHEAD, with_smoothed_languages
 
-RECOGNIZER_VERSION = 2  # of the recognizer, which each transcript records; raise it when results change
+RECOGNIZER_VERSION = 2  # recorded in each transcript; raise it when results change
 
 
 @dataclass(frozen=True)
 class WindowTranscript:
-    """What one window held."""
+    """The transcript of one window. It is stored under these field names, so that an interrupted run can resume."""
 
     words: list[Word]
     language: str
-    seconds: Seconds
+    seconds: Seconds  # the window's length, not counting the pauses that were removed from it
     missed: Sequence[TimeSpan] = ()  # speech that gave no words
 
 
-def main_language(passages: Iterable[WindowTranscript]) -> str | None:
-    spoken: Counter[str] = Counter()
-    for passage in passages:
-        spoken[passage.language] += round(passage.seconds) + 1 if passage.words else 0
-    return max(+spoken, key=spoken.__getitem__, default=None)
+def main_language(window_transcripts: Iterable[WindowTranscript]) -> str | None:
+    """The language of the most seconds of speech, counting only windows with words. None if there are none."""
+    language_seconds: Counter[str] = Counter()
+    for transcript in window_transcripts:
+        language_seconds[transcript.language] += round(transcript.seconds) + 1 if transcript.words else 0
+    return max(+language_seconds, key=language_seconds.__getitem__, default=None)  # unary + drops zero counts
 
 
-def _read_ahead(
+def _decode_ahead(
     decoder: FallbackDecoder, windows: Iterable[Window], language: str | None, pool: Executor
 ) -> Generator[tuple[Window, Hypothesis], None, None]:
-    """Each window with its first hypothesis. A thread keeps the engine's queue full meanwhile."""
+    """Yield each window with its hypothesis, in order, while a thread submits later ones to keep the engine busy."""
+    # The thread ends the queue with None, or with the exception that stopped it.
     pending: queue.SimpleQueue[tuple[Window, Future[Hypothesis]] | BaseException | None] = queue.SimpleQueue()
-    room = threading.Semaphore(decoder.engine.capacity + LANGUAGE_LOOKAHEAD)
+    free_slots = threading.Semaphore(decoder.engine.capacity + LANGUAGE_LOOKAHEAD)
     stopped = threading.Event()
 
-    def feed() -> None:
+    def submit_windows() -> None:
         try:
             for window in windows:
-                room.acquire()
+                free_slots.acquire()
                 if stopped.is_set():
                     break
                 pending.put((window, pool.submit(decoder.decode, window, language)))
@@ -54,16 +56,17 @@ def _read_ahead(
         except BaseException as error:
             pending.put(error)
 
-    threading.Thread(target=feed, daemon=True).start()
+    threading.Thread(target=submit_windows, daemon=True).start()
     try:
         while item := pending.get():
             if isinstance(item, BaseException):
                 raise item
-            yield item[0], item[1].result()
-            room.release()
+            window, future = item
+            yield window, future.result()
+            free_slots.release()
     finally:
         stopped.set()
-        room.release()
+        free_slots.release()  # wake the thread if it is waiting, so that it can stop
 
 
 def recognize(
@@ -73,22 +76,31 @@ def recognize(
     pool: Executor,
     done: Sequence[WindowTranscript] = (),
 ) -> Generator[WindowTranscript, None, None]:
-    """One passage for each window. `done` are the passages before these windows, when a run carries on."""
-    votes: dict[str, float] = {}
-    for passage in done:
-        votes[passage.language] = votes.get(passage.language, 0) + passage.seconds
-    before = done[-1].language if done else None
-    with closing(_read_ahead(decoder, windows, language, pool)) as hypotheses:
-        heard = hypotheses if language else with_smoothed_languages(decoder, hypotheses, votes, before)
-        for window, hypothesis in heard:
+    """Yield each window's transcript, in order. If `language` is None, it is detected for each window.
+
+    When an interrupted run resumes, `done` has the transcripts of the windows before these.
+    """
+    language_seconds: dict[str, float] = {}
+    for transcript in done:
+        language_seconds[transcript.language] = language_seconds.get(transcript.language, 0) + transcript.seconds
+    previous_language = done[-1].language if done else None
+    with closing(_decode_ahead(decoder, windows, language, pool)) as unsmoothed:
+        hypotheses = (
+            unsmoothed
+            if language
+            else with_smoothed_languages(decoder, unsmoothed, language_seconds, previous_language)
+        )
+        for window, hypothesis in hypotheses:
             missed = speech_without_words(window, hypothesis.words)
             yield WindowTranscript(hypothesis.words, hypothesis.language, window.seconds, missed)
 
 
-def to_sentences(passages: Iterable[WindowTranscript]) -> list[Sentence]:
+def to_sentences(window_transcripts: Iterable[WindowTranscript]) -> list[Sentence]:
+    """Join the windows' words, and segment them into sentences."""
     words: list[Word] = []
-    for passage in passages:
-        if words and passage.words and passage.words[0].text[0].islower():  # Whisper ends a window with a full stop
+    for transcript in window_transcripts:
+        # Whisper ends a window with a full stop even in mid-sentence. Remove it if the next one starts in lower case.
+        if words and transcript.words and transcript.words[0].text[0].islower():
             words[-1] = words[-1]._replace(text=words[-1].text.rstrip("."))
-        words += passage.words
+        words += transcript.words
     return make_sentences(words)

@@ -1,3 +1,5 @@
+"""Pitch tracking and word prosody, on synthetic voices."""
+
 import numpy as np
 import pytest
 
@@ -7,11 +9,13 @@ from prosody.features import HOP_SECONDS, measure_prosody, normalize_prosody
 
 
 def voice(pitch, seconds=0.4, level=0.1):
+    """A steady tone of eight harmonics, with `pitch` in Hz."""
     time = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
     return (level * sum(np.sin(2 * np.pi * pitch * n * time) / n for n in range(1, 9))).astype(np.float32)
 
 
 def measured(samples, spans):
+    """A word with raw prosody for each (start, end) in `spans`."""
     contour = track_contour(samples)
     return measure_prosody([Word("la", a, b) for a, b in spans], contour, HOP_SECONDS * np.arange(len(contour.energy)))
 
@@ -41,6 +45,6 @@ def test_a_stressed_word_stands_out_equally_in_a_low_quiet_voice_and_a_high_loud
             words=tuple(measured(samples, [(0, 0.4), (0.4, 0.8), (0.8, 1.2), (1.2, 1.6), (1.6, 2.4)])),
         )
 
-    for own in normalize_prosody([sentence("low", 90, 0.01), sentence("high", 220, 0.2)]):
-        stressed = own.words[-1].prosody
+    for normalized in normalize_prosody([sentence("low", 90, 0.01), sentence("high", 220, 0.2)]):
+        stressed = normalized.words[-1].prosody
         assert (stressed.pitch_mean, stressed.energy_mean, stressed.duration) == pytest.approx((2, 2, 2), abs=0.05)

@@ -15,29 +15,34 @@ _WEIGHT_PATTERNS = ("model.safetensors", "model-*-of-*.safetensors", "pytorch_mo
 
 
 def weight_files(folder: Path) -> list[Path]:
+    """The folder's weight files in the first format that it has: one file, several shards, or none."""
     return next((files for pattern in _WEIGHT_PATTERNS if (files := sorted(folder.glob(pattern)))), [])
 
 
-def _complete(folder: Path) -> bool:
+def _is_complete(folder: Path) -> bool:
+    """Whether the folder has a config and all of its weight files. A shard's name ends in the number of shards."""
     files = weight_files(folder)
-    expected = int(files[0].stem.rsplit("-", 1)[1]) if files and "-of-" in files[0].name else 1
-    return (folder / "config.json").exists() and len(files) == expected
+    expected_count = int(files[0].stem.rsplit("-", 1)[1]) if files and "-of-" in files[0].name else 1
+    return (folder / "config.json").exists() and len(files) == expected_count
 
 
 def _download(repository: str) -> Path:
-    """File by file in this thread: `snapshot_download` starts threads that outlast Ctrl-C."""
+    """Download a model into the cache, and return its folder.
+
+    Files are fetched one by one in this thread, because `snapshot_download` starts threads that outlast Ctrl-C.
+    """
     from huggingface_hub import hf_hub_download, list_repo_files
 
-    listed = list_repo_files(repository)
-    weights = next(filter(None, (fnmatch.filter(listed, pattern) for pattern in _WEIGHT_PATTERNS)), [])
-    for name in (*fnmatch.filter(listed, "generation_config.json"), *weights):
+    file_names = list_repo_files(repository)
+    weights = next(filter(None, (fnmatch.filter(file_names, pattern) for pattern in _WEIGHT_PATTERNS)), [])
+    for name in (*fnmatch.filter(file_names, "generation_config.json"), *weights):
         hf_hub_download(repository, name)
     return Path(hf_hub_download(repository, "config.json")).parent
 
 
 def model_folder(model: str, say: Callable[[str], None]) -> Path:
-    """The folder of a model's files. The hub is asked only if they aren't cached."""
-    if Path(model).expanduser().is_dir() and (model not in MODEL_SIZES or _complete(Path(model))):
+    """Resolve a folder, a model size or a hub name to a local folder. The hub is contacted only if it isn't cached."""
+    if Path(model).expanduser().is_dir() and (model not in MODEL_SIZES or _is_complete(Path(model))):
         return Path(model).expanduser()
     from huggingface_hub import try_to_load_from_cache
 
@@ -48,7 +53,7 @@ def model_folder(model: str, say: Callable[[str], None]) -> Path:
         )
     try:
         cached = try_to_load_from_cache(repository, "config.json")
-        if isinstance(cached, str) and _complete(Path(cached).parent):
+        if isinstance(cached, str) and _is_complete(Path(cached).parent):
             return Path(cached).parent
         say(f"Downloading {repository}, once")
         return _download(repository)
@@ -57,7 +62,10 @@ def model_folder(model: str, say: Callable[[str], None]) -> Path:
 
 
 def verify_download(model: str, files: list[Path]) -> None:
-    """The hub's cache links each large file to a blob that is named by its SHA-256."""
+    """Raise `UsageError` if a downloaded file is damaged. Files outside the hub's cache aren't checked.
+
+    The cache links each large file to a blob that is named by its SHA-256, so the name is the expected checksum.
+    """
     for blob in (file.resolve() for file in files):
         if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
             with blob.open("rb") as file:

@@ -1,3 +1,5 @@
+"""Reading captions, plain text and JSON, and the sentence and word splitting that they rely on."""
+
 import json
 
 import pytest
@@ -16,6 +18,8 @@ TEXTS = ["A heap keeps its smallest key on top.", "Dr. Müller said “so” at 
 
 @pytest.fixture
 def read(tmp_path):
+    """A function that saves text as a file, and reads the file as a transcript."""
+
     def read(name, content, encoding="utf-8"):
         (tmp_path / name).write_bytes(content.encode(encoding))
         return read_document(tmp_path / name)
@@ -50,7 +54,7 @@ def test_chinese_captions_keep_their_script_and_gain_punctuation(read, encoding,
     assert all(s.text.endswith("。") and 10 < count_words(s.text) < 75 for s in transcript.sentences)
 
 
-def test_voices_markup_and_notes(read):
+def test_webvtt_voices_become_speakers_and_markup_and_notes_are_dropped(read):
     transcript = read(
         "a.vtt",
         "WEBVTT\n\nNOTE unseen\n\nfirst\n00:01.000 --> 00:03.000 line:0\n<v.loud Ann Lee><b>Swap</b> if a<b and "
@@ -77,7 +81,7 @@ def test_names_before_a_colon_are_speakers_only_when_they_recur(read):
     assert [s.speaker for s in meeting.sentences] == ["Ann Lee", "Bo", "Ann Lee"]
 
 
-def test_rolling_captions_say_each_line_once_but_real_repeats_stay(read):
+def test_rolling_captions_give_each_line_once_but_real_repeats_stay(read):
     rolling = srt(["it is very", "it is very\nvery good.", "very good.\nNow we stop."])
     assert texts(read("a.srt", rolling)) == ["it is very very good.", "Now we stop."]
     assert texts(read("b.srt", srt(["No.", "No.", "No."]))) == ["No."] * 3
@@ -95,7 +99,7 @@ def test_substation_and_wrapped_plain_text(read):
     assert texts(read("a.txt", "Heaps\n\n" + "\n".join(LINES))) == ["Heaps", *TEXTS]
 
 
-def test_json_keeps_its_boundaries(read):
+def test_json_keeps_its_sentence_boundaries(read):
     given = ["one. two", "", "three"]
     assert texts(read("a.json", json.dumps({"sentences": [{"text": text} for text in given]}))) == given
 
@@ -112,17 +116,19 @@ def test_json_keeps_its_boundaries(read):
         (" ", "empty"),
     ],
 )
-def test_bad_json_names_its_fault(read, content, cause):
+def test_the_error_for_bad_json_gives_the_cause(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read("a.json", content)
 
 
 def test_pauses_make_sentences_where_there_is_no_punctuation():
-    said = ["the first thing to know about a heap is that it keeps the smallest key on top"] * 5
+    lines = ["the first thing to know about a heap is that it keeps the smallest key on top"] * 5
     words = [
-        Word(w, 10 * n + i / 2, 10 * n + i / 2 + 0.5) for n, line in enumerate(said) for i, w in enumerate(line.split())
+        Word(text, 10 * n + i / 2, 10 * n + i / 2 + 0.5)
+        for n, line in enumerate(lines)
+        for i, text in enumerate(line.split())
     ]
-    assert [s.text for s in make_sentences(words)] == [line.capitalize() + "." for line in said]
+    assert [s.text for s in make_sentences(words)] == [line.capitalize() + "." for line in lines]
 
 
 @pytest.mark.parametrize(
@@ -132,7 +138,7 @@ def test_words_join_back_to_their_text(text):
     assert join(text[a:b] for a, b in word_spans(text)) == text
 
 
-def test_counting_and_languages():
+def test_word_counts_and_language_guesses():
     assert count_words("我们用 GPT 做 it's") == 6
     samples = {
         "de": "Das ist ein Baum, und er hat viele Blätter.",
@@ -161,7 +167,7 @@ def test_code_in_captions_stays_as_it_is(read, line):
     assert texts(read("a.srt", srt([line]))) == [line]
 
 
-def test_real_markup_references_and_sounds_still_go(read):
+def test_real_markup_and_sounds_are_removed_and_references_are_decoded(read):
     cues = [
         "<I>R&amp;D at the caf&eacute;",
         "isn&#39;t <u>hard</u>, [COUGHS] <i>they",
@@ -171,7 +177,7 @@ def test_real_markup_references_and_sounds_still_go(read):
     assert texts(read("a.srt", srt(cues))) == ["R&D at the café isn't hard, they say now."]
 
 
-WRITTEN = {
+SAMPLES_BY_ENCODING = {
     "cp1256": "اليوم ندرس جدول التجزئة وهو بنية بيانات تجد أي عنصر في خطوة واحدة.",
     "cp1253": "Σήμερα μελετάμε τον πίνακα κατακερματισμού, μια δομή δεδομένων.",
     "cp1255": "היום נלמד על טבלת גיבוב, מבנה נתונים שמוצא כל פריט בצעד אחד.",
@@ -187,9 +193,9 @@ WRITTEN = {
 }
 
 
-@pytest.mark.parametrize("encoding", WRITTEN)
+@pytest.mark.parametrize("encoding", SAMPLES_BY_ENCODING)
 def test_code_pages_and_a_stray_byte_in_utf8(read, tmp_path, encoding):
-    line = WRITTEN[encoding]
+    line = SAMPLES_BY_ENCODING[encoding]
     assert texts(read("a.srt", srt([line]), encoding)) == [line]
     (path := tmp_path / "b.srt").write_bytes(srt([line]).encode().replace(b"000\n", b"000\n\x92"))
     assert texts(transcript := read_document(path)) == [line]
@@ -198,6 +204,6 @@ def test_code_pages_and_a_stray_byte_in_utf8(read, tmp_path, encoding):
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "gbk"])
 def test_a_file_cut_inside_a_character_gives_the_rest(tmp_path, encoding):
-    (path := tmp_path / "a.txt").write_bytes((WRITTEN["gbk"] + "好").encode(encoding)[:-1])
-    assert texts(transcript := read_document(path)) == [WRITTEN["gbk"]]
+    (path := tmp_path / "a.txt").write_bytes((SAMPLES_BY_ENCODING["gbk"] + "好").encode(encoding)[:-1])
+    assert texts(transcript := read_document(path)) == [SAMPLES_BY_ENCODING["gbk"]]
     assert "cut off" in transcript.warnings[0]

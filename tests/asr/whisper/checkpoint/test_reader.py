@@ -24,16 +24,18 @@ FLOATS = FloatBackend("cpu")
 
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 @pytest.mark.parametrize(
-    ("kept", "rest"), [(0, None), (50, None), (10_000_000, None), (200, 220), (10_000_000, 10_004_096)]
+    ("damage_start", "damage_end"), [(0, None), (50, None), (10_000_000, None), (200, 220), (10_000_000, 10_004_096)]
 )
-def test_prepared_weights_that_are_damaged_are_made_again(tmp_path, monkeypatch, kept, rest):
+def test_prepared_weights_that_are_damaged_are_made_again(tmp_path, monkeypatch, damage_start, damage_end):
+    """The bytes in the damaged range are zeroed. If it has no end, the file is truncated instead."""
     monkeypatch.setattr("asr.whisper.weights.user_cache_path", lambda _: tmp_path)
     load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
     [path] = tmp_path.iterdir()
-    whole = path.read_bytes()
-    path.write_bytes(whole[:kept] + (bytes(rest - kept) + whole[rest:] if rest else b""))
+    intact = path.read_bytes()
+    tail = bytes(damage_end - damage_start) + intact[damage_end:] if damage_end else b""
+    path.write_bytes(intact[:damage_start] + tail)
     load_weights(open_checkpoint("tiny"), choose_backend("cpu"))
-    assert path.read_bytes() == whole
+    assert path.read_bytes() == intact
 
 
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
@@ -47,7 +49,7 @@ def test_weights_are_read_in_each_published_form(tmp_path, name, dtype):
     assert read("proj_out.weight") is None
 
 
-def test_what_is_no_model_is_named(tmp_path):
+def test_an_unknown_name_or_an_empty_folder_is_a_usage_error(tmp_path):
     for name in ("smal", str(tmp_path)):
         with pytest.raises(UsageError, match=r"^model "):
             open_checkpoint(name)
@@ -64,7 +66,7 @@ def test_weights_with_a_nan_fail_and_store_nothing(tmp_path):
     assert not list(tmp_path.glob("out/.lecsum/transcripts/*.json"))
 
 
-def test_a_damaged_download_is_named(tmp_path, monkeypatch):
+def test_the_error_for_a_damaged_download_names_the_folder_to_delete(tmp_path, monkeypatch):
     folder = shutil.copytree(
         model_folder("tiny", print).parents[1], tmp_path / "models--openai--whisper-tiny", symlinks=True
     )
@@ -77,13 +79,14 @@ def test_a_damaged_download_is_named(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("config", "generation", "language"),
+    ("config_token", "generation_token", "language"),
     [(50259, None, None), (50260, None, "zh"), (50259, 50261, "de"), (50260, 50259, "en")],
 )
 def test_a_fine_tunes_forced_language_counts_but_not_the_english_that_all_inherit(
-    tmp_path, config, generation, language
+    tmp_path, config_token, generation_token, language
 ):
-    for name, token in (("config.json", config), ("generation_config.json", generation)):
+    """Tokens 50259, 50260 and 50261 are English, Chinese and German. The stock config.json forces English."""
+    for name, token in (("config.json", config_token), ("generation_config.json", generation_token)):
         settings = json.loads((model_folder("tiny", print) / name).read_bytes())
         (tmp_path / name).write_text(json.dumps(settings | {"forced_decoder_ids": [[1, token], [2, 50359]]}))
     (tmp_path / "model.safetensors").touch()
