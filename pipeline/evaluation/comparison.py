@@ -1,4 +1,4 @@
-"""A transcript beside its reference. Sentences are compared through aligned words, since their boundaries move."""
+"""Comparing a transcript with its reference through a word alignment, since their sentence boundaries differ."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -11,61 +11,85 @@ from pipeline.evaluation.references import Reference
 from summarize.arrays import ranges
 from summarize.retrieval.matching import plain_units
 
-MISMATCH = 0.9  # an error rate that says the reference is of another recording
+MISMATCH_ERROR_RATE = 0.9  # above this, the reference is taken to belong to another recording
 
 
 class Comparison:
+    """A transcript (the hypothesis) and its reference, aligned word by word. Each Han character counts as a word.
+
+    Attributes:
+        sentences: The normalized words of each hypothesis sentence.
+        words: The same words in one list.
+        true_sentences: The normalized words of each reference sentence.
+        true_words: The same words in one list.
+    """
+
     def __init__(self, transcript: Transcript, reference: Reference) -> None:
-        self.transcript, self.reference = transcript, reference
-        self.sentences = [plain_units(s.text) for s in transcript.sentences]
+        self.transcript = transcript
+        self.reference = reference
+        self.sentences = [plain_units(sentence.text) for sentence in transcript.sentences]
         self.true_sentences = reference.sentence_words
-        self.words, self.true_words = (
-            [word for words in own for word in words] for own in (self.sentences, self.true_sentences)
-        )
-        self._starts = np.cumsum([0, *map(len, self.sentences)])
-        self._true_sentence = np.repeat(np.arange(len(self.true_sentences)), list(map(len, self.true_sentences)))
+        self.words = [word for sentence in self.sentences for word in sentence]
+        self.true_words = [word for sentence in self.true_sentences for word in sentence]
+        self._sentence_offsets = np.cumsum([0, *map(len, self.sentences)])  # into `words`
+        reference_lengths = list(map(len, self.true_sentences))
+        self._sentence_of_reference_word = np.repeat(np.arange(len(reference_lengths)), reference_lengths)
 
     @cached_property
     def aligned(self) -> tuple[np.ndarray, np.ndarray]:
+        """For each hypothesis word, its position in the reference, and whether it is correct."""
         return metrics.alignment(self.true_words, self.words)
 
     @cached_property
     def errors(self) -> dict[str, metrics.Errors]:
+        """The error counts of `metrics.error_rates`."""
         return metrics.error_rates(self.true_words, self.words, self.reference.key_terms)
 
     @cached_property
     def error_rate(self) -> float:
+        """The mixed error rate alone, which is quicker to compute than all of `errors`."""
         return len(metrics.edits(self.true_words, self.words)) / max(1, len(self.true_words))
 
-    def _places(self, chosen: Sequence[int]) -> np.ndarray:
-        """The reference's words that these sentences span, misheard and missed ones too."""
-        numbers = np.array(chosen, int)
-        first, end = self._starts[numbers], self._starts[numbers + 1]
-        low, high = self.aligned[0][first[first < end]], self.aligned[0][end[first < end] - 1]
-        return np.unique(ranges(low, (high - low + 1).clip(0)))
+    def _reference_positions(self, sentences: Sequence[int]) -> np.ndarray:
+        """The positions of the reference words that these hypothesis sentences span, substituted or deleted too."""
+        positions, _ = self.aligned
+        indices = np.array(sentences, int)
+        starts, ends = self._sentence_offsets[indices], self._sentence_offsets[indices + 1]
+        nonempty = starts < ends
+        first, last = positions[starts[nonempty]], positions[ends[nonempty] - 1]
+        return np.unique(ranges(first, (last - first + 1).clip(0)))
 
-    def true_text(self, chosen: Sequence[int]) -> list[str]:
-        return [self.true_words[i] for i in self._places(chosen).tolist()]
+    def true_text(self, sentences: Sequence[int]) -> list[str]:
+        """The reference words that these hypothesis sentences span."""
+        return [self.true_words[i] for i in self._reference_positions(sentences).tolist()]
 
     def hit(
         self, chosen: Sequence[int], picks: Sequence[Sequence[int]], judged: Sequence[int] | None
     ) -> tuple[int, int]:
-        return metrics.hit(self._true_sentence[self._places(chosen)], picks, judged)
+        """`metrics.hit` for a summary of the `chosen` hypothesis sentences, counted in the reference words they span.
+
+        `picks` and `judged` are sentences of the reference.
+        """
+        return metrics.hit(self._sentence_of_reference_word[self._reference_positions(chosen)], picks, judged)
 
     def true_sentence(self, sentence: int) -> int:
-        return int(self._true_sentence[self.aligned[0][min(self._starts[sentence], len(self.words) - 1)]])
+        """The index of the reference sentence in which this hypothesis sentence starts."""
+        positions, _ = self.aligned
+        first_word = min(self._sentence_offsets[sentence], len(self.words) - 1)
+        return int(self._sentence_of_reference_word[positions[first_word]])
 
     def confidences(self) -> tuple[np.ndarray, np.ndarray]:
-        """Each recognized word's confidence, and whether it is right."""
+        """For each recognized word that has a confidence: the confidence, and whether the word is correct."""
         pairs = []
-        for sentence, units, at in zip(self.transcript.sentences, self.sentences, self._starts):
+        for sentence, units, offset in zip(self.transcript.sentences, self.sentences, self._sentence_offsets):
             if all(word.confidence is None for word in sentence.words):
                 continue
-            sizes = [len(plain_units(word.text)) for word in sentence.words]
-            if sum(sizes) != len(units):  # its words don't spell its text
+            unit_counts = [len(plain_units(word.text)) for word in sentence.words]
+            if sum(unit_counts) != len(units):  # the words don't match the sentence's text, so they can't be aligned
                 continue
-            for word, size, end in zip(sentence.words, sizes, at + np.cumsum(sizes)):
-                if word.confidence is not None and size:
-                    pairs.append((word.confidence, self.aligned[1][end - size : end].all()))
+            _, correct = self.aligned
+            for word, count, end in zip(sentence.words, unit_counts, offset + np.cumsum(unit_counts)):
+                if word.confidence is not None and count:
+                    pairs.append((word.confidence, correct[end - count : end].all()))
         table = np.array(pairs, float).reshape(-1, 2)
         return table[:, 0], table[:, 1] > 0

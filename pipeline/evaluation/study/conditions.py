@@ -9,7 +9,7 @@ from pathlib import Path, PurePosixPath
 from asr.documents.reader import DOCUMENTS, read_document
 from asr.errors import InputError, UsageError, bad_option
 from asr.transcript import Transcript
-from pipeline.evaluation.study.degrade import write_degraded
+from pipeline.evaluation.study.degrade import Degradation, write_degraded
 from pipeline.evaluation.study.design import DEFAULT_ERRORS, Design
 from pipeline.evaluation.study.simulate import corrupt
 from pipeline.inputs.discover import Course, Lecture
@@ -25,15 +25,19 @@ from pipeline.transcripts.loader import TranscriptLoader
 
 @dataclass(frozen=True)
 class Condition:
+    """One source of transcripts in a study, such as a Whisper model or a simulated error rate."""
+
     name: str
-    kind: str  # clean, recognized, simulated or given
-    identity: object  # what its transcripts depend on, beside the documents
-    make: Callable[[], list[Transcript]]
-    checks_references: bool = False  # a mismatch with its transcripts shows that a reference is the wrong one
+    kind: str  # "clean", "recognized", "simulated" or "given" (another recognizer's transcripts)
+    cache_key: object  # what its transcripts depend on, besides the documents and `name`
+    make_transcripts: Callable[[], list[Transcript]]
+    checks_references: bool = False  # whether a mismatch with its transcripts means that the reference is wrong
 
 
 @dataclass(frozen=True)
-class Setting:
+class StudyContext:
+    """The inputs, options and resources that all the conditions of a study share."""
+
     output: OutputFolder
     course: Course
     design: Design
@@ -41,34 +45,39 @@ class Setting:
     monitor: RunMonitor
     workers: ProcessPool
 
-    def recognize(self, model: str | None, degradation: tuple[str, float] | None = None) -> list[Transcript]:
+    def recognize(self, model: str | None, degradation: Degradation | None = None) -> list[Transcript]:
+        """Transcribe every recording with this model (None for the default), after degrading its audio if asked."""
         course = self.course
         if degradation:
-            course = replace(course, lectures=[self._degraded(lecture, *degradation) for lecture in course.lectures])
+            copies = [self._degraded_copy(lecture, degradation) for lecture in course.lectures]
+            course = replace(course, lectures=copies)
         with closing(TranscriptLoader(self.output, replace(self.recognition, model=model), self.monitor)) as loader:
             transcripts = [transcript for _, transcript in loader.transcripts(course)]
         if len(transcripts) < len(course.lectures):
             raise InputError("a study needs every recording; mend or remove the one named above")
         return transcripts
 
-    def _degraded(self, lecture: Lecture, kind: str, amount: float) -> Lecture:
-        key = DEGRADED_AUDIO.key(self.output.digest(lecture.path), kind, amount, self.design.seed)
-        if not (target := self.output.results.path(DEGRADED_AUDIO, key)).exists():
+    def _degraded_copy(self, lecture: Lecture, degradation: Degradation) -> Lecture:
+        """The lecture with a degraded copy of its audio, which is written on first use and then kept."""
+        digest = self.output.digest(lecture.path)
+        key = DEGRADED_AUDIO.key(digest, degradation.kind, degradation.amount, self.design.seed)
+        target = self.output.results.path(DEGRADED_AUDIO, key).absolute()
+        if not target.exists():
+            noise_seed = int(key[:8], 16)  # differs by recording, by degradation and by the study's seed
             try:
-                list(
-                    self.workers.stream(write_degraded, lecture.path, target.absolute(), kind, amount, int(key[:8], 16))
-                )
+                list(self.workers.stream(write_degraded, lecture.path, target, degradation, noise_seed))
             except InputError as error:
                 raise InputError(f"{lecture.path}: could not be degraded: {error}") from None
-        return Lecture(lecture.source, target.absolute())
+        return Lecture(lecture.source, target)
 
 
-def shown_model(model: str) -> str:
-    """As the user gave it, but a folder by its name alone."""
+def model_label(model: str) -> str:
+    """A model's name in the report: as the user gave it, except that a folder is named without its path."""
     return model_name(model) if Path(model).expanduser().is_dir() else model
 
 
-def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
+def _read_given_transcripts(folder: Path, sources: Sequence[str], condition_name: str) -> list[Transcript]:
+    """Read another recognizer's transcript of each source: for talk.mp4, the file talk.mp4.* or else talk.*."""
     transcripts = []
     for source in sources:
         paths = (
@@ -77,7 +86,7 @@ def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
             for suffix in DOCUMENTS
         )
         if (path := next(filter(Path.is_file, paths), None)) is None:
-            raise bad_option("transcripts", name, f"{folder} has no transcript of {source}")
+            raise bad_option("transcripts", condition_name, f"{folder} has no transcript of {source}")
         try:
             transcripts.append(read_document(path))
         except InputError as error:
@@ -85,40 +94,49 @@ def _given(folder: Path, sources: Sequence[str], name: str) -> list[Transcript]:
     return transcripts
 
 
-def conditions(setting: Setting, clean: Sequence[Transcript]) -> Iterator[Condition]:
-    design = setting.design
-    sources = [lecture.source for lecture in setting.course.lectures]
-    audio = all(lecture.is_recording for lecture in setting.course.lectures)
-    if design.needs_audio and not audio:
+def _degradations(design: Design) -> dict[str, Degradation]:
+    """The degradations that the design asks for, by their labels in the report."""
+    degradations = {f"noise {snr:g} dB": Degradation("snr", snr) for snr in design.snrs}
+    degradations |= {f"reverb {rt60:g} s": Degradation("reverb", rt60) for rt60 in design.reverbs}
+    if design.telephone:
+        degradations["telephone"] = Degradation("telephone", 0.0)
+    return degradations
+
+
+def plan_conditions(context: StudyContext, clean_transcripts: Sequence[Transcript]) -> Iterator[Condition]:
+    """Yield the design's conditions. The clean one comes first, since the others are scored against its summaries."""
+    design = context.design
+    sources = [lecture.source for lecture in context.course.lectures]
+    all_recordings = all(lecture.is_recording for lecture in context.course.lectures)
+    if design.needs_audio and not all_recordings:
         raise UsageError("a study of models or of degraded audio needs every input to be a recording")
-    nothing_asked = not (design.needs_audio or design.errors or design.transcripts)
-    yield Condition("clean", "clean", None, lambda: list(clean))
+    use_defaults = not (design.needs_audio or design.errors or design.transcripts)
+    yield Condition("clean", "clean", None, lambda: list(clean_transcripts))
 
-    models: Sequence[str | None] = design.models or [None] * (audio and (design.needs_audio or nothing_asked))
-    degradations = {f"noise {snr:g} dB": ("snr", snr) for snr in design.snrs} | {
-        f"reverb {t:g} s": ("reverb", t) for t in design.reverbs
-    }
-    degradations |= {"telephone": ("telephone", 0.0)} if design.telephone else {}
-    heard = [(model, "", None) for model in models] + [
-        (models[0], f", {name}", how) for name, how in degradations.items()
-    ]
-    for model, label, how in heard:
-        identity = model and model_identity(model), how, design.seed, setting.recognition.language
-        yield Condition(
-            f"{shown_model(model) if model else 'default model'}{label}",
-            "recognized",
-            identity,
-            partial(setting.recognize, model, how),
-            checks_references=how is None and model == models[0],
+    models: Sequence[str | None] = design.models
+    if not models and all_recordings and (design.needs_audio or use_defaults):
+        models = [None]  # the default model
+
+    def recognized(model: str | None, name_suffix: str = "", degradation: Degradation | None = None) -> Condition:
+        return Condition(
+            name=(model_label(model) if model else "default model") + name_suffix,
+            kind="recognized",
+            cache_key=(model and model_identity(model), degradation, design.seed, context.recognition.language),
+            make_transcripts=partial(context.recognize, model, degradation),
+            checks_references=degradation is None and model == models[0],
         )
 
-    def simulated(rate: float) -> list[Transcript]:
-        return [corrupt(transcript, rate, design.seed, source) for transcript, source in zip(clean, sources)]
+    for model in models:
+        yield recognized(model)
+    for label, degradation in _degradations(design).items():
+        yield recognized(models[0], f", {label}", degradation)
 
-    for rate in DEFAULT_ERRORS if nothing_asked and not audio else design.errors:
-        yield Condition(f"simulated {100 * rate:g}%", "simulated", design.seed, partial(simulated, rate))
+    def simulate(rate: float) -> list[Transcript]:
+        return [corrupt(clean, rate, design.seed, source) for clean, source in zip(clean_transcripts, sources)]
+
+    for rate in DEFAULT_ERRORS if use_defaults and not all_recordings else design.errors:
+        yield Condition(f"simulated {100 * rate:g}%", "simulated", design.seed, partial(simulate, rate))
     for name, folder in design.transcripts.items():
-        given = _given(Path(folder), sources, name)
-        yield Condition(
-            name, "given", fingerprint([transcript.to_json() for transcript in given]), partial(list, given)
-        )
+        given = _read_given_transcripts(Path(folder), sources, name)
+        cache_key = fingerprint([transcript.to_json() for transcript in given])
+        yield Condition(name, "given", cache_key, partial(list, given))

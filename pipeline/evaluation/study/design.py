@@ -1,4 +1,4 @@
-"""What a study varies."""
+"""The design of a study: its conditions, methods and summary ratios."""
 
 import math
 import re
@@ -9,14 +9,17 @@ from pathlib import Path
 from asr.errors import Option, UsageError, bad_option
 from summarize.notes import PAPER_METHODS, Length, Method
 
-DEFAULT_ERRORS = (0.1, 0.25, 0.4)
+DEFAULT_ERRORS = (0.1, 0.25, 0.4)  # error rates to simulate
+_MAX_SIMULATED_ERROR_RATE = 0.9
+_MAX_RT60_SECONDS = 10
 
 
 @dataclass(frozen=True)
 class Design:
     """What a study compares: conditions x methods x ratios.
 
-    With no condition given, recordings get the default model and text `DEFAULT_ERRORS`.
+    If no condition is given, recordings are recognized by the default model, and text gets simulated errors at the
+    rates in `DEFAULT_ERRORS`.
 
     Attributes:
         models: Whisper models. The first also recognizes the degraded audio.
@@ -24,7 +27,7 @@ class Design:
         reverbs: Reverberation times (RT60), in seconds.
         telephone: Whether to add a condition of telephone bandwidth.
         errors: Error rates to simulate, as shares of the words.
-        transcripts: Folders of other recognizers' transcripts, by the names to show.
+        transcripts: Folders of other recognizers' transcripts, keyed by the name to show in the report.
         methods: Ways to rank sentences, as for `summarize`.
         ratios: Summary lengths, as shares of the words.
         seed: For the noise, the simulated errors and the bootstrap.
@@ -43,19 +46,22 @@ class Design:
     def __post_init__(self) -> None:
         if not self.methods or not self.ratios or self.seed < 0:
             raise UsageError("a study needs a method, a ratio and a seed of 0 or more")
+        # `Method` and `Length` raise UsageError for a bad value.
         for name in self.methods:
             Method(name)
         for ratio in self.ratios:
             Length(ratio)
-        if not all(0 < rate <= 0.9 for rate in self.errors):
+        if not all(0 < rate <= _MAX_SIMULATED_ERROR_RATE for rate in self.errors):
             raise UsageError(Option("errors"), ": give shares of the words above 0 and up to 0.9, such as 0.25")
-        if not all(0 < time <= 10 for time in self.reverbs) or not all(map(math.isfinite, self.snrs)):
+        if not all(0 < rt60 <= _MAX_RT60_SECONDS for rt60 in self.reverbs) or not all(map(math.isfinite, self.snrs)):
             raise UsageError(
                 Option("reverbs"), " takes seconds above 0 and up to 10, and ", Option("snrs"), " decibels"
             )
-        if bad := [name for name in self.transcripts if not re.fullmatch(r"\w[\w.-]*", name) or name == "clean"]:
-            raise bad_option("transcripts", bad[0], "give the folder a plain name other than clean")
+        for name in self.transcripts:
+            if not re.fullmatch(r"\w[\w.-]*", name) or name == "clean":
+                raise bad_option("transcripts", name, "give the folder a plain name other than clean")
 
     @property
     def needs_audio(self) -> bool:
+        """Whether any of the conditions asked for runs the recognizer."""
         return bool(self.models or self.snrs or self.reverbs or self.telephone)

@@ -1,6 +1,7 @@
-"""One condition of a study, measured: a row for each document, method and ratio."""
+"""Scoring one condition of a study: a row for each document, method and ratio."""
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from asr.transcript import Json, Transcript
 from pipeline.evaluation import metrics
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import Reference
-from pipeline.evaluation.scores import TOP_TERMS
+from pipeline.evaluation.scores import SCORED_TERM_COUNT
 from pipeline.evaluation.study.design import Design
 from summarize.analysis import Analysis
 from summarize.course import has_words
@@ -16,44 +17,56 @@ from summarize.notes import Length, Method
 from summarize.ranking.methods import score_sentences, summary_orders
 from summarize.tokens import RECOGNIZED_COLUMNS
 
-Ranked = tuple[str, str, list[list[int]], list[list[str]]]  # method, label, and by document its order and its terms
+
+class MethodRanking(NamedTuple):
+    """One method's ranking of the sentences and key terms of every document."""
+
+    method: str
+    label: str  # in the report: the method, or an ablation of it such as "default without prosody"
+    orders: list[list[int]]  # for each document, its sentences in the order that they enter the summary
+    terms: list[list[str]]  # for each document, its best key terms
 
 
-def _rankings(transcripts: Sequence[Transcript], methods: Sequence[str], device: str | None) -> Iterator[Ranked]:
-    """By each method, then by the default without each of the two things that only speech gives."""
+def _method_rankings(
+    transcripts: Sequence[Transcript], methods: Sequence[str], device: str | None
+) -> Iterator[MethodRanking]:
+    """Rank by each method, then by the default without confidence and without prosody, if the words have them."""
     if not has_words(transcripts):
         for method in methods:
-            yield method, method, [[] for _ in transcripts], [[] for _ in transcripts]
+            yield MethodRanking(method, method, [[] for _ in transcripts], [[] for _ in transcripts])
         return
-    whole = Analysis(transcripts, Method(device=device))
-    for field in (None, "confidence", "prosody") if "default" in methods else (None,):
-        if field and np.isnan(whole.tokens.recognized[:, RECOGNIZED_COLUMNS[field]]).all():
+    full = Analysis(transcripts, Method(device=device))
+    ablations = (None, "confidence", "prosody") if "default" in methods else (None,)
+    for ablated in ablations:
+        if ablated and np.isnan(full.tokens.recognized[:, RECOGNIZED_COLUMNS[ablated]]).all():
             continue
-        analysis = whole.replace(tokens=whole.tokens.without(field)) if field else whole
+        analysis = full.replace(tokens=full.tokens.without(ablated)) if ablated else full
         lister = analysis.term_lister
-        terms = [[term.term for term in lister.lecture_terms(i, TOP_TERMS)] for i in range(len(transcripts))]
-        for method in ["default"] if field else methods:
-            orders = summary_orders(analysis, score_sentences(analysis, method)[1])
-            yield method, f"{method} without {field}" if field else method, orders, terms
+        terms = [[term.term for term in lister.lecture_terms(i, SCORED_TERM_COUNT)] for i in range(len(transcripts))]
+        for method in ["default"] if ablated else methods:
+            _, sort_keys = score_sentences(analysis, method)
+            label = f"{method} without {ablated}" if ablated else method
+            yield MethodRanking(method, label, summary_orders(analysis, sort_keys), terms)
 
 
-def _figures(comparison: Comparison, people: metrics.Rouge | None, own: Json, clean: Json) -> Json:
-    """How a summary and its terms score: against people's, or else against those of the clean transcript."""
-    reference, chosen = comparison.reference, own["chosen"]
-    picks, judged = (reference.extractive, reference.judged) if reference.extractive else ([clean["chosen"]], None)
-    good, total = comparison.hit(chosen, picks, judged)
-    rouge = people or metrics.Rouge([[word for i in clean["chosen"] for word in comparison.true_sentences[i]]])
-    as_read = rouge.of([word for i in chosen for word in comparison.sentences[i]])
+def _row_scores(comparison: Comparison, people_rouge: metrics.Rouge | None, row: Json, clean_row: Json) -> Json:
+    """Score a row's summary and terms against people's labels, or else against those of the clean transcript's row."""
+    reference = comparison.reference
+    chosen, clean_chosen = row["chosen"], clean_row["chosen"]
+    picks, judged = (reference.extractive, reference.judged) if reference.extractive else ([clean_chosen], None)
+    picked_words, judged_words = comparison.hit(chosen, picks, judged)
+    rouge = people_rouge or metrics.Rouge([[word for i in clean_chosen for word in comparison.true_sentences[i]]])
+    hypothesis_rouge = rouge.of([word for i in chosen for word in comparison.sentences[i]])
     return {
         "error_rate": comparison.error_rate,
-        "hit": good / total if total else None,
-        "judged_words": total,
-        **{f"rouge{kind}": overlap.f for kind, overlap in as_read.items()},
-        "rouge2_true_words": rouge.of(comparison.true_text(chosen), "2")["2"].f,
-        "terms_kept": metrics.term_overlap(clean["terms"], own["terms"]).recall,
-        "terms_f": metrics.term_overlap(reference.key_terms, own["terms"]).f if reference.key_terms else None,
+        "hit": picked_words / judged_words if judged_words else None,
+        "judged_words": judged_words,
+        **{f"rouge{kind}": overlap.f for kind, overlap in hypothesis_rouge.items()},
+        "rouge2_true_words": rouge.of(comparison.true_text(chosen), ["2"])["2"].f,
+        "terms_kept": metrics.term_overlap(clean_row["terms"], row["terms"]).recall,
+        "terms_f": metrics.term_overlap(reference.key_terms, row["terms"]).f if reference.key_terms else None,
         "hit_against": "people" if reference.extractive else "clean summary",
-        "rouge_against": "people" if people else "clean summary",
+        "rouge_against": "people" if people_rouge else "clean summary",
     }
 
 
@@ -64,14 +77,25 @@ def condition_rows(
     device: str | None,
     clean_rows: Sequence[Json],
 ) -> Iterator[Json]:
-    """`clean_rows` are the clean condition's; there are none if this is that condition."""
-    clean = {(row["document"], row["method"], row["ratio"]): row for row in clean_rows}
+    """Summarize one condition's transcripts, and yield a row of scores for each method, document and ratio.
+
+    `clean_rows` are the clean condition's rows. They are empty for that condition, which is compared with itself.
+    """
+    clean_by_key = {(row["document"], row["method"], row["ratio"]): row for row in clean_rows}
     comparisons = list(map(Comparison, transcripts, references))
-    people = [metrics.Rouge(summaries) if (summaries := reference.summaries) else None for reference in references]
-    for method, label, orders, terms in _rankings(transcripts, design.methods, device):
-        for number, (comparison, order) in enumerate(zip(comparisons, orders)):
-            sizes = list(map(len, comparison.sentences))
+    people_rouges = [
+        metrics.Rouge(summaries) if (summaries := reference.summaries) else None for reference in references
+    ]
+    for ranking in _method_rankings(transcripts, design.methods, device):
+        for document, (comparison, order) in enumerate(zip(comparisons, ranking.orders)):
+            word_counts = list(map(len, comparison.sentences))
             for ratio in design.ratios:
-                chosen = sorted(Length(ratio).cut(comparison.transcript.sentences, order, sizes))
-                row = {"document": number, "method": label, "ratio": ratio, "chosen": chosen, "terms": terms[number]}
-                yield row | _figures(comparison, people[number], row, clean[number, method, ratio] if clean else row)
+                row = {
+                    "document": document,
+                    "method": ranking.label,
+                    "ratio": ratio,
+                    "chosen": sorted(Length(ratio).cut(comparison.transcript.sentences, order, word_counts)),
+                    "terms": ranking.terms[document],
+                }
+                clean_row = clean_by_key[document, ranking.method, ratio] if clean_by_key else row
+                yield row | _row_scores(comparison, people_rouges[document], row, clean_row)

@@ -12,10 +12,10 @@ from pathlib import Path
 from asr.documents.reader import read_document
 from asr.errors import InputError, UsageError, cause
 from asr.transcript import Json, Transcript
-from pipeline.evaluation.comparison import MISMATCH, Comparison
+from pipeline.evaluation.comparison import MISMATCH_ERROR_RATE, Comparison
 from pipeline.evaluation.references import Reference, find_reference
 from pipeline.evaluation.study import report
-from pipeline.evaluation.study.conditions import Condition, Setting, conditions, shown_model
+from pipeline.evaluation.study.conditions import Condition, StudyContext, model_label, plan_conditions
 from pipeline.evaluation.study.design import Design
 from pipeline.evaluation.study.rows import condition_rows
 from pipeline.inputs.discover import Course
@@ -29,38 +29,44 @@ from pipeline.storage.results import STUDY_ROWS
 from pipeline.transcripts.loader import open_inputs
 from summarize.course import has_words
 
-_SIDE_FILE = re.compile(r"\.(terms|summary[^./]*)\.txt$")  # references that lie among the inputs
-_LIBRARIES = ("lecsum", "torch", "torchaudio", "openai-whisper", "librosa", "numpy", "numba", "silero-vad")
+_LABEL_FILE_NAME = re.compile(r"\.(terms|summary[^./]*)\.txt$")  # references, which may lie among the inputs
+_REPORTED_PACKAGES = ("lecsum", "torch", "torchaudio", "openai-whisper", "librosa", "numpy", "numba", "silero-vad")
 
 
-def _references(course: Course, folder: Path | None) -> list[Reference]:
-    """Every document needs a clean transcript: its reference's, or the text that it is, or that lies beside it."""
-    found, problems = [], []
+def _load_references(course: Course, folder: Path | None) -> list[Reference]:
+    """Read each lecture's reference from `folder`, or else from beside the lecture. Each result has a transcript.
+
+    If a text input has no reference transcript, the text itself is used. One UsageError names all the references that
+    are missing or don't match their text input.
+    """
+    references, problems = [], []
     for lecture in course.lectures:
         reference = (
             find_reference(folder, lecture.source) if folder else find_reference(lecture.path.parent, lecture.path.name)
         ) or Reference()
         try:
-            own = None if lecture.is_recording or reference.path == lecture.path else read_document(lecture.path)
+            input_text = None if lecture.is_recording or reference.path == lecture.path else read_document(lecture.path)
         except (InputError, OSError) as error:
             raise UsageError(f"{lecture.path}: {cause(error)}") from None
+        clean = reference.transcript or input_text or Transcript(())
         if folder and reference == Reference():
             problems.append(f"{lecture.source} has no reference in {folder}")
-        elif not has_words([clean := reference.transcript or own or Transcript(())]):
+        elif not has_words([clean]):
             problems.append(f"{lecture.source} has no reference transcript")
-        elif own and reference.transcript and Comparison(own, reference).error_rate > MISMATCH:
+        elif input_text and reference.transcript and Comparison(input_text, reference).error_rate > MISMATCH_ERROR_RATE:
             problems.append(f"{lecture.source} and its reference have next to no words in common")
         else:
-            found.append(reference if reference.transcript else replace(reference, transcript=clean))
+            references.append(reference if reference.transcript else replace(reference, transcript=clean))
     if problems:
         raise UsageError("; ".join(problems))
-    return found
+    return references
 
 
-def _checked(condition: Condition, references: Sequence[Reference], course: Course) -> list[Transcript]:
-    transcripts = condition.make()
+def _checked_transcripts(condition: Condition, references: Sequence[Reference], course: Course) -> list[Transcript]:
+    """Make a condition's transcripts, and raise UsageError if one has words but doesn't match its reference."""
+    transcripts = condition.make_transcripts()
     for transcript, reference, lecture in zip(transcripts, references, course.lectures):
-        if Comparison(transcript, reference).error_rate > MISMATCH and has_words([transcript]):
+        if Comparison(transcript, reference).error_rate > MISMATCH_ERROR_RATE and has_words([transcript]):
             raise UsageError(
                 f"{lecture.source}: its reference and its transcript by {condition.name} "
                 "have next to no words in common"
@@ -68,61 +74,78 @@ def _checked(condition: Condition, references: Sequence[Reference], course: Cour
     return transcripts
 
 
-def _rows(setting: Setting, references: Sequence[Reference]) -> Iterator[Json]:
-    """Each condition's rows are stored, so a study carries on where it stopped."""
-    course, design, output = setting.course, setting.design, setting.output
-    planned = list(conditions(setting, [reference.transcript for reference in references if reference.transcript]))
-    for condition in (c for c in planned if c.kind == "given"):
-        _checked(condition, references, course)
+def _result_rows(context: StudyContext, references: Sequence[Reference]) -> Iterator[Json]:
+    """Yield the rows of results.csv. Each condition's rows are stored, so that an interrupted study can resume."""
+    course, design, output = context.course, context.design, context.output
+    clean_transcripts = [reference.transcript for reference in references if reference.transcript]
+    conditions = list(plan_conditions(context, clean_transcripts))
+    for condition in conditions:
+        if condition.kind == "given":  # these are already read, so check them before any slow work
+            _checked_transcripts(condition, references, course)
     inputs = [(lecture.source, output.digest(lecture.path)) for lecture in course.lectures]
-    labels = [(r.path and output.digest(r.path), replace(r, transcript=None, path=None)) for r in references]
-    documents = fingerprint(inputs, labels)
-    clean: list[Json] = []
+    labels = [
+        (reference.path and output.digest(reference.path), replace(reference, transcript=None, path=None))
+        for reference in references
+    ]
+    documents_digest = fingerprint(inputs, labels)
+    clean_rows: list[Json] = []
 
-    def make(number: int, condition: Condition) -> list[Json]:
+    def score_condition(number: int, condition: Condition) -> list[Json]:
         with nullcontext() if condition.kind == "recognized" else gc_paused():
-            transcripts = _checked(condition, references, course) if condition.checks_references else condition.make()
-        setting.monitor.stage(f"Condition {number} of {len(planned)}: {condition.name}")
-        with gc_paused(), thread_limit(setting.recognition.threads):
+            if condition.checks_references:
+                transcripts = _checked_transcripts(condition, references, course)
+            else:
+                transcripts = condition.make_transcripts()
+        context.monitor.stage(f"Condition {number} of {len(conditions)}: {condition.name}")
+        with gc_paused(), thread_limit(context.recognition.threads):
             rows = []
-            for row in condition_rows(transcripts, references, design, setting.recognition.device, clean):
-                setting.monitor.check_cancelled()
+            for row in condition_rows(transcripts, references, design, context.recognition.device, clean_rows):
+                context.monitor.check_cancelled()
                 rows.append(row)
             return rows
 
-    for number, condition in enumerate(planned, 1):
-        key = STUDY_ROWS.key(documents, design.methods, design.ratios, condition.name, condition.identity)
-        rows = output.results.get_or_make(STUDY_ROWS, key, partial(make, number, condition), list)
+    for number, condition in enumerate(conditions, 1):
+        key = STUDY_ROWS.key(documents_digest, design.methods, design.ratios, condition.name, condition.cache_key)
+        rows = output.results.get_or_make(STUDY_ROWS, key, partial(score_condition, number, condition), list)
         if condition.kind == "clean":
-            clean = rows
+            clean_rows = rows
         for row in rows:
-            shown = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
+            reported = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
             source = course.lectures[row["document"]].source
-            yield {"condition": condition.name, "kind": condition.kind} | shown | {"document": source}
+            yield {"condition": condition.name, "kind": condition.kind} | reported | {"document": source}
+
+
+def _merge_courses(courses: Sequence[Course]) -> Course:
+    """One course with the lectures of all, less the files of reference terms and summaries."""
+    lectures = [
+        replace(lecture, source=course.name(lecture.source)) for course in courses for lecture in course.lectures
+    ]
+    documents = [lecture for lecture in lectures if not _LABEL_FILE_NAME.search(lecture.source)]
+    return replace(courses[0], folder="", lectures=documents)
 
 
 def run_study(
     inputs: Sequence[Path],
     out: Path,
-    folder: Path | None,
+    reference_folder: Path | None,
     design: Design,
     recognition: Recognition,
     monitor: RunMonitor,
 ) -> Path:
+    """Run a study and return the path of its HTML report. `pipeline.study` describes the arguments."""
     with (
         open_inputs(inputs, out, recognition, monitor) as (output, _, courses),
         closing(ProcessPool(1, monitor.check_cancelled)) as workers,
     ):
-        lectures = [replace(x, source=c.name(x.source)) for c in courses for x in c.lectures]
-        course = replace(courses[0], folder="", lectures=[x for x in lectures if not _SIDE_FILE.search(x.source)])
+        course = _merge_courses(courses)
         with gc_paused():
-            references = _references(course, folder)
-        rows = list(_rows(Setting(output, course, design, recognition, monitor, workers), references))
+            references = _load_references(course, reference_folder)
+        rows = list(_result_rows(StudyContext(output, course, design, recognition, monitor, workers), references))
         settings = asdict(design) | {
-            "models": list(map(shown_model, design.models)),
+            "models": list(map(model_label, design.models)),
             "transcripts": list(design.transcripts),
             "language": recognition.language,
             "documents": len(references),
         }
-        versions = {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+        versions = {"python": platform.python_version()} | {name: version(name) for name in _REPORTED_PACKAGES}
         return out / report.write_report(output, rows, settings, versions)

@@ -1,4 +1,4 @@
-"""Recognition errors for text that has no audio: sound-alike substitutions, deletions and insertions."""
+"""Simulating recognition errors in text: sound-alike substitutions, deletions and insertions."""
 
 import itertools
 import zlib
@@ -16,91 +16,135 @@ from asr.transcript import Sentence, Transcript, Word
 from summarize.language.lexicon import fold, zipf
 from summarize.retrieval.matching import sound
 
-# The shape of the errors, set after Whisper tiny on classroom lectures; docs/research.md compares the two.
+# These were set to resemble Whisper tiny's errors on classroom lectures; docs/research.md compares the two.
+# Each word draws a Gaussian "risk", and the words with the highest risks get the errors.
 ERROR_SHARES = {"substitute": 0.45, "delete": 0.27, "insert": 0.28}
-RARITY = 0.4  # standard deviations of risk for each power of ten that a word is rarer
-CLUMPING = 0.72  # the correlation between neighbouring words' risks
-RIGHT_CONFIDENCE, WRONG_CONFIDENCE = (6.0, 0.5), (2.8, 0.8)  # beta distributions, which overlap
-_VOCABULARY = 20_000
+RARE_BELOW_ZIPF = 5  # a word's rarity is how far its Zipf frequency falls below this
+RISK_PER_RARITY = 0.4  # standard deviations of risk for each power of ten that a word is rarer
+RISK_CORRELATION = 0.72  # between neighbouring words, which makes errors come in bursts
+CORRECT_CONFIDENCE_BETA = (6.0, 0.5)  # the parameters of a beta distribution
+WRONG_CONFIDENCE_BETA = (2.8, 0.8)  # it overlaps the other, as with real confidences
+
+_SUBSTITUTE_VOCABULARY_SIZE = 20_000
+_MAX_HOMOPHONES = 30
+_MIN_HOMOPHONES = 3  # with fewer, words with similar phonetic codes are candidates too
+_NEAREST_CODE_COUNT = 6
+_WORDS_PER_NEAR_CODE = 3
+_MAX_SOUND_ALIKES = 5
 
 
 @cache
-def _by_sound(language: str) -> dict[str, list[str]]:
-    """Common words, or characters where each counts as a word, by their sound; the commonest first."""
+def _words_by_code(language: str) -> dict[str, list[str]]:
+    """A language's common words by phonetic code, most frequent first. For Chinese they are single characters."""
     import wordfreq
 
-    table, writing = defaultdict(list), writing_for(language)
-    for word in wordfreq.top_n_list(language if language in wordfreq.available_languages() else "en", _VOCABULARY):
+    writing = writing_for(language)
+    list_language = language if language in wordfreq.available_languages() else "en"
+    words_by_code = defaultdict(list)
+    for word in wordfreq.top_n_list(list_language, _SUBSTITUTE_VOCABULARY_SIZE):
         is_one_unit = writing.spaces_between_words or len(word) == 1
         if word.isalpha() and is_one_unit and writing_in(word).characters is writing.characters:
-            table[sound(word)].append(word)
-    return table
+            words_by_code[sound(word)].append(word)
+    return words_by_code
+
+
+@cache
+def _phonetic_codes(language: str) -> list[str]:
+    return list(_words_by_code(language))
 
 
 @lru_cache(maxsize=1 << 16)
 def sound_alikes(word: str, language: str) -> tuple[str, ...]:
-    """Up to five other words that sound like this one."""
+    """Up to five other words that sound like this one. Frequent words with a similar spelling come first."""
     language = writing_in(word).code or latin_language(language)
-    table, own = _by_sound(language), sound(word)
-    found = [other for other in table.get(own, ()) if other != word][:30]
-    if len(found) < 3:
-        near = process.extract(own, _sounds(language), scorer=Levenshtein.distance, limit=6)
-        found += [other for code, *_ in near if code != own for other in table[code][:3]]
-    return tuple(sorted(found, key=lambda other: Levenshtein.distance(word, other) - zipf(other, language))[:5])
+    words_by_code = _words_by_code(language)
+    word_code = sound(word)
+    candidates = [other for other in words_by_code.get(word_code, ()) if other != word][:_MAX_HOMOPHONES]
+    if len(candidates) < _MIN_HOMOPHONES:
+        codes = _phonetic_codes(language)
+        for code, *_ in process.extract(word_code, codes, scorer=Levenshtein.distance, limit=_NEAREST_CODE_COUNT):
+            if code != word_code:
+                candidates += words_by_code[code][:_WORDS_PER_NEAR_CODE]
+    candidates.sort(key=lambda other: Levenshtein.distance(word, other) - zipf(other, language))
+    return tuple(candidates[:_MAX_SOUND_ALIKES])
 
 
-@cache
-def _sounds(language: str) -> list[str]:
-    return list(_by_sound(language))
+def _draw_errors(words: list[str], language: str, rate: float, rng: np.random.Generator) -> list[str | None]:
+    """Draw each word's kind of error: a key of `ERROR_SHARES`, or None if the word stays correct.
 
-
-def _fates(words: list[str], language: str, rate: float, draw: np.random.Generator) -> list[str | None]:
-    """Exactly `rate` of the words get an error: the rare more often, and in clumps."""
-    rarity = {word: max(0.0, 5 - zipf(word, language)) * writing_in(word).spaces_between_words for word in set(words)}
-    shocks = np.sqrt(1 - CLUMPING**2) * draw.standard_normal(len(words))
-    risk = np.array(list(itertools.accumulate(shocks.tolist(), lambda before, shock: CLUMPING * before + shock)))
-    risk += RARITY * np.array([rarity[word] for word in words])
-    fates: list[str | None] = [None] * len(words)
-    wrong = np.sort(np.argsort(-risk)[: round(rate * len(words))])
-    for i, kind in zip(
-        wrong.tolist(), draw.choice(list(ERROR_SHARES), len(wrong), p=list(ERROR_SHARES.values())).tolist()
-    ):
-        # An insertion beside a deletion would count as one substitution.
-        fates[i] = "substitute" if {"delete", "insert"} <= {kind, *fates[max(0, i - 2) : i]} else kind
-    return fates
+    Exactly `rate` of the words get an error, rare words more often. Rarity is ignored in scripts without spaces.
+    """
+    rarity = {
+        word: max(0.0, RARE_BELOW_ZIPF - zipf(word, language)) * writing_in(word).spaces_between_words
+        for word in set(words)
+    }
+    # An AR(1) process with unit variance.
+    innovations = (np.sqrt(1 - RISK_CORRELATION**2) * rng.standard_normal(len(words))).tolist()
+    risk = np.array(list(itertools.accumulate(innovations, lambda previous, new: RISK_CORRELATION * previous + new)))
+    risk += RISK_PER_RARITY * np.array([rarity[word] for word in words])
+    positions = np.sort(np.argsort(-risk)[: round(rate * len(words))]).tolist()
+    kinds = rng.choice(list(ERROR_SHARES), len(positions), p=list(ERROR_SHARES.values())).tolist()
+    errors: list[str | None] = [None] * len(words)
+    for i, kind in zip(positions, kinds):
+        # An insertion near a deletion would be scored as one substitution, so substitute instead to keep the rate.
+        errors[i] = "substitute" if {"delete", "insert"} <= {kind, *errors[max(0, i - 2) : i]} else kind
+    return errors
 
 
 def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
-    """The same sentences with about `rate` errors a word. `name` gives each document a draw of its own."""
+    """Return the transcript with simulated errors and word confidences. Its sentence boundaries stay.
+
+    Args:
+        transcript: The clean transcript.
+        rate: The error rate to aim at, in errors per word.
+        seed: The random seed.
+        name: The document's name, which is mixed into the seed so that each document gets different errors.
+    """
     language = transcript.language or "en"
-    draw = np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)])
-    spans = [unit_spans(sentence.text) for sentence in transcript.sentences]
-    words = [fold(sentence.text[a:b]) for sentence, own in zip(transcript.sentences, spans) for a, b in own]
+    rng = np.random.default_rng([seed, zlib.crc32(name.encode()), round(1000 * rate)])
+    spans_by_sentence = [unit_spans(sentence.text) for sentence in transcript.sentences]
+    words = [
+        fold(sentence.text[start:end])
+        for sentence, spans in zip(transcript.sentences, spans_by_sentence)
+        for start, end in spans
+    ]
     if not words:
         return transcript
-    picks = draw.geometric(0.5, len(words)).tolist()
-    others = draw.integers(len(words), size=len(words)).tolist()
-    right, wrong = (draw.beta(*shape, len(words)).round(3).tolist() for shape in (RIGHT_CONFIDENCE, WRONG_CONFIDENCE))
-    fates = _fates(words, language, rate, draw)
-    numbers = itertools.count()
+    # Each of these is drawn for every word, whether or not the word turns out to need it.
+    substitute_ranks = rng.geometric(0.5, len(words)).tolist()  # from 1, into the word's sound-alikes
+    insertion_indices = rng.integers(len(words), size=len(words)).tolist()  # into `words`
+    confidence_if_correct = rng.beta(*CORRECT_CONFIDENCE_BETA, len(words)).round(3).tolist()
+    confidence_if_wrong = rng.beta(*WRONG_CONFIDENCE_BETA, len(words)).round(3).tolist()
+    errors = _draw_errors(words, language, rate, rng)
+    word_indices = itertools.count()  # runs on from one sentence to the next
     sentences = list[Sentence]()
-    for sentence, own in zip(transcript.sentences, spans):
-        text, at, sure = "", 0, list[float]()  # `sure` is each character's confidence
-        for (a, b), i in zip(own, numbers):
-            said = sentence.text[a:b]
-            intact = 0 if fates[i] else len(said)  # how many of its characters are right
-            if fates[i] == "substitute":
-                options = sound_alikes(words[i], language)
-                other = options[(picks[i] - 1) % len(options)]
-                said = other.capitalize() if said.istitle() else other
-            elif fates[i] == "delete":
-                said = ""
-            elif fates[i] == "insert":
-                said += separator(said, words[others[i]])
-                said, intact = said + words[others[i]], len(said)
-            sure += [1.0] * (a - at) + [right[i]] * intact + [wrong[i]] * (len(said) - intact)
-            text, at = text + sentence.text[at:a] + said, b
-        text += sentence.text[at:]
-        heard = tuple(Word(text[a:b], confidence=min(sure[a:b], default=1.0)) for a, b in word_spans(text))
-        sentences.append(replace(sentence, text=" ".join(text.split()), words=heard))
+    for sentence, spans in zip(transcript.sentences, spans_by_sentence):
+        text = ""
+        confidences = list[float]()  # for each character of `text`
+        previous_end = 0
+        for (start, end), i in zip(spans, word_indices):
+            hypothesis = sentence.text[start:end]
+            correct_length = 0 if errors[i] else len(hypothesis)  # how many of its leading characters are correct
+            if errors[i] == "substitute":
+                candidates = sound_alikes(words[i], language)
+                substitute = candidates[(substitute_ranks[i] - 1) % len(candidates)]
+                hypothesis = substitute.capitalize() if hypothesis.istitle() else substitute
+            elif errors[i] == "delete":
+                hypothesis = ""
+            elif errors[i] == "insert":
+                inserted = words[insertion_indices[i]]
+                hypothesis += separator(hypothesis, inserted)
+                correct_length = len(hypothesis)
+                hypothesis += inserted
+            text += sentence.text[previous_end:start] + hypothesis
+            confidences += [1.0] * (start - previous_end)  # spaces and punctuation
+            confidences += [confidence_if_correct[i]] * correct_length
+            confidences += [confidence_if_wrong[i]] * (len(hypothesis) - correct_length)
+            previous_end = end
+        text += sentence.text[previous_end:]
+        hypothesis_words = tuple(
+            Word(text[start:end], confidence=min(confidences[start:end], default=1.0))
+            for start, end in word_spans(text)
+        )
+        sentences.append(replace(sentence, text=" ".join(text.split()), words=hypothesis_words))
     return replace(transcript, sentences=tuple(sentences))

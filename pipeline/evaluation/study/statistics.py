@@ -9,9 +9,10 @@ import numpy as np
 
 from asr.transcript import Json
 
-DRAWS = 2000
+RESAMPLE_COUNT = 2000  # for the bootstrap and for the sign-flip test
 METRICS = ("hit", "rouge1", "rouge2", "rouge3", "rougeL", "rouge2_true_words", "terms_kept", "terms_f", "error_rate")
-PAIRS = (
+TESTED_METRICS = ("hit", "rouge1", "rouge2")
+TESTED_PAIRS = (  # (method, baseline)
     ("lte-rw", "lte"),
     ("key", "lte"),
     ("key-rw", "lte"),
@@ -24,68 +25,89 @@ PAIRS = (
 
 
 class Estimate(NamedTuple):
+    """A mean with the bounds of its 95% confidence interval."""
+
     mean: float
-    low: float  # of the 95% interval
+    low: float
     high: float
 
 
+class CellKey(NamedTuple):
+    """Identifies one cell of a study's results, in which each document has one value."""
+
+    condition: str
+    method: str
+    ratio: float
+    metric: str
+
+    @classmethod
+    def of(cls, row: Json, metric: str) -> "CellKey":
+        return cls(row["condition"], row["method"], row["ratio"], metric)
+
+
 @lru_cache(maxsize=2)
-def _resamples(documents: int, seed: int) -> np.ndarray:
-    """How often each draw takes each document."""
-    return np.random.default_rng(seed).multinomial(documents, np.full(documents, 1 / documents), DRAWS).astype(float)
+def _resample_counts(document_count: int, seed: int) -> np.ndarray:
+    """How many times each bootstrap resample (row) contains each document (column)."""
+    uniform = np.full(document_count, 1 / document_count)
+    return np.random.default_rng(seed).multinomial(document_count, uniform, RESAMPLE_COUNT).astype(float)
 
 
 def bootstrap(values: np.ndarray, weights: np.ndarray, seed: int) -> Estimate:
-    counts = _resamples(len(values), seed)
-    return Estimate(
-        float(np.average(values, weights=weights)),
-        *np.quantile(counts @ (values * weights) / (counts @ weights), [0.025, 0.975]).tolist(),
-    )
+    """The weighted mean of the documents' values, with its percentile bootstrap interval."""
+    counts = _resample_counts(len(values), seed)
+    resampled_means = counts @ (values * weights) / (counts @ weights)
+    low, high = np.quantile(resampled_means, [0.025, 0.975]).tolist()
+    return Estimate(float(np.average(values, weights=weights)), low, high)
 
 
 def paired_test(differences: np.ndarray, seed: int) -> float:
-    """Two-sided p of a mean difference this large, were each document's sign a coin's toss."""
-    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (DRAWS, len(differences)))
-    return float((1 + (np.abs(signs @ differences) >= abs(differences.sum()) - 1e-12).sum()) / (DRAWS + 1))
+    """The two-sided p-value of a sign-flip permutation test on the documents' paired differences."""
+    signs = np.random.default_rng(seed).choice([-1.0, 1.0], (RESAMPLE_COUNT, len(differences)))
+    as_extreme = np.abs(signs @ differences) >= abs(differences.sum()) - 1e-12  # a tie counts, despite rounding
+    return float((1 + as_extreme.sum()) / (RESAMPLE_COUNT + 1))
 
 
-def _cells(rows: Sequence[Json]) -> dict[tuple[str, str, float, str], dict[str, tuple[float, float]]]:
-    """By condition, method, ratio and metric: each document's value and weight. `hit` is weighted by judged words."""
-    cells: dict[tuple[str, str, float, str], dict[str, tuple[float, float]]] = defaultdict(dict)
+def _group_by_cell(rows: Sequence[Json]) -> dict[CellKey, dict[str, tuple[float, float]]]:
+    """For each cell, each document's (value, weight). Hit is weighted by judged words, and other metrics equally."""
+    cells: dict[CellKey, dict[str, tuple[float, float]]] = defaultdict(dict)
     for row in rows:
-        for metric in (metric for metric in METRICS if row[metric] is not None):
-            cells[row["condition"], row["method"], row["ratio"], metric][row["document"]] = (
-                row[metric],
-                row["judged_words"] if metric == "hit" else 1,
-            )
+        for metric in METRICS:
+            if row[metric] is not None:
+                weight = row["judged_words"] if metric == "hit" else 1
+                cells[CellKey.of(row, metric)][row["document"]] = row[metric], weight
     return cells
 
 
 def summarize_rows(rows: Sequence[Json], seed: int) -> list[Json]:
-    names = "condition", "method", "ratio", "metric"
-    return [
-        dict(zip(names, key)) | bootstrap(table[:, 0], table[:, 1], seed)._asdict()
-        for key, cell in _cells(rows).items()
-        for table in [np.array(list(cell.values()), float)]
-    ]
+    """The rows of summary.csv: each cell's mean over documents, with its interval."""
+    summary = []
+    for key, cell in _group_by_cell(rows).items():
+        values, weights = np.array(list(cell.values()), float).T
+        summary.append(key._asdict() | bootstrap(values, weights, seed)._asdict())
+    return summary
 
 
 def compare_methods(rows: Sequence[Json], seed: int) -> list[Json]:
-    cells, tests = _cells(rows), []
-    for (condition, method, ratio, metric), cell in cells.items():
-        for baseline in (b for a, b in PAIRS if a == method and metric in ("hit", "rouge1", "rouge2")):
-            other = cells.get((condition, baseline, ratio, metric), {})
-            if len(differences := np.array([cell[name][0] - other[name][0] for name in cell if name in other])):
-                about = {
-                    "condition": condition,
-                    "method": method,
-                    "baseline": baseline,
-                    "ratio": ratio,
-                    "metric": metric,
-                }
+    """The rows of tests.csv: the mean difference of each of `TESTED_PAIRS`, with its interval and p-value."""
+    cells = _group_by_cell(rows)
+    tests = []
+    for key, cell in cells.items():
+        baselines = [baseline for method, baseline in TESTED_PAIRS if method == key.method]
+        for baseline in baselines if key.metric in TESTED_METRICS else ():
+            baseline_cell = cells.get(key._replace(method=baseline), {})
+            differences = np.array(
+                [value - baseline_cell[name][0] for name, (value, _) in cell.items() if name in baseline_cell]
+            )
+            if len(differences):
                 tests.append(
-                    about
-                    | bootstrap(differences, np.ones(len(differences)), seed)._asdict()
-                    | {"p": paired_test(differences, seed)}
+                    {
+                        "condition": key.condition,
+                        "method": key.method,
+                        "baseline": baseline,
+                        "ratio": key.ratio,
+                        "metric": key.metric,
+                        **bootstrap(differences, np.ones(len(differences)), seed)._asdict(),
+                        "p": paired_test(differences, seed),
+                    }
                 )
     return tests

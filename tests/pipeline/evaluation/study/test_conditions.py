@@ -14,7 +14,7 @@ from support import (
 from pipeline.evaluation import metrics
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import Reference
-from pipeline.evaluation.study.degrade import degraded
+from pipeline.evaluation.study.degrade import Degradation, degraded_blocks
 from pipeline.evaluation.study.simulate import corrupt, sound_alikes
 from summarize.retrieval.matching import sound
 
@@ -25,7 +25,9 @@ def test_simulated_errors_reach_their_rate_with_confidences_that_overlap(rate, c
     clean = transcript(*MANDARIN.split() * 4, language="zh") if chinese else lectures()[0]
     noisy = corrupt(clean, rate, seed=1)
     assert noisy == corrupt(clean, rate, seed=1) != corrupt(clean, rate, seed=2)
-    assert error_rate(*(" ".join(s.text for s in t.sentences) for t in (clean, noisy))) == approx(rate, rel=0.1)
+    reference = " ".join(sentence.text for sentence in clean.sentences)
+    hypothesis = " ".join(sentence.text for sentence in noisy.sentences)
+    assert error_rate(reference, hypothesis) == approx(rate, rel=0.1)
     assert 0.65 < metrics.auc(*Comparison(noisy, Reference(clean)).confidences()) < 0.95
 
 
@@ -35,12 +37,18 @@ def test_substitutes_sound_alike():
 
 
 def test_degradations_have_their_stated_strength(tmp_path):
-    def through(samples, *how):
-        return np.concatenate(list(degraded(write_media(tmp_path / "a.wav", samples), *how, seed=0)))
+    def degrade(samples, kind, amount):
+        path = write_media(tmp_path / "a.wav", samples)
+        return np.concatenate(list(degraded_blocks(path, Degradation(kind, amount), seed=0)))
 
-    noise = through(speech(0, 30), "snr", 10) - speech(0, 30)
+    noise = degrade(speech(0, 30), "snr", 10) - speech(0, 30)
     assert 10 * np.log10(np.var(speech(0, 30)) / np.var(noise)) == approx(10, abs=0.3)
-    tail = through(0.9 * np.eye(1, SAMPLE_RATE)[0], "reverb", 0.6)
-    assert 10 * np.log10(np.var(tail[800:2400]) / np.var(tail[5600:7200])) == approx(30, abs=2)
-    spectrum = np.abs(np.fft.rfft(through(np.random.default_rng(0).normal(0, 0.1, SAMPLE_RATE), "telephone", 0)))
+
+    impulse = 0.9 * np.eye(1, SAMPLE_RATE)[0]
+    response = degrade(impulse, "reverb", 0.6)
+    # The two windows are 0.3 s apart: half the RT60, and so half of 60 dB.
+    assert 10 * np.log10(np.var(response[800:2400]) / np.var(response[5600:7200])) == approx(30, abs=2)
+
+    white_noise = np.random.default_rng(0).normal(0, 0.1, SAMPLE_RATE)
+    spectrum = np.abs(np.fft.rfft(degrade(white_noise, "telephone", 0)))  # one second, so each bin is 1 Hz
     assert spectrum[500:3000].mean() > 10 * max(spectrum[:60].mean(), spectrum[4300:].mean())

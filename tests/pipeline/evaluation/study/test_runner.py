@@ -19,14 +19,14 @@ from pipeline.evaluation.study.statistics import bootstrap, paired_test
 def test_intervals_and_paired_tests():
     values = np.random.default_rng(0).normal(1, 1, 400)
     mean, low, high = bootstrap(values, np.ones(400), 0)
-    assert (low, high) == approx((mean - 0.098, mean + 0.098), abs=0.015)
-    assert paired_test(np.ones(3), 0) == approx(0.25, abs=0.03)
+    assert (low, high) == approx((mean - 0.098, mean + 0.098), abs=0.015)  # 1.96 standard errors of 1 / sqrt(400)
+    assert paired_test(np.ones(3), 0) == approx(0.25, abs=0.03)  # 2 of the 8 sign patterns are as extreme
     assert paired_test(values, 0) < 0.001
 
 
 def test_a_study_of_audio_writes_its_report_and_resumes(workspace, monkeypatch):
     design = pipeline.Design(
-        ["tiny"], snrs=[0], errors=[0.25], transcripts={"other": EXAMPLES / "scripts"}, ratios=[0.2]
+        models=["tiny"], snrs=[0], errors=[0.25], transcripts={"other": EXAMPLES / "scripts"}, ratios=[0.2]
     )
     out = workspace / "notes"
     report = pipeline.study(workspace / "course", out, references=EXAMPLES / "scripts", design=design)
@@ -37,13 +37,13 @@ def test_a_study_of_audio_writes_its_report_and_resumes(workspace, monkeypatch):
     assert float(rows["other"]["hit"]) == 1 > float(rows["simulated 25%"]["rouge2"])
     assert "summary of the clean transcript" in report.read_text()
     assert "torch" in json.loads((out / "study.json").read_bytes())["versions"]
-    before = (out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes()
+    first_plots = (out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes()
     monkeypatch.setattr(runner, "condition_rows", lambda *_: pytest.fail("measured again"))
     pipeline.study(workspace / "course", out, references=EXAMPLES / "scripts", design=design)
-    assert before == ((out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes())
+    assert first_plots == ((out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes())
 
 
-def test_a_missing_or_mismatched_reference_is_named_first(tmp_path, deaf):
+def test_a_missing_or_mismatched_reference_is_reported_before_any_recognition(tmp_path, deaf):
     shutil.copy(SCRIPTS[0], tmp_path)
     with pytest.raises(pipeline.UsageError, match=r"2-search-trees\.opus has no reference"):
         pipeline.study(RECORDINGS, tmp_path / "out", references=tmp_path)
