@@ -1,4 +1,4 @@
-"""A lecture's finished notes, as every export takes them, and their JSON."""
+"""A lecture's finished notes, which are the input of every export, and the JSON of lectures and courses."""
 
 import json
 from collections.abc import Mapping, Sequence
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from asr.documents.textfile import read_text
 from asr.errors import InputError
 from asr.transcript import FORMAT, Json, Seconds, Transcript, Word
-from summarize.notes import Chapter, CourseRanking, KeyTerm, Line, Ranking
+from summarize.notes import Chapter, CourseRanking, CourseTerm, KeyTerm, Line, Ranking
 
 
 @dataclass(frozen=True)
@@ -23,74 +23,74 @@ class Notes:
 
     @property
     def title(self) -> str:
+        """The lecture's file name, without its folder or extension."""
         return PurePosixPath(self.source).stem
 
     @property
     def duration(self) -> Seconds | None:
-        return self.transcript.duration or max(
-            (s.end for s in self.transcript.sentences if s.end is not None), default=None
-        )
+        """The recording's length in seconds, or else the latest end of a sentence. None for text without times."""
+        ends = (sentence.end for sentence in self.transcript.sentences if sentence.end is not None)
+        return self.transcript.duration or max(ends, default=None)
 
     @property
     def chapters(self) -> list[tuple[Chapter, range]]:
-        """Each chapter with its sentences."""
+        """Each chapter with the indices of its sentences. Empty after `transcribe`."""
         return self.ranking.spans(len(self.transcript.sentences)) if self.ranking else []
 
     def start(self, sentence: int) -> Seconds | None:
+        """When the sentence with this index starts, in seconds. None for text without times."""
         return self.transcript.sentences[sentence].start
 
     def chapter_start(self, chapter: Chapter) -> Seconds | None:
+        """When a chapter starts, in seconds: at the time that the user gave it, or else with its first sentence."""
         return self.start(chapter.first_sentence) if chapter.start is None else chapter.start
 
     def to_json(self) -> Json:
+        """The content of the lecture's JSON file, which docs/output.md describes."""
         data = {"format": FORMAT, "source": self.source} | self.transcript.to_json()
         if self.ranking is None:
             return data
         chapters = [
             {
-                "first_sentence": c.first_sentence,
-                "title": c.title,
-                "start": self.chapter_start(c),
-                "key_terms": _terms(c.key_terms),
+                "first_sentence": chapter.first_sentence,
+                "title": chapter.title,
+                "start": self.chapter_start(chapter),
+                "key_terms": _terms_to_json(chapter.key_terms),
             }
-            for c in self.ranking.chapters
+            for chapter in self.ranking.chapters
         ]
         return data | {
             "chapters": chapters,
-            "key_terms": _terms(self.ranking.key_terms),
-            "summary": list(map(self._line, self.summary)),
+            "key_terms": _terms_to_json(self.ranking.key_terms),
+            "summary": list(map(self._line_to_json, self.summary)),
         }
 
     @classmethod
     def read(cls, path: Path) -> "Notes":
-        """From a lecture's JSON, which doesn't hold the ranking's order or importance."""
+        """Read a lecture's JSON file, and raise InputError if it isn't one.
+
+        The file doesn't store the ranking's `order` or `importance`, so those are empty in the result.
+        """
         try:
             data = json.loads(read_text(path))
             transcript = Transcript.from_json(data)
             if "summary" not in data:
                 return cls(data.get("source", path.stem), transcript)
-
-            def terms(owner: Json) -> list[KeyTerm]:
-                return [
-                    KeyTerm(t["term"], t.get("score", 0), t.get("sentences", ()), t.get("times", ()))
-                    for t in owner.get("key_terms", ())
-                ]
-
             chapters = [
-                Chapter(c["first_sentence"], c.get("title", ""), terms(c), c.get("start"))
-                for c in data.get("chapters", ())
+                Chapter(item["first_sentence"], item.get("title", ""), _parse_key_terms(item), item.get("start"))
+                for item in data.get("chapters", ())
             ]
             lines = [
-                Line(x["sentence"], x["text"], x.get("kept"), [Word.from_json(w) for w in x.get("words", ())])
-                for x in data["summary"]
+                Line(item["sentence"], item["text"], item.get("kept"), list(map(Word.from_json, item.get("words", ()))))
+                for item in data["summary"]
             ]
             if not all(0 <= line.sentence < len(transcript.sentences) for line in lines):
                 raise ValueError("its summary names a sentence that it lacks")
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"not a lecture's notes: {error}") from None
-        return cls(data.get("source", path.stem), transcript, Ranking(chapters, terms(data)), lines)
+        return cls(data.get("source", path.stem), transcript, Ranking(chapters, _parse_key_terms(data)), lines)
 
-    def _line(self, line: Line) -> Json:
+    def _line_to_json(self, line: Line) -> Json:
         sentence = self.transcript.sentences[line.sentence]
         data: Json = {"sentence": line.sentence, "text": line.text, "start": sentence.start, "end": sentence.end}
         if line.kept is None:
@@ -102,33 +102,47 @@ class PublishedNotes(NamedTuple):
     """A lecture's notes with the files that they were written to."""
 
     notes: Notes
-    files: Mapping[str, str]  # by suffix, their names under the output folder
+    files: Mapping[str, str]  # each file's name under the output folder, by its suffix, such as ".html"
 
 
-def _terms(terms: Sequence[KeyTerm]) -> list[Json]:
+def _terms_to_json(terms: Sequence[KeyTerm]) -> list[Json]:
     return [vars(term) for term in terms]
 
 
+def _parse_key_terms(parent: Json) -> list[KeyTerm]:
+    """The key terms in the JSON of a lecture or a chapter."""
+    return [
+        KeyTerm(item["term"], item.get("score", 0), item.get("sentences", ()), item.get("times", ()))
+        for item in parent.get("key_terms", ())
+    ]
+
+
+def _course_term_to_json(term: CourseTerm, lectures: Sequence[Notes]) -> Json:
+    lecture, sentence = term.explained
+    notes = lectures[lecture]
+    return {
+        "term": term.term,
+        "score": term.score,
+        "explained": {"lecture": notes.source, "sentence": sentence, "start": notes.start(sentence)},
+        "uses": [
+            {"lecture": lectures[i].source, "sentences": use.sentences, "times": use.times} for i, use in term.uses
+        ],
+    }
+
+
 def course_json(title: str, lectures: Sequence[Notes], ranking: CourseRanking) -> Json:
-    terms = [
-        {
-            "term": term.term,
-            "score": term.score,
-            "explained": {"lecture": lectures[at].source, "sentence": sentence, "start": lectures[at].start(sentence)},
-            "uses": [
-                {"lecture": lectures[n].source, "sentences": use.sentences, "times": use.times} for n, use in term.uses
-            ],
-        }
-        for term in ranking.key_terms
-        for at, sentence in [term.explained]
-    ]
-    listed = [
-        {"source": n.source, "duration": n.duration, "chapters": [c.title for c, _ in n.chapters]} for n in lectures
-    ]
+    """The content of course.json, which docs/output.md describes."""
     return {
         "format": FORMAT,
         "title": title,
-        "lectures": listed,
-        "key_terms": terms,
-        "topics": [vars(t) for t in ranking.topics],
+        "lectures": [
+            {
+                "source": notes.source,
+                "duration": notes.duration,
+                "chapters": [chapter.title for chapter, _ in notes.chapters],
+            }
+            for notes in lectures
+        ],
+        "key_terms": [_course_term_to_json(term, lectures) for term in ranking.key_terms],
+        "topics": [vars(topic) for topic in ranking.topics],
     }

@@ -1,4 +1,4 @@
-"""The lecture page and the course page: single files, which hold their data as JSON and ask nothing of a network."""
+"""The lecture page and the course page: single HTML files that embed their data as JSON and need no network."""
 
 import base64
 import itertools
@@ -13,8 +13,13 @@ from pipeline.exports.markdown import link
 from pipeline.exports.templates import templates
 from summarize.notes import CourseRanking
 
-DOUBTFUL = 0.7  # confidence below which a word is marked
-_LABELS = (
+LOW_CONFIDENCE_THRESHOLD = 0.7  # a word with a lower confidence is marked on the page
+_MIN_PAGE_TERMS = 10  # this many key terms are shown whatever their scores
+_MAX_TERM_SCORE_RATIO = 5  # a further term is shown if the best term's score is at most this many times its own
+_SCRIPT_SAMPLE_LECTURES = 3  # the script, such as Traditional Chinese, is detected from the start of this many lectures
+_SCRIPT_SAMPLE_SENTENCES = 50  # from each of them
+# The pages' interface text in English. Each string is also the key of its translations, in `Writing.labels`.
+_PAGE_LABELS = (
     "Chapters",
     "Key terms",
     "Summary",
@@ -44,16 +49,18 @@ _LABELS = (
 
 
 class Player(NamedTuple):
-    address: str
+    """The media that a lecture page plays."""
+
+    address: str  # its URL, relative to the page
     video: bool = False
 
 
 class Listing(NamedTuple):
-    """A course, as the page at the top of the notes lists it."""
+    """A course's entry in the list of courses on the top-level page."""
 
     title: str
-    page: str
-    lectures: Sequence[str]
+    page: str  # the name of the course page under the output folder
+    lectures: Sequence[str]  # their titles
 
 
 def _locale(lectures: Sequence[Notes]) -> Json:
@@ -61,76 +68,127 @@ def _locale(lectures: Sequence[Notes]) -> Json:
     languages = [notes.transcript.language or "en" for notes in lectures]
     language = max(languages, key=languages.count, default="en")
     writing = writing_for(language)
-    sample = "".join(sentence.text for notes in lectures[:3] for sentence in notes.transcript.sentences[:50])
+    sample = "".join(
+        sentence.text
+        for notes in lectures[:_SCRIPT_SAMPLE_LECTURES]
+        for sentence in notes.transcript.sentences[:_SCRIPT_SAMPLE_SENTENCES]
+    )
     tag = writing.tag_of_text(sample) or language
     script = writing.script_of_tag(tag)
-    return {"language": tag, "words": {key: to_script(writing.labels.get(key, key), script) for key in _LABELS}}
+    return {"language": tag, "words": {key: to_script(writing.labels.get(key, key), script) for key in _PAGE_LABELS}}
 
 
-def _pieces(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
-    """The text cut at the spans' edges: the odd pieces are the spans. JavaScript counts characters differently."""
+def _split_at_spans(text: str, spans: Sequence[tuple[int, int]]) -> list[str]:
+    """Split text at the edges of the spans, so that the pieces at odd indices are the spans.
+
+    The page gets pieces rather than offsets, because JavaScript indexes strings by UTF-16 unit and not by code point.
+    """
     edges = [0, *(edge for span in spans for edge in span), len(text)]
-    return [text[a:b] for a, b in itertools.pairwise(edges)]
+    return [text[start:end] for start, end in itertools.pairwise(edges)]
 
 
-def _marked(sentence: Sentence) -> list[str]:
-    doubts = [word.confidence is not None and word.confidence < DOUBTFUL for word in sentence.words]
-    if not any(doubts):
+def _split_at_low_confidence(sentence: Sentence) -> list[str]:
+    """Split a sentence's text so that the pieces at odd indices are its low-confidence words."""
+    is_low = [word.confidence is not None and word.confidence < LOW_CONFIDENCE_THRESHOLD for word in sentence.words]
+    if not any(is_low):
         return [sentence.text]
-    places = word_offsets(sentence.text, (word.text for word in sentence.words))
-    spans = [(at, at + len(word.text.strip())) for at, word, doubt in zip(places, sentence.words, doubts) if doubt]
-    return _pieces(sentence.text, spans)
+    offsets = word_offsets(sentence.text, (word.text for word in sentence.words))
+    spans = [
+        (start, start + len(word.text.strip())) for start, word, low in zip(offsets, sentence.words, is_low) if low
+    ]
+    return _split_at_spans(sentence.text, spans)
+
+
+def _sentence_row(sentence: Sentence) -> list[object]:
+    """A sentence's fields, in the order in which lecture.js unpacks them."""
+    return [
+        sentence.start,
+        sentence.end,
+        count_words(sentence.text),
+        _split_at_low_confidence(sentence),
+        sentence.speaker,
+        int(sentence.audience_question),
+    ]
 
 
 def lecture_page(
     notes: Notes, name: str, course: tuple[str, str], player: Player | None, stills: Sequence[bytes | None]
 ) -> str:
-    """`course` is the course's title and its page's name."""
+    """Render a lecture's page.
+
+    Args:
+        notes: The lecture's notes, which must have a ranking.
+        name: The page's name under the output folder, to which its links are relative.
+        course: The course's title, and the name of its page.
+        player: The media to play, if any.
+        stills: A JPEG or None for each chapter; empty if there are no pictures.
+    """
     assert notes.ranking
+    course_title, course_page_name = course
     sentences = notes.transcript.sentences
     chosen = {line.sentence for line in notes.summary}
     terms = notes.ranking.key_terms
-    data = {
-        "duration": notes.duration if all(s.start is not None for s in sentences) else None,
-        "sentences": [
-            [s.start, s.end, count_words(s.text), _marked(s), s.speaker, int(s.audience_question)] for s in sentences
-        ],
+    data = {  # for lecture.js
+        "duration": notes.duration if all(sentence.start is not None for sentence in sentences) else None,
+        "sentences": list(map(_sentence_row, sentences)),
         "importance": notes.ranking.importance,
-        "order": sorted(notes.ranking.order, key=lambda i: i not in chosen),
+        "order": sorted(notes.ranking.order, key=lambda i: i not in chosen),  # the summary's sentences first
         "chosen": len(chosen),
-        "short": {
-            x.sentence: [x.text, _pieces(sentences[x.sentence].text, x.kept)]
-            for x in notes.summary
-            if x.kept is not None
+        "short": {  # each compressed line, with its original split at the spans that it keeps
+            line.sentence: [line.text, _split_at_spans(sentences[line.sentence].text, line.kept)]
+            for line in notes.summary
+            if line.kept is not None
         },
         "chapters": [[chapter.first_sentence, chapter.title] for chapter in notes.ranking.chapters],
-        "terms": [[t.term, t.sentences] for i, t in enumerate(terms) if i < 10 or t.score >= terms[0].score / 5],
+        "terms": [
+            [term.term, term.sentences]
+            for rank, term in enumerate(terms)
+            if rank < _MIN_PAGE_TERMS or term.score >= terms[0].score / _MAX_TERM_SCORE_RATIO
+        ],
     }
-    pictures = [base64.b64encode(still).decode() if still else None for still in stills] or [None] * len(notes.chapters)
-    about = {"notes": notes, "course": course[0], "home": link(name, course[1]), "player": player, "stills": pictures}
-    return templates().get_template("lecture.html").render(data=data, **about, **_locale([notes]))
+    encoded_stills = [base64.b64encode(still).decode() if still else None for still in stills]
+    variables = {
+        "notes": notes,
+        "course": course_title,
+        "home": link(name, course_page_name),
+        "player": player,
+        "stills": encoded_stills or [None] * len(notes.chapters),
+    }
+    return templates().get_template("lecture.html").render(data=data, **variables, **_locale([notes]))
 
 
 def course_page(
     title: str, published: Sequence[PublishedNotes], ranking: CourseRanking, name: str, others: Sequence[Listing]
 ) -> str:
+    """Render a course's page. `name` is its name under the output folder, and `others` are courses to link to."""
     lectures = [notes for notes, _ in published]
-    pages = [link(name, files.get(".html", name)) for _, files in published]
-    texts = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
-    characters = set().union(*(set("".join(sentences)) for sentences in texts))
-    data = {
+    page_urls = [link(name, files.get(".html", name)) for _, files in published]
+    texts_by_lecture = [[sentence.text for sentence in notes.transcript.sentences] for notes in lectures]
+    characters = set().union(*(set("".join(texts)) for texts in texts_by_lecture))
+    data = {  # for the search in course.js
         "lectures": [
-            [n.title, page, own, [s.start for s in n.transcript.sentences]]
-            for n, page, own in zip(lectures, pages, texts)
+            [notes.title, url, texts, [sentence.start for sentence in notes.transcript.sentences]]
+            for notes, url, texts in zip(lectures, page_urls, texts_by_lecture)
         ],
-        "simplified": {a: b for writing in WRITINGS for a, b in writing.script_variants(characters).items()},
+        "simplified": {  # so that a query matches in either Chinese script
+            variant: simplified
+            for writing in WRITINGS
+            for variant, simplified in writing.script_variants(characters).items()
+        },
     }
-    top = max((share for topic in ranking.topics for share in topic.shares), default=1) or 1
-    about = {"title": title, "lectures": lectures, "pages": pages, "ranking": ranking, "top": top}
-    about |= {"name": name, "others": others}
-    return templates().get_template("course.html").render(data=data, **about, **_locale(lectures))
+    largest_share = max((share for topic in ranking.topics for share in topic.shares), default=1) or 1
+    variables = {
+        "title": title,
+        "lectures": lectures,
+        "pages": page_urls,
+        "ranking": ranking,
+        "top": largest_share,
+        "name": name,
+        "others": others,
+    }
+    return templates().get_template("course.html").render(data=data, **variables, **_locale(lectures))
 
 
 def library_page(courses: Sequence[Listing]) -> str:
-    """The page at the top of notes whose courses all have folders of their own."""
+    """Render the top-level index.html for an output folder in which every course has a subfolder."""
     return templates().get_template("library.html").render(name="index.html", others=courses, **_locale([]))

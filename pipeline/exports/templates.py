@@ -13,6 +13,7 @@ from pipeline.exports.markdown import link
 
 @cache
 def templates() -> Environment:
+    """The shared environment, which loads the templates in web/."""
     environment = Environment(
         loader=PackageLoader(__package__, "web"),
         autoescape=True,
@@ -20,11 +21,11 @@ def templates() -> Environment:
         trim_blocks=True,
         auto_reload=False,
     )
-    environment.filters |= {"clock": format_time, "data": _data}
+    environment.filters |= {"clock": format_time, "data": _script_json}
     environment.globals["link"] = link
     return environment
 
 
-def _data(value: Any) -> Markup:
-    """JSON that can't end its script element."""
+def _script_json(value: Any) -> Markup:
+    """Encode a value as JSON for a script element. "<" is escaped, so that no string can close the element."""
     return Markup(json.dumps(value, ensure_ascii=False, separators=(",", ":")).replace("<", "\\u003c"))
