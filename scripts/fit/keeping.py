@@ -1,11 +1,13 @@
-"""Fit summarize/data/keeping.npz, the chance that a person who shortens a sentence keeps a word."""
+"""Fit summarize/data/keeping.npz, the probability that a person who shortens a sentence keeps a word."""
 
 import re
 from collections import Counter
+from typing import NamedTuple
 
 import numpy as np
 from rapidfuzz.distance import LCSseq
 
+from asr.transcript import Json
 from pipeline.evaluation.metrics import Overlap, numbered, word_accuracy
 from scripts.data import labelled
 from summarize.compress.compressor import PRESET_WEIGHTS, Compressor, ScoredSpan
@@ -15,42 +17,80 @@ from summarize.models.features import join_cue_words, join_features
 from summarize.models.mlp import train
 from summarize.models.tables import Tables
 
-SETS = ("clarke-broadcast", "clarke-written")
-KEEP = 0.75
+SET_NAMES = ("clarke-broadcast", "clarke-written")
+EVALUATION_KEEP_SHARE = 0.75  # the share of the words that is kept in cross-validation
 
 
-def pieces(text: str) -> list[str]:
+class LabelledStory(NamedTuple):
+    """A document with people's compressions of its sentences."""
+
+    set_name: str
+    compressor: Compressor  # of the whole set, read as one course
+    lecture: int  # the document's index in that course
+    document: Json
+    fold: int
+
+
+class CompressionScores(NamedTuple):
+    """One compressed sentence's scores, averaged over its references, and its lengths."""
+
+    f1: float
+    word_accuracy: float
+    kept_words: int
+    source_words: int
+
+
+def scoring_words(text: str) -> list[str]:
+    """The lower-case runs of letters and digits. "don't" and the corpus's "do n't" give the same ones."""
     return re.findall(r"[^\W_]+", text.lower().replace("n't", " n't"))
 
 
-def kept_share(item: ScoredSpan, compressions: list[str]) -> np.ndarray:
+def kept_share(scored: ScoredSpan, compressions: list[str]) -> np.ndarray:
     """For each word, the share of the people who kept it."""
-    votes = np.zeros(len(item.span.words))
+    votes = np.zeros(len(scored.span.words))
     for compression in compressions:
         words = [fold(chunk[a:b]) for chunk in compression.split() for a, b in split(chunk)]
-        for block in LCSseq.opcodes(*numbered(item.span.words, words)).as_matching_blocks():
+        for block in LCSseq.opcodes(*numbered(scored.span.words, words)).as_matching_blocks():
             votes[block.a : block.a + block.size] += 1
     return votes / len(compressions)
 
 
+def score_compression(text: str, sentence: Json) -> CompressionScores:
+    """Compare the compressed `text` of a labelled sentence with people's compressions of it."""
+    hypothesis = scoring_words(text)
+    references = list(map(scoring_words, sentence["compressions"]))
+    f1_scores = [
+        Overlap.of((Counter(hypothesis) & Counter(reference)).total(), len(hypothesis), len(reference)).f
+        for reference in references
+    ]
+    accuracies = [word_accuracy(reference, hypothesis) for reference in references]
+    return CompressionScores(
+        float(np.mean(f1_scores)), float(np.mean(accuracies)), len(hypothesis), len(scoring_words(sentence["text"]))
+    )
+
+
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
-    documents, parts, targets, folds = [], [], [], []
-    for name in SETS:
-        labels = labelled.read_set(args.data, name)
-        transcripts = labelled.transcripts(labels)
+    stories = []
+    span_inputs, targets = [], []  # an entry for each span
+    word_folds = []
+    for name in SET_NAMES:
+        documents = labelled.read_set(args.data, name)
+        transcripts = labelled.transcripts(documents)
         compressor = Compressor(transcripts, rank_course(transcripts))
-        for number, (document, own_fold) in enumerate(zip(labels, labelled.folds(labels))):
-            documents.append((name, compressor, number, document, own_fold))
-            for item in compressor.prepare(number, range(len(document["sentences"]))):
-                parts.append(compressor.describe(item))
-                targets.append(kept_share(item, document["sentences"][item.sentence]["compressions"]))
-                folds += [own_fold] * len(targets[-1])
-    features = join_features([p[0] for p in parts])
-    cues = join_cue_words([p[1] for p in parts], list(map(len, targets)))
+        for lecture, (document, document_fold) in enumerate(zip(documents, labelled.folds(documents))):
+            stories.append(LabelledStory(name, compressor, lecture, document, document_fold))
+            for scored in compressor.prepare(lecture, range(len(document["sentences"]))):
+                span_inputs.append(compressor.keeping_inputs(scored))
+                targets.append(kept_share(scored, document["sentences"][scored.sentence]["compressions"]))
+                word_folds += [document_fold] * len(targets[-1])
+    features = join_features([span_features for span_features, _ in span_inputs])
+    cues = join_cue_words([span_cues for _, span_cues in span_inputs], list(map(len, targets)))
 
     def fit(held_out: int | None) -> Tables:
-        weights = (np.array(folds) != held_out) * np.exp(-features["length"] / 2)
+        """Train on every fold but `held_out`."""
+        # "length" is the log of the span's word count, so a word's weight is 1 / sqrt(that count).
+        weights = (np.array(word_folds) != held_out) * np.exp(-features["length"] / 2)
         return train(
             features,
             np.concatenate(targets)[:, None],
@@ -65,26 +105,22 @@ def main() -> None:
 
     if not args.cross_validate:
         return labelled.ship("keeping", fit(None))
-    models = [fit(own_fold) for own_fold in range(labelled.FOLDS)]
+    models = [fit(held_out) for held_out in range(labelled.FOLDS)]
     for preset in PRESET_WEIGHTS:
-        rows: dict[str, list[tuple[float, float, int, int]]] = {name: [] for name in SETS}
-        for name, compressor, number, document, own_fold in documents:
-            compressor.model = models[own_fold]
-            for line, sentence in zip(
-                compressor.compress(number, range(len(document["sentences"])), KEEP, preset), document["sentences"]
-            ):
-                found = pieces(line.text)
-                wanted = list(map(pieces, sentence["compressions"]))
-                f = np.mean(
-                    [Overlap.of((Counter(found) & Counter(own)).total(), len(found), len(own)).f for own in wanted]
-                )
-                accuracy = np.mean([word_accuracy(own, found) for own in wanted])
-                rows[name].append((float(f), float(accuracy), len(found), len(pieces(sentence["text"]))))
-        for name, own in rows.items():
-            f, accuracy, kept, total = np.mean(own, 0)
+        scores: dict[str, list[CompressionScores]] = {name: [] for name in SET_NAMES}
+        for story in stories:
+            sentences = story.document["sentences"]
+            lines = story.compressor.compress(
+                story.lecture, range(len(sentences)), EVALUATION_KEEP_SHARE, preset, keeping_model=models[story.fold]
+            )
+            scores[story.set_name] += [
+                score_compression(line.text, sentence) for line, sentence in zip(lines, sentences)
+            ]
+        for name, set_scores in scores.items():
+            f1, accuracy, kept_words, source_words = np.mean(set_scores, 0)
             print(
-                f"{preset} on {name}: F1 {100 * f:.1f}, word accuracy {100 * accuracy:.1f}, length "
-                f"{100 * kept / total:.1f}"
+                f"{preset} on {name}: F1 {100 * f1:.1f}, word accuracy {100 * accuracy:.1f}, length "
+                f"{100 * kept_words / source_words:.1f}"
             )
 
 

@@ -1,4 +1,7 @@
-"""Equation 1 of Hsieh et al. 2004 put together: score each word, search each sentence, share out the length."""
+"""Sentence compression by equation 1 of Hsieh et al. 2004.
+
+Each word is scored, each sentence is searched at every length, and the word budget is divided among the sentences.
+"""
 
 import re
 from collections.abc import Sequence
@@ -11,8 +14,8 @@ import numpy as np
 from asr.transcript import Sentence, Transcript
 from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards
 from summarize.compress.keeping import keeping_features
-from summarize.compress.render import comma_places, render
-from summarize.compress.search import allot, best_subsequences
+from summarize.compress.render import comma_positions, render
+from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.compress.spans import parse_sentence
 from summarize.language import WORDS
@@ -28,31 +31,41 @@ from summarize.tokens import TokenTable
 
 
 class ScoreWeights(NamedTuple):
+    """A preset: the weights of equation 1's scores, and whether to follow the paper's procedure."""
+
     confidence: float  # λ_C
     significance: float  # λ_R
     trigram: float  # λ_L
     dependency: float  # λ_B
-    keeping: float  # ours: the fitted chance that a person keeps the word
-    stop_words: bool  # discard them first, and give every sentence the same ratio
+    keeping: float  # not in the paper: the weight of the fitted probability that a person keeps the word
+    paper_procedure: bool  # discard stop words first, give every sentence the same ratio, and skip the fluency checks
 
 
 PRESET_WEIGHTS = {
-    "paper": ScoreWeights(0.1, 0.2, 0.4, 0.3, 0.0, True),
-    "default": ScoreWeights(0.1, 0.05, 0.1, 0.05, 1.0, False),
+    "paper": ScoreWeights(0.1, 0.2, 0.4, 0.3, keeping=0.0, paper_procedure=True),
+    "default": ScoreWeights(0.1, 0.05, 0.1, 0.05, keeping=1.0, paper_procedure=False),
 }
-AUTO_RANGE = (0.2, 0.8)
-FULL_SIGNIFICANCE = 0.4  # the mean significance at which "auto" keeps the most; function words keep it well below 1
-_LINE = re.compile(r"\n\s*\n|(?<=[.?!])\s+|(?<=[。？！])")
-_STOP_TAGS = ("DET", "ADP", "CCONJ", "SCONJ", "PART", "INTJ")
-_PEOPLE_KEEP = 0.72  # of a sentence's words
+AUTO_KEEP_RANGE = (0.2, 0.8)  # the lowest and highest share of the words that "auto" keeps
+# The mean significance at which "auto" keeps the most. It is well below 1, since function words score 0.
+FULL_SIGNIFICANCE = 0.4
+_CORPUS_SENTENCE_BREAK = re.compile(r"\n\s*\n|(?<=[.?!])\s+|(?<=[。？！])")
+_STOP_WORD_TAGS = ("DET", "ADP", "CCONJ", "SCONJ", "PART", "INTJ")
+_MAX_KEY_PHRASE_WORDS = 4
+_HUMAN_KEEP_SHARE = 0.72  # the share of a sentence's words that people keep
+# These replace the score of a word that can be deleted on its own:
+_STOP_WORD_SCORE = -1.0  # in the paper's procedure
+_SPARE_WORD_SCORE = 0.1  # otherwise
+_RATIO_PENALTY_WEIGHT = 10  # in the paper's procedure, on the squared difference from a sentence's target length
 
 
 @dataclass(frozen=True)
 class ScoredSpan:
-    sentence: int
+    """A parsed span, with the limits on deleting from it and each word's significance."""
+
+    sentence: int  # its index in the lecture
     span: ParsedSpan
     guards: Guards
-    significance: np.ndarray
+    significance: np.ndarray  # from 0 to 1
 
 
 class Compressor:
@@ -66,12 +79,14 @@ class Compressor:
         method: Method | None = None,
     ) -> None:
         # The corpus is read as one more lecture, so that the trigram model counts it too.
-        lines = tuple(Sentence(line) for article in corpus for line in _LINE.split(article.text) if line.strip())
-        self.tokens = TokenTable([*transcripts, Transcript(lines)], (method or Method()).grammars)
-        self._ranking, self._grammars = ranking, dict[str, Grammar | None]()
-        self._significance = Significance(corpus or _chapters(transcripts, ranking))
-        self.model: Tables | None = None  # in place of the shipped one, while that is fitted
-        self._uses = np.bincount(self.tokens.lemma)
+        corpus_sentences = tuple(
+            Sentence(text) for article in corpus for text in _CORPUS_SENTENCE_BREAK.split(article.text) if text.strip()
+        )
+        self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], (method or Method()).grammars)
+        self._ranking = ranking
+        self._grammars: dict[str, Grammar | None] = {}
+        self._significance = Significance(corpus or _chapters_as_articles(transcripts, ranking))
+        self._lemma_counts = np.bincount(self.tokens.lemma)
 
     def _grammar(self, language: str) -> Grammar | None:
         if language not in self._grammars:
@@ -80,121 +95,155 @@ class Compressor:
         return self._grammars[language]
 
     @cached_property
-    def _phrases(self) -> set[str]:
-        names = [term.term for lecture in self._ranking.lectures for term in lecture.key_terms]
-        return {"".join(stems(name)) for name in (*names, *(t.term for t in self._ranking.key_terms))}
+    def _key_phrases(self) -> set[str]:
+        """The key terms of the lectures and of the course, each as its stems joined together."""
+        terms = [term.term for lecture in self._ranking.lectures for term in lecture.key_terms]
+        terms += [term.term for term in self._ranking.key_terms]
+        return {"".join(stems(term)) for term in terms}
 
-    def _in_phrase(self, span: ParsedSpan) -> np.ndarray:
-        said = ["".join(stems(word)) for word in span.words]
-        inside = np.zeros(len(span.words), bool)
-        for length in range(2, 5):
-            for first in range(len(said) - length + 1):
-                inside[first + 1 : first + length] |= "".join(said[first : first + length]) in self._phrases
-        return inside
+    def _continues_phrase(self, span: ParsedSpan) -> np.ndarray:
+        """For each word, whether it is the second or a later word of a key phrase."""
+        stemmed = ["".join(stems(word)) for word in span.words]
+        continues = np.zeros(len(span.words), bool)
+        for length in range(2, _MAX_KEY_PHRASE_WORDS + 1):
+            for first in range(len(stemmed) - length + 1):
+                continues[first + 1 : first + length] |= "".join(stemmed[first : first + length]) in self._key_phrases
+        return continues
 
     def prepare(self, lecture: int, sentences: Sequence[int]) -> list[ScoredSpan]:
         """Parse the sentences, and scale their words' significance to run from 0 to 1."""
-        tokens, first = self.tokens, int(self.tokens.lecture_offsets[lecture])
-        parts = [
+        tokens = self.tokens
+        offset = int(tokens.lecture_offsets[lecture])
+        parsed = [
             (i, span)
             for i in sentences
-            for span in parse_sentence(tokens, first + i, self._grammar(tokens.languages[first + i]))
+            for span in parse_sentence(tokens, offset + i, self._grammar(tokens.languages[offset + i]))
         ]
-        raw = [
-            self._significance.of(span.words, tokens.confidence[span.tokens].tolist()) * tokens.is_content[span.tokens]
-            for _, span in parts
+        unscaled = [
+            self._significance.of(span.words, tokens.confidence[span.token_ids].tolist())
+            * tokens.is_content[span.token_ids]
+            for _, span in parsed
         ]
-        positive = [value for values in raw for value in values.tolist() if value > 0]
-        top = np.quantile(positive, 0.5) if positive else 1.0
+        positive = [value for values in unscaled for value in values.tolist() if value > 0]
+        median = np.quantile(positive, 0.5) if positive else 1.0
         return [
-            ScoredSpan(i, span, find_guards(span, self._in_phrase(span)), (r / top).clip(max=1))
-            for (i, span), r in zip(parts, raw)
+            ScoredSpan(i, span, find_guards(span, self._continues_phrase(span)), (significance / median).clip(max=1))
+            for (i, span), significance in zip(parsed, unscaled)
         ]
 
-    def describe(self, item: ScoredSpan) -> tuple[Features, CueWords]:
-        return keeping_features(self.tokens, item.span, item.guards, self._uses[self.tokens.lemma[item.span.tokens]])
+    def keeping_inputs(self, scored: ScoredSpan) -> tuple[Features, CueWords]:
+        """The keeping model's inputs, with a row for each word of the span."""
+        lemma_counts = self._lemma_counts[self.tokens.lemma[scored.span.token_ids]]
+        return keeping_features(self.tokens, scored.span, scored.guards, lemma_counts)
 
-    def keeping(self, items: Sequence[ScoredSpan]) -> list[np.ndarray]:
-        features, cues = zip(*map(self.describe, items))
-        sizes = [len(item.span.words) for item in items]
-        probs = sigmoid(
-            predict(self.model or shipped("keeping"), join_features(features), join_cue_words(cues, sizes))[:, 0]
-        )
-        return np.split(probs, np.cumsum(sizes)[:-1])
+    def _predict_keep_probs(self, scored_spans: Sequence[ScoredSpan], model: Tables) -> list[np.ndarray]:
+        """For each word of each span, the probability that a person would keep it."""
+        features, cues = zip(*map(self.keeping_inputs, scored_spans))
+        word_counts = [len(scored.span.words) for scored in scored_spans]
+        probs = sigmoid(predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0])
+        return np.split(probs, np.cumsum(word_counts)[:-1])
 
-    def _search(self, item: ScoredSpan, keeping: np.ndarray, weights: ScoreWeights) -> tuple[np.ndarray, np.ndarray]:
-        tokens, span, count = self.tokens, item.span, len(item.span.words)
+    def _free_words(self, scored: ScoredSpan, weights: ScoreWeights) -> np.ndarray:
+        """For each word, whether it can be deleted on its own, whatever the parse. Never true of all of them."""
+        span = scored.span
         free = span.language.spare_words(span)
-        if weights.stop_words:
-            free |= np.isin(span.tags, _STOP_TAGS) & [
-                head >= 0 and not NEGATION.match(w) and w not in WORDS.conditions
-                for w, head in zip(span.words, span.heads)
+        if weights.paper_procedure:
+            free |= np.isin(span.tags, _STOP_WORD_TAGS) & [
+                head >= 0 and not NEGATION.match(word) and word not in WORDS.conditions
+                for word, head in zip(span.words, span.heads)
             ]
-        free &= ~item.guards.tied | span.language.compresses_by_clause & ~self._in_phrase(span)
+        # Tied words aren't free. Where whole clauses are deleted, that holds only for the words of key phrases.
+        free &= ~scored.guards.tied | (span.language.compresses_by_clause & ~self._continues_phrase(span))
         free &= ~free.all()
-        allowed = allowed_gaps(span, item.guards, free)
-        sizes = tokens.size[span.tokens]
-        if not weights.stop_words:
-            allowed = span.language.readable_gaps(span, allowed)
-        keeping = span.language.keep_probs(keeping, item.significance)
-        own = (
-            weights.confidence * tokens.confidence[span.tokens]
-            + weights.significance * item.significance
-            + weights.keeping * keeping
-        )
-        own = np.where(free, -1.0 if weights.stop_words else 0.1, own) * sizes.clip(1)
-        follows = np.pad(np.triu(allowed[:, :count]), ((0, 0), (1, 0)))
-        follows[0, 0] = True
-        first, second, third = np.nonzero(follows[:, :, None] & follows[None] & (np.arange(count + 1) > 0))
-        ids = np.append(BOUNDARY_ID, tokens.trigrams.ids[tokens.form[span.tokens]])
-        triple = np.zeros((count + 1,) * 3, np.float32)
-        triple[first, second, third] = weights.trigram * fluency(
-            tokens.trigrams.probability(pack(ids[first], ids[second], ids[third]))
-        )
-        return best_subsequences(own, weights.dependency * np.pad(span.concatenation, (1, 0)), triple, allowed, sizes)
+        return free
 
-    def choose(
+    def _trigram_scores(self, span: ParsedSpan, allowed: np.ndarray, weight: float) -> np.ndarray:
+        """λ_L L(c | a, b) at [a, b, c], for words that can be kept in a row. Words count from 1; 0 is the start."""
+        count = len(span.words)
+        trigrams = self.tokens.trigrams
+        can_follow = np.pad(np.triu(allowed[:, :count]), ((0, 0), (1, 0)))  # [a, b]: b can be the next kept after a
+        can_follow[0, 0] = True
+        first, second, third = np.nonzero(can_follow[:, :, None] & can_follow[None] & (np.arange(count + 1) > 0))
+        ids = np.append(BOUNDARY_ID, trigrams.ids[self.tokens.form[span.token_ids]])
+        scores = np.zeros((count + 1,) * 3, np.float32)
+        scores[first, second, third] = weight * fluency(trigrams.probability(pack(ids[first], ids[second], ids[third])))
+        return scores
+
+    def _search(
+        self, scored: ScoredSpan, keep_probs: np.ndarray, weights: ScoreWeights
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For each length of a span, the best score by equation 1, and a mask of the words that give it."""
+        span = scored.span
+        free = self._free_words(scored, weights)
+        allowed = allowed_gaps(span, scored.guards, free)
+        if not weights.paper_procedure:
+            allowed = span.language.readable_gaps(span, allowed)
+        word_scores = (
+            weights.confidence * self.tokens.confidence[span.token_ids]
+            + weights.significance * scored.significance
+            + weights.keeping * span.language.keep_probs(keep_probs, scored.significance)
+        )
+        sizes = self.tokens.size[span.token_ids]
+        free_word_score = _STOP_WORD_SCORE if weights.paper_procedure else _SPARE_WORD_SCORE
+        word_scores = np.where(free, free_word_score, word_scores) * sizes.clip(1)
+        pair_scores = weights.dependency * np.pad(span.concatenation, (1, 0))
+        trigram_scores = self._trigram_scores(span, allowed, weights.trigram)
+        return best_subsequences(word_scores, pair_scores, trigram_scores, allowed, sizes)
+
+    def _choose_words(
         self,
-        items: Sequence[ScoredSpan],
-        keeping: Sequence[np.ndarray],
+        scored_spans: Sequence[ScoredSpan],
+        keep_probs: Sequence[np.ndarray],
         keep: float,
         budget: float,
         weights: ScoreWeights,
     ) -> list[np.ndarray]:
-        """For each span, which words stay."""
-        merits, choices = [], []
-        for item, probs in zip(items, keeping):
-            scores, kept = self._search(item, probs, weights)
+        """For each span, a mask of the words to keep, with about `budget` words kept in all."""
+        utilities, masks_by_length = [], []
+        for scored, probs in zip(scored_spans, keep_probs):
+            scores, masks = self._search(scored, probs, weights)
             lengths = np.arange(len(scores))
-            if weights.stop_words:
-                merits.append(scores - 10 * (lengths - keep * lengths[-1]) ** 2 / len(scores))
-            else:  # the F-measure to expect against a person's choice, were the scores the chances of keeping
-                merits.append(scores / (lengths + _PEOPLE_KEEP * lengths[-1] + 1e-9))
-            choices.append(kept)
-        return [kept[length] for kept, length in zip(choices, allot(merits, budget))]
+            full_length = lengths[-1]
+            if weights.paper_procedure:
+                utilities.append(scores - _RATIO_PENALTY_WEIGHT * (lengths - keep * full_length) ** 2 / len(scores))
+            else:  # in proportion to the expected F-measure against a person's choice, taking scores as probabilities
+                utilities.append(scores / (lengths + _HUMAN_KEEP_SHARE * full_length + 1e-9))
+            masks_by_length.append(masks)
+        return [masks[length] for masks, length in zip(masks_by_length, allocate_lengths(utilities, budget))]
 
     def compress(
-        self, lecture: int, sentences: Sequence[int], keep: float | None, preset: str = "default"
+        self,
+        lecture: int,
+        sentences: Sequence[int],
+        keep: float | None,
+        preset: str = "default",
+        keeping_model: Tables | None = None,
     ) -> list[Line]:
-        """Shorten sentences of a lecture to the share `keep` of their words, or with None to what they are worth."""
-        tokens, first = self.tokens, int(self.tokens.lecture_offsets[lecture])
-        token_ids: dict[int, list[int]] = {i: [] for i in sentences}
+        """Shorten sentences of a lecture to the share `keep` of their words.
+
+        If `keep` is None ("auto"), their mean significance sets it. `keeping_model` replaces the shipped model.
+        """
+        tokens = self.tokens
+        offset = int(tokens.lecture_offsets[lecture])
+        kept_ids: dict[int, list[int]] = {i: [] for i in sentences}
         commas: set[int] = set()
-        if keep != 1 and (items := self.prepare(lecture, sentences)):
+        if keep != 1 and (scored_spans := self.prepare(lecture, sentences)):
             if keep is None:
-                worth = np.concatenate([item.significance for item in items]).mean() / FULL_SIGNIFICANCE
-                keep = float(np.interp(worth, (0, 1), AUTO_RANGE))
+                mean_significance = np.concatenate([scored.significance for scored in scored_spans]).mean()
+                keep = float(np.interp(mean_significance / FULL_SIGNIFICANCE, (0, 1), AUTO_KEEP_RANGE))
             budget = keep * sum(
-                tokens.size[tokens.offsets[first + i] : tokens.offsets[first + i + 1]].sum() for i in sentences
+                tokens.size[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
             )
-            for item, kept in zip(items, self.choose(items, self.keeping(items), keep, budget, PRESET_WEIGHTS[preset])):
-                token_ids[item.sentence] += item.span.tokens[kept].tolist()
-                places = comma_places(item.span, item.guards.heads, np.flatnonzero(kept))
-                commas.update(item.span.tokens[places].tolist())
-        return [render(tokens, first + i, i, np.array(token_ids[i], int), commas) for i in sentences]
+            keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"))
+            masks = self._choose_words(scored_spans, keep_probs, keep, budget, PRESET_WEIGHTS[preset])
+            for scored, kept in zip(scored_spans, masks):
+                kept_ids[scored.sentence] += scored.span.token_ids[kept].tolist()
+                positions = comma_positions(scored.span, scored.guards.heads, np.flatnonzero(kept))
+                commas.update(scored.span.token_ids[positions].tolist())
+        return [render(tokens, offset + i, i, np.array(kept_ids[i], int), commas) for i in sentences]
 
 
-def _chapters(transcripts: Sequence[Transcript], ranking: CourseRanking) -> list[Article]:
+def _chapters_as_articles(transcripts: Sequence[Transcript], ranking: CourseRanking) -> list[Article]:
     return [
         Article(chapter.title, " ".join(transcript.sentences[i].text for i in sentences))
         for transcript, lecture in zip(transcripts, ranking.lectures)

@@ -1,7 +1,7 @@
-"""Which deletions leave a sentence that means what it did.
+"""Constraints on which words can be deleted without changing a sentence's meaning.
 
-Whole subtrees are deleted, and in a projective tree each lies within one gap between kept words. So every rule here
-is a rule about one gap, and the search for equation 1 stays exact.
+A gap is a run of deleted words. Whole subtrees are deleted, and in a projective tree each lies within one gap. So every
+constraint can be checked on one gap alone, and the search for equation 1 stays exact.
 """
 
 import re
@@ -9,138 +9,161 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from summarize.compress.spans import COMMAS
+from summarize.compress.spans import PAUSE_MARKS
 from summarize.language import WORDS
 from summarize.language.base import CLAUSE_ENDS, ParsedSpan
-from summarize.language.treebank import lineage
+from summarize.language.treebank import path_to_root
 
 NEGATION = re.compile(WORDS.negation)
-_NEEDED = frozenset("nsubj csubj obj iobj cop aux expl fixed case mark xcomp ccomp det cc nummod clf goeswith".split())
-_CLAUSES = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
+# Relations are those of Universal Dependencies. With few exceptions, a kept word keeps its children of these kinds:
+_REQUIRED_RELATIONS = frozenset(
+    "nsubj csubj obj iobj cop aux expl fixed case mark xcomp ccomp det cc nummod clf goeswith".split()
+)
+_CLAUSE_RELATIONS = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
+# Any other symbol between two words, such as "/" or "=", ties them together.
+_NON_TYING_MARKS = PAUSE_MARKS | frozenset("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
 
 
 @dataclass(frozen=True)
 class Guards:
-    heads: list[int]  # the parse, with clauses that can stand alone made roots
-    optional: np.ndarray  # whether a word's subtree may go while its head stays
-    tied: np.ndarray  # whether a word stays or goes with the one before it
+    """The constraints on deleting from a span, with an entry for each word."""
+
+    heads: list[int]  # the parse, in which each clause that can stand alone has been made a root
+    optional: np.ndarray  # whether the word's subtree can be deleted while its head is kept
+    tied: np.ndarray  # whether the word is kept or deleted together with the one before it
 
 
-def _free_clauses(span: ParsedSpan) -> list[int]:
-    """Make roots of coordinated clauses with their own subject, and of what "I think" or "she said" reports."""
+def _detach_independent_clauses(span: ParsedSpan) -> list[int]:
+    """The heads, changed so that clauses that can stand alone are roots.
+
+    Those are coordinated clauses with their own subject, and clauses reported by "I think" or "she said". The reporting
+    verb becomes a child of the clause that it reports.
+    """
     heads = list(span.heads)
     for i, (head, relation) in enumerate(zip(span.heads, span.relations)):
         if head < 0 or heads[head] >= 0 or not any(span.relations[c] in ("nsubj", "expl") for c in span.children(i)):
             continue
-        frame = [w for w in range(len(heads)) if head in (above := lineage(span.heads, w)) and i not in above]
-        marks = {span.words[c] for c in span.children(i) if span.relations[c] in ("cc", "mark")}
-        if relation == "ccomp" and span.words[head] in WORDS.reporting_verbs and not marks - WORDS.complementizers:
-            if not any(NEGATION.match(span.words[w]) or span.tags[w] == "AUX" for w in frame):
+        outer_clause = [w for w in range(len(heads)) if head in (path := path_to_root(span.heads, w)) and i not in path]
+        conjunctions = {span.words[c] for c in span.children(i) if span.relations[c] in ("cc", "mark")}
+        is_reported = relation == "ccomp" and span.words[head] in WORDS.reporting_verbs
+        if is_reported and not conjunctions - WORDS.complementizers:
+            # "I don't think" and "you might think" don't assert what follows.
+            if not any(NEGATION.match(span.words[w]) or span.tags[w] == "AUX" for w in outer_clause):
                 heads[i], heads[head] = -1, i
-        elif relation in ("conj", "parataxis") and not marks & WORDS.disjunctions and heads[head] < 0:
+        elif relation in ("conj", "parataxis") and not conjunctions & WORDS.disjunctions and heads[head] < 0:
             heads[i] = -1
     return heads
 
 
 def _optional_subtrees(span: ParsedSpan, heads: list[int]) -> np.ndarray:
-    optional = np.array([relation not in _NEEDED or heads[i] < 0 for i, relation in enumerate(span.relations)])
+    """For each word, whether its subtree can be deleted while its head is kept."""
+    optional = np.array([name not in _REQUIRED_RELATIONS or heads[i] < 0 for i, name in enumerate(span.relations)])
     for i, (word, relation) in enumerate(zip(span.words, span.relations)):
-        below = {span.words[c] for c in span.children(i)}
-        sisters = span.children(span.heads[i])
-        if heads[i] >= 0 and span.heads[heads[i]] == i:  # "she said", now beneath what she said
+        child_words = {span.words[c] for c in span.children(i)}
+        siblings = span.children(span.heads[i])
+        if heads[i] >= 0 and span.heads[heads[i]] == i:  # a reporting verb that was made a child of its clause
             optional[i] = True
-        elif relation in ("cc", "mark", "det"):
+        elif relation in ("cc", "mark", "det"):  # only an opening "and", the "all" of "all the", the "that" of a clause
             optional[i] = (relation == "cc" and i == 0) or (
                 word in WORDS.predeterminers and span.tags[min(i + 1, len(heads) - 1)] in ("DET", "PRON")
             )
             optional[i] |= (
                 word in WORDS.complementizers and relation == "mark" and span.relations[span.heads[i]] == "ccomp"
             )
-        elif relation == "conj" and heads[i] >= 0:
-            listed = [s for s in sisters if span.relations[s] == "conj"]
-            optional[i] = not {span.words[s] for s in sisters} & WORDS.pairing and (len(listed) == 1 or i != listed[-1])
-        elif below & WORDS.conditions or (relation == "compound" and span.tags[i] in ("ADP", "ADV", "PART")):
-            optional[i] = heads[i] < 0
-        elif relation == "nmod" and ((span.tags[i] == "PRON" and not below) or below & WORDS.possessive_markers):
-            optional[i] = False  # a possessive stands for the article
+        elif relation == "conj" and heads[i] >= 0:  # the last of three or more items stays, since it carries the "and"
+            conjuncts = [s for s in siblings if span.relations[s] == "conj"]
+            is_correlative = {span.words[s] for s in siblings} & WORDS.correlatives
+            optional[i] = not is_correlative and (len(conjuncts) == 1 or i != conjuncts[-1])
+        elif child_words & WORDS.conditions or (relation == "compound" and span.tags[i] in ("ADP", "ADV", "PART")):
+            optional[i] = heads[i] < 0  # a condition, or the particle of a phrasal verb
+        elif relation == "nmod" and (
+            (span.tags[i] == "PRON" and not child_words) or child_words & WORDS.possessive_markers
+        ):
+            optional[i] = False  # a possessive takes the place of the noun's article
         elif word in WORDS.needed_modifiers:
             optional[i] = heads[i] < 0
     return optional
 
 
-def _protect(span: ParsedSpan, heads: list[int], optional: np.ndarray, word: int) -> None:
-    """Keep a word for as long as its clause is kept."""
+def _require_within_clause(span: ParsedSpan, heads: list[int], optional: np.ndarray, word: int) -> None:
+    """Clear `optional` from a word up to the head of its clause, so that the word is kept whenever the clause is."""
     while heads[word] >= 0:
-        clause = span.relations[word] in _CLAUSES and (
+        heads_a_clause = span.relations[word] in _CLAUSE_RELATIONS and (
             span.tags[word] == "VERB" or any(span.relations[c] in ("cop", "nsubj") for c in span.children(word))
         )
-        if clause:
+        if heads_a_clause:
             return
-        optional[word], word = False, heads[word]
+        optional[word] = False
+        word = heads[word]
 
 
 def is_number(word: str, tag: str) -> bool:
     return (tag == "NUM" and word not in WORDS.article_numerals) or any(character.isdigit() for character in word)
 
 
-def find_guards(span: ParsedSpan, in_phrase: np.ndarray) -> Guards:
-    """`in_phrase` marks the words that continue a key phrase."""
-    tied = in_phrase.copy()
+def find_guards(span: ParsedSpan, continues_phrase: np.ndarray) -> Guards:
+    """Work out a span's constraints. `continues_phrase` marks the second and later words of key phrases."""
+    tied = continues_phrase.copy()
     for i, word in enumerate(span.words[1:], 1):
-        symbols = set(span.before[i]) - COMMAS - set("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
-        counted = (
-            is_number(span.words[i - 1], span.tags[i - 1]) and not span.before[i] and span.tags[i] in ("NOUN", "NUM")
-        )
-        tied[i] |= bool(symbols) or counted or word[0] == "'" or word == "n't"
+        follows_symbol = bool(set(span.marks_before[i]) - _NON_TYING_MARKS)
+        follows_number = is_number(span.words[i - 1], span.tags[i - 1]) and not span.marks_before[i]
+        is_unit = follows_number and span.tags[i] in ("NOUN", "NUM")
+        is_clitic = word[0] == "'" or word == "n't"
+        tied[i] |= follows_symbol or is_unit or is_clitic
     if span.language.compresses_by_clause:  # each clause is a tree of its own, so only roots are optional
         return Guards(span.heads, np.array(span.heads) < 0, tied | span.language.tied_clauses(span))
-    heads = _free_clauses(span)
+    heads = _detach_independent_clauses(span)
     optional = _optional_subtrees(span, heads)
     for i, word in enumerate(span.words):
         if NEGATION.match(word) or is_number(word, span.tags[i]):
-            _protect(span, heads, optional, i)
+            _require_within_clause(span, heads, optional, i)
     return Guards(heads, optional, tied)
 
 
 def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarray:
-    """[a, b]: whether words a to b - 1 may all be deleted between two kept ones. `free` words may go on their own."""
-    count = len(span.words)
-    low, high = np.arange(count), np.arange(count)  # the span that must go if a word goes
+    """A matrix whose [a, b] says whether words a to b - 1 can be deleted while the words on both sides are kept.
 
-    def bind(word: int, *others: int) -> None:
+    `free` marks the words that can be deleted on their own, whatever the parse.
+    """
+    count = len(span.words)
+    low, high = np.arange(count), np.arange(count)  # deleting word i requires deleting words low[i] to high[i]
+
+    def require_deleting(word: int, *others: int) -> None:
+        """Record that `word` can be deleted only if `others` are too."""
         low[word], high[word] = min(low[word], *others), max(high[word], *others)
 
     for child, head in enumerate(guards.heads):
         while head >= 0 and free[head]:
             head = guards.heads[head]
         if head >= 0:
-            bind(head, child)
+            require_deleting(head, child)
         if head >= 0 and not guards.optional[child] and not free[child]:
-            bind(child, head)
-    clauses = np.cumsum([bool(set(marks) & CLAUSE_ENDS) for marks in span.before[:-1]])
+            require_deleting(child, head)
+    clause_of = np.cumsum([bool(set(marks) & CLAUSE_ENDS) for marks in span.marks_before[:-1]])
     for i, word in enumerate(span.words):
         if span.language.compresses_by_clause and not free[i]:
-            bind(i, *np.flatnonzero(clauses == clauses[i]))
-        elif (
-            NEGATION.match(word) and word not in WORDS.restrictives
-        ):  # whatever the parse, it goes only with what it denies
-            denied = (
-                j for j in range(i + 1, count) if clauses[j] == clauses[i] and span.tags[j] in ("VERB", "ADJ", "NOUN")
+            require_deleting(i, *np.flatnonzero(clause_of == clause_of[i]))
+        elif NEGATION.match(word) and word not in WORDS.restrictives:
+            # Whatever the parse, a negation is deleted only with the next content word of its clause.
+            negated = (
+                j
+                for j in range(i + 1, count)
+                if clause_of[j] == clause_of[i] and span.tags[j] in ("VERB", "ADJ", "NOUN")
             )
-            bind(i, next(denied, i))
-    for i in np.flatnonzero(guards.tied).tolist():
+            require_deleting(i, next(negated, i))
+    for i in np.flatnonzero(guards.tied).tolist():  # a tie joins the nearest words on each side that aren't free
         before = (j for j in range(i - 1, -1, -1) if not free[j])
         after = (j for j in range(i, count) if not free[j])
         if (a := next(before, None)) is not None and (b := next(after, None)) is not None:
-            bind(a, b)
-            bind(b, a)
+            require_deleting(a, b)
+            require_deleting(b, a)
     allowed = np.eye(count + 1, dtype=bool)
-    vowel = np.array([word[0] in "aeiou" for word in span.words] + [False])
+    starts_with_vowel = np.array([word[0] in "aeiou" for word in span.words] + [False])
     for a in range(count):
         ends = np.arange(a + 1, count + 1)
         allowed[a, a + 1 :] = (np.minimum.accumulate(low[a:]) >= a) & (np.maximum.accumulate(high[a:]) < ends)
-        if a and span.words[a - 1] in WORDS.takes_vowel:  # we delete, and never rewrite "a" as "an"
-            allowed[a, a + 1 :] &= vowel[ends] == WORDS.takes_vowel[span.words[a - 1]]
-    needed = np.flatnonzero(~free)
-    allowed[: needed[0] + 1, needed[-1] + 1 :] = False
+        if a and span.words[a - 1] in WORDS.takes_vowel:  # "a" is never rewritten as "an", so the next word must suit
+            allowed[a, a + 1 :] &= starts_with_vowel[ends] == WORDS.takes_vowel[span.words[a - 1]]
+    not_free = np.flatnonzero(~free)
+    allowed[: not_free[0] + 1, not_free[-1] + 1 :] = False  # at least one of them is kept
     return allowed

@@ -1,4 +1,4 @@
-"""Each language's rules, and the tagger, trigram model and parser that all share.
+"""Each language's rules, and the tagger, trigram model and parser that all languages share.
 
 To add a language, subclass `Language` in a module of its own and list it in `LANGUAGES`.
 """
@@ -11,13 +11,15 @@ from summarize.language.english import English
 
 DEFAULT_LANGUAGE = Language()
 LANGUAGES = {language.writing.code: language for language in (English(), Chinese())}
-WORDS = pool([language.words for language in LANGUAGES.values()])  # all at once, since a sentence may mix languages
+# The word lists of all languages merged, since a sentence may mix languages.
+WORDS = pool([language.words for language in LANGUAGES.values()])
 
 
 def language_for(code: str) -> Language:
+    """The rules for a language code, or the defaults if that language has no module."""
     return LANGUAGES.get(code, DEFAULT_LANGUAGE)
 
 
 def language_of_word(word: str, code: str = "") -> Language:
-    """The language that a word's first character shows, or else that of its text, which is `code`."""
+    """The language that the script of a word's first character implies, or else `code`, the language of its text."""
     return language_for(writing_in(word[:1]).code or code)

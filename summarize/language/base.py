@@ -7,7 +7,7 @@ import numpy as np
 
 from asr.language import DEFAULT_WRITING
 
-CLAUSE_ENDS = frozenset(",;?!。")  # as folded, so the full-width forms count too
+CLAUSE_ENDS = frozenset(",;?!。")  # `lexicon.fold` maps the full-width forms to these
 
 
 @dataclass(frozen=True)
@@ -16,32 +16,32 @@ class WordLists:
 
     clitic: str = ""  # an ending that is a token of its own, such as "n't"
     fillers: frozenset[str] = frozenset()
-    vague: frozenset[str] = frozenset()  # nouns, verbs and adjectives that name no subject, such as "thing"
-    naming: frozenset[str] = frozenset()  # they introduce a term, as "called" does
-    logistics: str = ""  # found in talk about the class itself, such as homework and breaks
-    question: str = ""  # found, in any case and script, in a sentence that is a question even without its mark
+    vague: frozenset[str] = frozenset()  # nouns, verbs and adjectives that say nothing of the topic, such as "thing"
+    naming: frozenset[str] = frozenset()  # words that introduce a term, such as "called"
+    logistics: str = ""  # a pattern for talk about the class itself, such as homework and breaks
+    question: str = ""  # a pattern that shows a question without its mark; matched on unfolded text, ignoring case
 
     # Finding disfluencies:
-    asides: frozenset[tuple[str, ...]] = frozenset()  # fillers only when set off by punctuation, as "you know"
+    asides: frozenset[tuple[str, ...]] = frozenset()  # fillers only when set off by punctuation, such as "you know"
     tag_questions: frozenset[str] = frozenset()  # fillers at the end of a clause
-    ambiguous_fillers: frozenset[str] = frozenset()  # ordinary words in mid-clause or after one of the `copulas`
+    ambiguous_fillers: frozenset[str] = frozenset()  # `fillers` that are ordinary words mid-clause or after a copula
     copulas: frozenset[str] = frozenset()
-    doubled: frozenset[str] = frozenset()  # said twice on purpose, as in "very very"
+    doubled: frozenset[str] = frozenset()  # words repeated on purpose, as in "very very"
     one_letter_words: frozenset[str] = frozenset()  # any other repeated letter is taken for a formula
 
     # Deciding what a shortened sentence must keep:
     clause_openers: frozenset[str] = frozenset()  # a long sentence is best divided before these
-    negation: str = ""  # matches at the start of a word that denies or restricts
-    restrictives: frozenset[str] = frozenset()  # those of them that aren't tied to the next content word
-    conditions: frozenset[str] = frozenset()  # they open a condition or a comparison
+    negation: str = ""  # a pattern that matches at the start of a word that negates or restricts
+    restrictives: frozenset[str] = frozenset()  # the `negation` words that aren't tied to the next content word
+    conditions: frozenset[str] = frozenset()  # words that open a condition or a comparison
     article_numerals: frozenset[str] = frozenset()  # tagged as numbers, but seldom meant as a count
-    reporting_verbs: frozenset[str] = frozenset()  # the clause that they report can stand alone
-    complementizers: frozenset[str] = frozenset()
-    disjunctions: frozenset[str] = frozenset()
-    pairing: frozenset[str] = frozenset()  # they need both halves of a coordination, as "between" does
+    reporting_verbs: frozenset[str] = frozenset()  # verbs such as "say", whose reported clause can stand alone
+    complementizers: frozenset[str] = frozenset()  # such as "that"
+    disjunctions: frozenset[str] = frozenset()  # such as "or"
+    correlatives: frozenset[str] = frozenset()  # words that need both halves of a coordination, such as "between"
     predeterminers: frozenset[str] = frozenset()  # optional before another determiner
     possessive_markers: frozenset[str] = frozenset()
-    needed_modifiers: frozenset[str] = frozenset()
+    needed_modifiers: frozenset[str] = frozenset()  # kept whenever their head is, such as "how" and "too"
     takes_vowel: dict[str, bool] = field(default_factory=dict)  # articles, and whether a vowel must follow them
 
 
@@ -49,12 +49,12 @@ class WordLists:
 class ParsedSpan:
     """The fluent words of a sentence, or of a part of a long one, with their dependency trees."""
 
-    tokens: np.ndarray  # indexes into the `TokenTable`
+    token_ids: np.ndarray  # indexes into the `TokenTable`
     words: list[str]  # folded
     tags: list[str]
-    before: list[str]  # the punctuation before each word, and after the last
+    marks_before: list[str]  # the punctuation before each word, and after the last
     heads: list[int]  # -1 marks the root of a tree; there may be several
-    relations: list[str]
+    relations: list[str]  # each word's Universal Dependencies relation to its head
     concatenation: np.ndarray  # B(a, b) of equation 8 in Hsieh et al. 2004
     language: "Language"
 
@@ -72,22 +72,22 @@ class TermRole(IntEnum):
 
 
 class Language:
-    """What the summarizer knows of a language.
+    """The summarizer's rules for one language.
 
     The defaults serve every language without a module of its own. Methods take words as `lexicon.fold` spells them.
     """
 
     writing = DEFAULT_WRITING
     words = WordLists()
-    has_shipped_grammar = False  # as summarize/data/CODE.npz
-    max_content_zipf = 5.85  # a commoner word is no content word
+    has_shipped_grammar = False  # whether summarize/data/CODE.npz exists
+    max_content_zipf = 5.85  # a more frequent word doesn't count as a content word
     min_content_characters = 2
     min_sentence_words = 5  # a shorter sentence is a fragment
     plural_endings: tuple[str, ...] = ("s",)
     participle_endings: tuple[str, ...] = ()  # of verb forms that can modify a noun in a term
     gerund_endings: tuple[str, ...] = ()  # of verb forms that can end a term
     compresses_by_clause = False  # parse and delete whole clauses, where the parser is too weak for subtrees
-    echoes_clause_ends = False  # a clause often opens with the last one's words, and that is no stutter
+    echoes_clause_ends = False  # clauses often open with the end of the previous one, so that isn't a stutter
 
     def lemma(self, word: str, code: str) -> str:
         """The form that a word's inflections share. `code` is the language of its text."""
@@ -95,11 +95,11 @@ class Language:
 
         try:
             return simplemma.lemmatize(word, code).lower()
-        except ValueError:  # a language that it lacks
+        except ValueError:  # simplemma doesn't support the language
             return word
 
     def phonetic_code(self, unit: str) -> str | None:
-        """A code that a `text.units` item shares with those that sound alike; None to use Metaphone."""
+        """A code shared by units (see `asr.text.units`) that sound alike; None to use Metaphone."""
         return None
 
     def tagger_features(self, word: str) -> list[str] | None:
@@ -107,6 +107,7 @@ class Language:
         return None
 
     def term_role(self, word: str) -> TermRole:
+        """Where in a key term this word can stand."""
         return TermRole.BY_TAG
 
     def spare_words(self, span: ParsedSpan) -> np.ndarray:
@@ -121,6 +122,6 @@ class Language:
         """The matrix of `guards.allowed_gaps`, without the deletions that would leave the sentence ungrammatical."""
         return allowed
 
-    def keep_probs(self, fitted: np.ndarray, significance: np.ndarray) -> np.ndarray:
-        """Each word's probability of being kept, from that of the model, which was fitted to English."""
-        return fitted
+    def keep_probs(self, model_probs: np.ndarray, significance: np.ndarray) -> np.ndarray:
+        """Each word's probability of being kept, adapted from the keeping model's, which was fitted to English."""
+        return model_probs

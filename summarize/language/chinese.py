@@ -31,17 +31,20 @@ _CHINESE_WORDS = WordLists(
     article_numerals=frozenset(["一", "一个"]),
 )
 _MERGED_SOUNDS = (("zh", "z"), ("ch", "c"), ("sh", "s"), ("ng", "n"))  # many speakers don't tell these apart
-_SPARE = frozenset(
+# Discourse markers and adverbs that can usually be deleted on their own; `_is_spare` has the exceptions.
+_SPARE_WORDS = frozenset(
     """那 那么 那个 其实 就是 呢 啦 嘛 吧 然后 而且 非常 真的 当然 基本上 到底 究竟 实际上 事实上 刚才 今天
     现在 这边 接下来 所谓 所以 总之 另外 同时 已经 一下 完全 特别 直接 稍微 比如说 举例来说 老实说 说实话
     反正 的确 确实 也就是说""".split()
 )
 _DEMONSTRATIVES = frozenset("那 那么 那个 另外".split())  # needed before a noun
-_SPARE_AT_CLAUSE_START = _DEMONSTRATIVES | frozenset("所以 然后 而且 就是 现在 今天 这边 同时 刚才".split())
+_SPARE_ONLY_AT_CLAUSE_START = _DEMONSTRATIVES | frozenset("所以 然后 而且 就是 现在 今天 这边 同时 刚才".split())
+# A clause that opens with a subordinator, such as "if" or "because", or whose last word calls for a continuation.
 _NEEDS_NEXT_CLAUSE = re.compile(
     r"^(?:那|所以|但是?|而)?.{0,3}(?:如果|假设|假如|要是|因为|由于|虽然|尽管|只要|只有|除了|为了|不管|无论|就算|即使|不但|不仅|既然|当(?!然)|不是|根据|对于|通过|透过)"
     r"|(?:的话|的时候|以后|之后|之前|以前|说|是|叫做?|的|把|在|跟|和|与|用|让|会|要|有|个|来|去|觉得|认为|发现|知道|可以|里面|中|上|时|呢)$"
 )
+# The start of a clause that doesn't depend on the one before: a connective, or a subject of its own.
 _OPENS_INDEPENDENT_CLAUSE = re.compile(
     "那|所以|但是|不过|可是|然后|而且|因为|如果|假设|其实|接下来|比如|举例|(?:我们|你)(?!.{0,2}[就也才])|这个?(?:就?是)"
 )
@@ -56,18 +59,19 @@ def _dictionary_tags() -> dict[str, str]:
 
 
 def _is_spare(span: ParsedSpan, i: int, negation: re.Pattern[str]) -> bool:
+    """Whether word i adds nothing in its context, and so can be deleted on its own."""
     word = span.words[i]
     following = "".join(span.words[i + 1 : i + 2])
     previous = "".join(span.words[max(0, i - 1) : i])
-    if word not in _SPARE or (following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以")):
+    if word not in _SPARE_WORDS or (following in ("的", "地", "是") and word not in ("其实", "当然", "那", "所以")):
         return False
-    if word in _SPARE_AT_CLAUSE_START:
-        opens_clause = i == 0 or bool(span.before[i]) or _is_spare(span, i - 1, negation)
+    if word in _SPARE_ONLY_AT_CLAUSE_START:
+        opens_clause = i == 0 or bool(span.marks_before[i]) or _is_spare(span, i - 1, negation)
         next_tag = span.tags[min(i + 1, len(span.tags) - 1)]
-        modifies_nothing = next_tag in ("PRON", "ADV", "ADP", "SCONJ") or following in _SPARE
+        modifies_nothing = next_tag in ("PRON", "ADV", "ADP", "SCONJ") or following in _SPARE_WORDS
         return opens_clause and (word not in _DEMONSTRATIVES or modifies_nothing)
-    is_graded = word in ("完全", "特别", "直接") and previous in ("很", "更", "最")
-    return not negation.match(previous) and not is_graded
+    follows_degree_adverb = word in ("完全", "特别", "直接") and previous in ("很", "更", "最")
+    return not negation.match(previous) and not follows_degree_adverb
 
 
 class Chinese(Language):
@@ -93,15 +97,17 @@ class Chinese(Language):
         return syllable
 
     def tagger_features(self, word: str) -> list[str] | None:
-        tag, size = _dictionary_tags().get(word, "?"), len(word)
+        """The word, its dictionary tag, its last and first characters and its length."""
+        tag = _dictionary_tags().get(word, "?")
+        size = len(word)
         return [f"w{word}", f"d{tag}", f"s{word[-1]}", f"D{tag[0]}", f"l{size}", f"p{word[0]}", f"L{tag}{size}"]
 
     def term_role(self, word: str) -> TermRole:
-        """Verbs serve as nouns unchanged, so the dictionary says more here than the tagger does."""
-        like_a_noun = len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个"
-        tag = _dictionary_tags().get(word, "n" if like_a_noun else "")
+        """The role by the word's dictionary tag. Verbs serve as nouns unchanged, so the tagger is a poorer guide."""
+        may_be_noun = len(word) > 1 and word[0] not in "这那每某该一两几我你他它" and word[-1] not in "的了到得是在个"
+        tag = _dictionary_tags().get(word, "n" if may_be_noun else "")
         if tag[:1] == "n" or tag in ("vn", "an", "j", "g") or (tag in ("v", "l") and len(word) > 1):
-            return TermRole.HEAD
+            return TermRole.HEAD  # nouns, nominalizations, abbreviations, morphemes, longer verbs and set phrases
         return TermRole.MODIFIER if tag in ("a", "b", "k") or (tag == "ad" and len(word) > 1) else TermRole.NONE
 
     def spare_words(self, span: ParsedSpan) -> np.ndarray:
@@ -109,11 +115,12 @@ class Chinese(Language):
         return np.array([_is_spare(span, i, negation) for i in range(len(span.words))])
 
     def tied_clauses(self, span: ParsedSpan) -> np.ndarray:
+        """Tie an incomplete clause to the next, and a clause to the one before unless it opens independently."""
         count = len(span.words)
         tied = np.zeros(count, bool)
-        starts = [0, *(i for i in range(1, count) if set(span.before[i]) & CLAUSE_ENDS), count]
+        starts = [0, *(i for i in range(1, count) if set(span.marks_before[i]) & CLAUSE_ENDS), count]
         for a, b in pairwise(starts):
-            if all(word in _SPARE for word in span.words[a:b]):
+            if all(word in _SPARE_WORDS for word in span.words[a:b]):
                 continue
             clause = "".join(span.words[a:b])
             has_predicate = any(tag in ("VERB", "AUX", "ADJ") for tag in span.tags[a:b])
@@ -124,6 +131,6 @@ class Chinese(Language):
                 tied[a] = True
         return tied
 
-    def keep_probs(self, fitted: np.ndarray, significance: np.ndarray) -> np.ndarray:
-        """Whole clauses are weighed here, and a clause's worth lies mostly in its terms."""
-        return 0.35 + 0.3 * fitted + 0.5 * significance
+    def keep_probs(self, model_probs: np.ndarray, significance: np.ndarray) -> np.ndarray:
+        """Mix in significance, since whole clauses are kept or deleted, and their value lies mostly in their terms."""
+        return 0.35 + 0.3 * model_probs + 0.5 * significance

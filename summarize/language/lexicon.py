@@ -1,4 +1,4 @@
-"""Facts about single words: their tokens, their lemma and how common they are."""
+"""Tokenizing, normalizing and lemmatizing single words, and looking up their frequencies."""
 
 import math
 import re
@@ -10,36 +10,40 @@ from asr.language import to_script, writing_in
 from asr.text import token_spans
 from summarize.language import WORDS, language_of_word
 
-COMMON = 5.6  # Zipf frequency from which a word of a language without a tagger counts as a function word
+COMMON = 5.6  # in a language without a tagger, a word of at least this Zipf frequency counts as a function word
+_MIN_INFLECTED_CHARACTERS = 3  # a shorter word is its own lemma
 _CLITIC = re.compile(f"(?i)(?:{WORDS.clitic})$")
-_DETACHED_CLITIC = re.compile(rf"(?i)(?:{WORDS.clitic})\b")
+_LEADING_CLITIC = re.compile(rf"(?i)(?:{WORDS.clitic})\b")
 
 
 def split(chunk: str) -> Iterator[tuple[int, int]]:
-    """The tokens of text without spaces. As in treebanks, the "n't" and "'s" of English are tokens of their own."""
-    lead = clitic.end() if (clitic := _DETACHED_CLITIC.match(chunk)) else 0
-    if lead:
-        yield 0, lead
-    for a, b in token_spans(chunk[lead:]):
-        if (clitic := _CLITIC.search(chunk, lead + a, lead + b)) and clitic.start() > lead + a:
-            yield lead + a, clitic.start()
-            a = clitic.start() - lead
-        yield lead + a, lead + b
+    """The start and end of each token in a run of text without spaces.
+
+    As in treebanks, clitics such as the English "n't" and "'s" are tokens of their own.
+    """
+    offset = clitic.end() if (clitic := _LEADING_CLITIC.match(chunk)) else 0
+    if offset:
+        yield 0, offset
+    for a, b in token_spans(chunk[offset:]):
+        if (clitic := _CLITIC.search(chunk, offset + a, offset + b)) and clitic.start() > offset + a:
+            yield offset + a, clitic.start()
+            a = clitic.start() - offset
+        yield offset + a, offset + b
 
 
 def fold(token: str) -> str:
-    """One spelling for a token's cases, widths and scripts."""
+    """Normalize a token's case, character width, apostrophes and script, so that its variants compare equal."""
     return (
         token.lower() if token.isascii() else to_script(unicodedata.normalize("NFKC", token).lower().replace("’", "'"))
     )
 
 
 def lemma(folded: str, language: str) -> str:
-    """What all of a word's inflections share."""
-    if len(folded) < 3 or not folded[-1].isalpha():
+    """The form that a word's inflections share. Of a hyphenated word, only the last part is lemmatized."""
+    if len(folded) < _MIN_INFLECTED_CHARACTERS or not folded[-1].isalpha():
         return folded
-    head, hyphen, last = folded.rpartition("-")
-    return head + hyphen + language_of_word(folded, language).lemma(last, language)
+    prefix, hyphen, last = folded.rpartition("-")
+    return prefix + hyphen + language_of_word(folded, language).lemma(last, language)
 
 
 @cache
@@ -50,7 +54,10 @@ def _frequencies(language: str) -> dict[str, float]:
 
 
 def zipf(folded: str, language: str) -> float:
-    """log10 of a word's uses in a billion words of general speech and writing; 1 for the rarest."""
+    """A word's Zipf frequency: log10 of its count per billion words of general speech and writing, and at least 1.
+
+    An unlisted hyphenated word gets that of its rarest part, less 1 for each hyphen.
+    """
     table = _frequencies(writing_in(folded[:1], language).code or language)
     parts = [folded] if folded in table else folded.split("-")
     return max(1.0, 9 + math.log10(min(table.get(part, 1e-9) for part in parts)) - (len(parts) - 1))

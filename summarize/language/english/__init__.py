@@ -48,7 +48,7 @@ _ENGLISH_WORDS = WordLists(
     reporting_verbs=frozenset("think guess mean believe suppose say says said added adds told explained know".split()),
     complementizers=frozenset(["that"]),
     disjunctions=frozenset(["or", "nor"]),
-    pairing=frozenset(["between", "both", "either", "neither"]),
+    correlatives=frozenset(["between", "both", "either", "neither"]),
     predeterminers=frozenset(["all", "both"]),
     possessive_markers=frozenset(["'s"]),
     needed_modifiers=frozenset("how where when why what which too more most as".split()),
@@ -64,11 +64,12 @@ class English(Language):
     gerund_endings = ("ing",)
 
     def lemma(self, word: str, code: str) -> str:
+        """The dictionary's lemma. A word that it lacks, such as a technical term, loses a plural "s"."""
         import simplemma
 
         base = super().lemma(word, code)
         is_unknown_plural = base == word and re.search(r"..[^sui]s$", word) and not simplemma.is_known(word, code)
-        return word[:-1] if is_unknown_plural else base  # as of a technical word
+        return word[:-1] if is_unknown_plural else base
 
     def readable_gaps(self, span: ParsedSpan, allowed: np.ndarray) -> np.ndarray:
         return readable_gaps(span, allowed)

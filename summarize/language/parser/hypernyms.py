@@ -10,11 +10,12 @@ from summarize.language.lexicon import fold, lemma
 from summarize.language.treebank import TAGS
 from summarize.models.tables import Tables, pack_strings, unpack_strings
 
-OPEN = {"NOUN": "n", "PROPN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
+# The tags of open word classes, with WordNet's letter for each.
+WORDNET_POS = {"NOUN": "n", "PROPN": "n", "VERB": "v", "ADJ": "a", "ADV": "r"}
 
 
 def read_hypernyms(text: str) -> dict[str, str]:
-    """Lines of `word<TAB>hypernym`. A word may end in /n, /v, /a or /r to hold for one part of speech."""
+    """Parse lines of `word<TAB>hypernym`. A word may end in /n, /v, /a or /r to apply to one part of speech only."""
     table: dict[str, str] = {}
     for number, line in enumerate(text.splitlines(), 1):
         if line.strip() and not line.startswith("#"):
@@ -26,34 +27,37 @@ def read_hypernyms(text: str) -> dict[str, str]:
 
 
 def hypernym_tables(table: dict[str, str]) -> Tables:
+    """Pack a word-to-hypernym mapping into the arrays that `Hypernyms` reads."""
     words = sorted(table)
     return {"hypernym_words": pack_strings(words), "hypernyms": pack_strings(table[word] for word in words)}
 
 
 class Hypernyms:
+    """Looks up hypernyms, and encodes tokens for the parser."""
+
     def __init__(self, tables: Tables, language: str) -> None:
         self._table = dict(zip(unpack_strings(tables["hypernym_words"]), unpack_strings(tables["hypernyms"])))
         self._language = language
-        self._rows: dict[tuple[str, int], tuple[int, int, int, int]] = {}
+        self._row_cache: dict[tuple[str, int], tuple[int, int, int, int]] = {}
 
     def of(self, folded: str, tag: str) -> str:
-        """A function word stands for itself, and a word that the table lacks for its tag."""
-        if tag not in OPEN:
+        """A word's hypernym. That of a function word is the word; that of a number or unlisted word is its tag."""
+        if tag not in WORDNET_POS:
             return tag if tag in ("NUM", "X", "SYM") else folded
         base = lemma(folded, self._language)
-        keys = f"{base}/{OPEN[tag]}", base, f"{folded}/{OPEN[tag]}", folded
+        keys = f"{base}/{WORDNET_POS[tag]}", base, f"{folded}/{WORDNET_POS[tag]}", folded
         return next((self._table[key] for key in keys if key in self._table), tag)
 
     def describe(self, folded: Sequence[str], tags: Sequence[int]) -> np.ndarray:
-        """What the parser sees of each token: its tag, and hashes of its word, its hypernym and its ending."""
+        """The parser's input, [tokens, 4]: each token's tag, and hashes of its word, its hypernym and its ending."""
         for key in zip(folded, tags):
-            if key not in self._rows:
+            if key not in self._row_cache:
                 word, tag = key
                 ending = word[-2:] if word.isascii() else word[-1]
-                self._rows[key] = (
+                self._row_cache[key] = (
                     tag,
                     crc32(word.encode()),
                     crc32(self.of(word, TAGS[tag]).encode()),
                     crc32(ending.encode()),
                 )
-        return np.array([self._rows[key] for key in zip(folded, tags)], np.int64).reshape(-1, 4)
+        return np.array([self._row_cache[key] for key in zip(folded, tags)], np.int64).reshape(-1, 4)

@@ -10,9 +10,10 @@ from support import lectures, transcript
 from asr.text import count_words, units
 from asr.transcript import Sentence, Word
 from summarize.compress.compressor import Compressor
-from summarize.compress.search import allot, best_subsequences
+from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.course import rank_course
+from summarize.models.tables import shipped
 from summarize.retrieval.index import LatentSpace, term_weight
 
 
@@ -23,28 +24,35 @@ def compress(texts, keep, preset="default", **fields):
 
 @pytest.mark.parametrize("seed", range(25))
 def test_dynamic_programming_equals_brute_force(seed):
-    draw, count = np.random.default_rng(seed), 7
-    own, pair, triple = draw.random(count), draw.random((count + 1,) * 2), draw.random((count + 1,) * 3)
-    allowed, sizes = (draw.random((count + 1,) * 2) < 0.7) | np.eye(count + 1, dtype=bool), draw.integers(1, 3, count)
+    rng = np.random.default_rng(seed)
+    count = 7
+    word_scores = rng.random(count)
+    pair_scores = rng.random((count + 1,) * 2)
+    trigram_scores = rng.random((count + 1,) * 3)
+    allowed = (rng.random((count + 1,) * 2) < 0.7) | np.eye(count + 1, dtype=bool)
+    sizes = rng.integers(1, 3, count)
 
     def score(kept):
         words = [0, 0, *(np.flatnonzero(kept) + 1)]
         if not all(allowed[a, b - 1] for a, b in zip(words[1:], [*words[2:], count + 1])):
             return -math.inf
-        return sum(own[c - 1] + pair[b, c] + triple[a, b, c] for a, b, c in zip(words, words[1:], words[2:]))
+        return sum(
+            word_scores[c - 1] + pair_scores[b, c] + trigram_scores[a, b, c]
+            for a, b, c in zip(words, words[1:], words[2:])
+        )
 
-    scores, choices = best_subsequences(own, pair, triple, allowed, sizes)
-    for length, (found, choice) in enumerate(zip(scores, choices)):
+    scores, choices = best_subsequences(word_scores, pair_scores, trigram_scores, allowed, sizes)
+    for length, (search_score, choice) in enumerate(zip(scores, choices)):
         best = max(
             (score(kept) for kept in itertools.product((0, 1), repeat=count) if sizes @ kept == length),
             default=-math.inf,
         )
-        assert found == pytest.approx(best)
+        assert search_score == pytest.approx(best)
         assert best == -math.inf or (score(choice), sizes @ choice) == (pytest.approx(best), length)
 
 
-def test_the_length_goes_where_it_gains_most():
-    assert allot([np.array([-np.inf, 1, 1.1, 1.2]), np.array([-np.inf, 1, -np.inf, 3])], 4) == [1, 3]
+def test_the_word_budget_goes_to_the_sentence_that_gains_most():
+    assert allocate_lengths([np.array([-np.inf, 1, 1.1, 1.2]), np.array([-np.inf, 1, -np.inf, 3])], 4) == [1, 3]
 
 
 def test_equations_3_and_4():
@@ -80,7 +88,7 @@ def test_without_a_related_article_significance_is_equation_3():
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize("keep", [0.2, 0.6, 0.75])
-def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset):
+def test_compression_only_deletes_words_and_keeps_key_phrases_whole(keep, preset):
     sentences = lectures()[0].sentences
     lines = compress(sentences, keep, preset)
     for line, sentence in zip(lines, sentences):
@@ -96,7 +104,7 @@ def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset
 
 @pytest.mark.parametrize("preset", ["default", "paper"])
 @pytest.mark.parametrize(
-    ("text", "stays", "goes"),
+    ("text", "kept", "deleted"),
     [
         (
             "The new compiler really does not accept these very old programs.",
@@ -118,14 +126,14 @@ def test_only_deleting_gives_sentences_with_their_key_phrases_whole(keep, preset
         ),
     ],
 )
-def test_the_hardest_squeeze_deletes_modifiers_and_keeps_the_meaning(text, stays, goes, preset):
+def test_the_strongest_compression_deletes_modifiers_and_keeps_the_meaning(text, kept, deleted, preset):
     shortened = compress([text], 0.05, preset)[0].text.lower()
-    assert all(words in shortened for words in stays), shortened
-    assert not any(words in shortened for words in goes), shortened
+    assert all(words in shortened for words in kept), shortened
+    assert not any(words in shortened for words in deleted), shortened
 
 
 @pytest.mark.parametrize(
-    ("said", "written"),
+    ("disfluent", "fluent"),
     [
         ("Um, the the tree has, you know, a a root.", "The tree has a root."),
         ("We take the-- we use the list.", "We use the list."),
@@ -133,8 +141,18 @@ def test_the_hardest_squeeze_deletes_modifiers_and_keeps_the_meaning(text, stays
         ("嗯，我們我們來訓練模型。", "我們來訓練模型。"),
     ],
 )
-def test_fillers_repeats_and_false_starts_go_first(said, written):
-    assert compress([said], 0.99)[0].text == written
+def test_fillers_repeats_and_false_starts_are_deleted_first(disfluent, fluent):
+    assert compress([disfluent], 0.99)[0].text == fluent
+
+
+def test_a_keeping_model_replaces_the_shipped_one_for_that_call_only():
+    course = lectures()[:1]
+    compressor = Compressor(course, rank_course(course))
+    sentences = range(len(course[0].sentences))
+    inverted = shipped("keeping") | {"out": -shipped("keeping")["out"]}
+    expected = compressor.compress(0, sentences, 0.75)
+    assert compressor.compress(0, sentences, 0.75, keeping_model=inverted) != expected
+    assert compressor.compress(0, sentences, 0.75) == expected
 
 
 def test_kept_words_keep_their_times_and_keeping_all_is_verbatim():
@@ -144,11 +162,11 @@ def test_kept_words_keep_their_times_and_keeping_all_is_verbatim():
     assert compress([sentence], 1)[0].text == sentence.text
 
 
-def test_auto_stays_in_its_range_and_a_300_word_sentence_is_taken_in_parts():
-    ramble = " ".join(units(" ".join(sentence.text for sentence in lectures()[1].sentences))[:300])
-    assert 0.2 <= count_words(compress([ramble], None)[0].text) / 300 <= 0.8
+def test_auto_stays_in_its_range_and_a_300_word_sentence_is_cut_into_spans():
+    long_sentence = " ".join(units(" ".join(sentence.text for sentence in lectures()[1].sentences))[:300])
+    assert 0.2 <= count_words(compress([long_sentence], None)[0].text) / 300 <= 0.8
 
 
-def test_odd_sentences_and_other_languages_come_through():
+def test_sentences_without_content_are_unchanged_and_german_keeps_its_negation():
     assert [line.text for line in compress(["", "...", "Um.", "Trees grow."], 0.5)] == ["", "...", "Um.", "Trees grow."]
     assert "nicht" in compress(["Das Verfahren funktioniert hier leider nicht."], 0.3, language="de")[0].text

@@ -17,7 +17,7 @@ class Dutch(Language):
         return TermRole.HEAD if word.endswith("ing") else TermRole.NONE
 
 
-def test_one_more_language_class_changes_that_languages_key_terms(monkeypatch):
+def test_adding_a_language_class_changes_that_languages_key_terms(monkeypatch):
     lecture = transcript(
         *["De vergelijking beschrijft een beweging.", "Het water volgt de stroming."] * 3, language="nl"
     )
@@ -30,7 +30,7 @@ def test_one_more_language_class_changes_that_languages_key_terms(monkeypatch):
     assert terms() == {"vergelijking", "beweging", "stroming"}
 
 
-def test_pooling_unites_word_lists_and_patterns():
+def test_pooling_merges_word_lists_and_patterns():
     first, second = SpeechCues(openers=frozenset(["so"]), sound="music"), SpeechCues(openers=frozenset(["dus"]))
     pooled = pool([first, second, SpeechCues(sound="muziek")])
     assert pooled == SpeechCues(openers=frozenset(["so", "dus"]), sound="music|muziek")

@@ -8,10 +8,10 @@ from summarize.tokens import TokenTable
 
 
 def test_tokens_tags_and_lemmas():
-    text = TokenTable(
+    tokens = TokenTable(
         [transcript("The mice didn't like these hash-tables.", "我們用 Transformer 訓練模型。", language="en")]
     )
-    assert [text.forms[form] for form in text.form][:8] == [
+    assert [tokens.forms[form] for form in tokens.form][:8] == [
         "The",
         "mice",
         "did",
@@ -21,18 +21,19 @@ def test_tokens_tags_and_lemmas():
         "hash-tables",
         ".",
     ]
-    assert [TAGS[tag] for tag in text.tags][:8] == ["DET", "NOUN", "AUX", "PART", "VERB", "DET", "NOUN", "PUNCT"]
-    assert {"mouse", "hash-table", "transformer", "训练"} <= set(text.lemmas)
+    assert [TAGS[tag] for tag in tokens.tags][:8] == ["DET", "NOUN", "AUX", "PART", "VERB", "DET", "NOUN", "PUNCT"]
+    assert {"mouse", "hash-table", "transformer", "训练"} <= set(tokens.lemmas)
 
 
-def test_trigram_probabilities_sum_to_one_after_any_history_and_favour_what_was_said():
-    text = TokenTable(lectures())
-    model, word = text.trigrams, dict(zip(text.folded, text.trigrams.ids))
-    everything = np.arange(model.size)
+def test_trigram_probabilities_sum_to_one_after_any_history_and_favour_seen_trigrams():
+    tokens = TokenTable(lectures())
+    model = tokens.trigrams
+    word_id = dict(zip(tokens.folded, tokens.trigrams.ids))
+    all_ids = np.arange(model.size)
     for first, second in (("a", "hash"), ("rotation", "million"), ("of", "the")):
         probs = model.probability(
-            pack(np.full_like(everything, word[first]), np.full_like(everything, word[second]), everything)
+            pack(np.full_like(all_ids, word_id[first]), np.full_like(all_ids, word_id[second]), all_ids)
         )
         assert probs.sum() == pytest.approx(1)
         assert probs.min() > 0
-        assert first != "a" or probs.argmax() in (word["table"], word["function"])
+        assert first != "a" or probs.argmax() in (word_id["table"], word_id["function"])

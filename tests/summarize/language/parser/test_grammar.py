@@ -11,28 +11,27 @@ from summarize.language.treebank import TAGS, Tree, read_treebank
 from summarize.models.tables import SHIPPED, shipped
 
 
-def projective(heads):
-    def above(word):
+def is_projective_tree(heads):
+    def ancestors(word):
+        """The word and those above it, or None if they form a cycle."""
         seen = []
         while word >= 0 and word not in seen:
             seen.append(word)
             word = heads[word]
         return seen if word < 0 else None
 
-    if heads.count(-1) != 1 or not all(map(above, range(len(heads)))):
+    if heads.count(-1) != 1 or not all(map(ancestors, range(len(heads)))):
         return False
-    return all(h in above(k) for c, h in enumerate(heads) if h >= 0 for k in range(min(c, h), max(c, h)))
+    return all(h in ancestors(k) for c, h in enumerate(heads) if h >= 0 for k in range(min(c, h), max(c, h)))
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_the_chart_finds_the_tree_that_brute_force_finds(seed):
-    draw = np.random.default_rng(seed)
-    tags, arcs, grow, stop = (
-        draw.integers(3, size=5),
-        draw.normal(size=(6, 5)),
-        draw.normal(size=(4, 2, 2, 3)),
-        draw.normal(size=(4, 2, 2)),
-    )
+    rng = np.random.default_rng(seed)
+    tags = rng.integers(3, size=5)
+    arcs = rng.normal(size=(6, 5))
+    grow = rng.normal(size=(4, 2, 2, 3))
+    stop = rng.normal(size=(4, 2, 2))
 
     def score(heads):
         total = sum(arcs[h, c] for c, h in enumerate(heads)) + grow[-1, 1, 0, tags[heads.index(-1)]]
@@ -43,12 +42,13 @@ def test_the_chart_finds_the_tree_that_brute_force_finds(seed):
         return total
 
     assert tuple(chart.best_tree(tags, arcs, grow, stop)) == max(
-        filter(projective, itertools.product(range(-1, 5), repeat=5)), key=score
+        filter(is_projective_tree, itertools.product(range(-1, 5), repeat=5)), key=score
     )
 
 
 def test_the_shipped_grammar_parses_a_plain_sentence_and_is_small():
-    grammar, tags = Grammar(shipped("en")), [TAGS.index(tag) for tag in ("DET", "NOUN", "VERB", "DET", "ADJ", "NOUN")]
+    grammar = Grammar(shipped("en"))
+    tags = [TAGS.index(tag) for tag in ("DET", "NOUN", "VERB", "DET", "ADJ", "NOUN")]
     heads, relations = grammar.parse(
         grammar.hypernyms.describe(["the", "function", "returns", "a", "new", "list"], tags)
     )
@@ -62,10 +62,10 @@ def test_the_shipped_grammar_parses_a_plain_sentence_and_is_small():
 
 
 def test_rules_and_equation_10_are_relative_counts():
-    linked, apart = (
+    noun_under_verb, noun_under_adverb = (
         Tree(["a", "b", "c"], ["NOUN", "VERB", "ADV"], heads, ["x"] * 3) for heads in ([1, -1, 1], [2, -1, 1])
     )
-    trees = [linked] * 300 + [apart] * 100
+    trees = [noun_under_verb] * 300 + [noun_under_adverb] * 100
     grow, stop = estimate_rules(trees)
     assert np.exp(grow[TAGS.index("VERB"), 0, 0, TAGS.index("NOUN")]) == pytest.approx(0.75, abs=0.01)
     assert np.exp(grow).sum(-1) + np.exp(stop) == pytest.approx(1)
@@ -83,7 +83,7 @@ def test_sinica_brackets_become_dependencies():
     )
 
 
-def test_conllu_tokens_merge_to_ours_and_faults_are_placed():
+def test_conllu_tokens_are_merged_as_the_lexicon_splits_and_errors_name_their_line():
     rows = [
         ("well", "ADV", 3, "SpaceAfter=No"),
         ("-", "PUNCT", 3, "SpaceAfter=No"),
@@ -91,7 +91,7 @@ def test_conllu_tokens_merge_to_ours_and_faults_are_placed():
         ("fact", "NOUN", 0, "_"),
     ]
     text = "".join(
-        f"{n}\t{word}\t_\t{tag}\t_\t_\t{head}\tdep\t_\t{more}\n" for n, (word, tag, head, more) in enumerate(rows, 1)
+        f"{n}\t{word}\t_\t{tag}\t_\t_\t{head}\tdep\t_\t{misc}\n" for n, (word, tag, head, misc) in enumerate(rows, 1)
     )
     assert read_treebank(text)[0][:3] == (["well-known", "fact"], ["ADJ", "NOUN"], [1, -1])
     with pytest.raises(InputError, match="line 4"):
