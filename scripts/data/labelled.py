@@ -21,10 +21,11 @@ FOLDS = 4
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
-    made = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
-    made.add_argument("data", type=Path, help="the folder of NAME.jsonl.gz files")
-    made.add_argument("--cross-validate", action="store_true", help="print held-out scores, and write nothing")
-    return made
+    """A parser with the arguments that the fit scripts share."""
+    arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    arguments.add_argument("data", type=Path, help="the folder of NAME.jsonl.gz files")
+    arguments.add_argument("--cross-validate", action="store_true", help="print held-out scores, and write nothing")
+    return arguments
 
 
 def read_set(folder: Path, name: str) -> list[Json]:
@@ -39,17 +40,20 @@ def transcripts(documents: Sequence[Json]) -> list[Transcript]:
 def folds(documents: Sequence[Json]) -> np.ndarray:
     """Each document's fold. The meetings of a series, such as ES2002a to d or all of Bmr, share one."""
     series = [re.sub(r"^([A-Z]{2}\d{4})[a-z]$|^(B[a-z]{2})\d{3}$", r"\1\2", document["id"]) for document in documents]
-    sizes, fold = [0] * FOLDS, {}
+    fold_sizes = [0] * FOLDS
+    fold_of = {}
+    # The largest series come first, and each goes to the fold that is smallest so far.
     for name in sorted(set(series), key=lambda name: (-series.count(name), zlib.crc32(name.encode()))):
-        fold[name] = sizes.index(min(sizes))
-        sizes[fold[name]] += series.count(name)
-    return np.array([fold[name] for name in series])
+        fold_of[name] = fold_sizes.index(min(fold_sizes))
+        fold_sizes[fold_of[name]] += series.count(name)
+    return np.array([fold_of[name] for name in series])
 
 
-def share_out(weights: Sequence[np.ndarray], shares: Sequence[float]) -> np.ndarray:
-    """The sets' row weights, end to end, each set adding up to its share."""
-    return np.concatenate([own * share / own.sum() for own, share in zip(weights, shares)])
+def balance_sets(row_weights: Sequence[np.ndarray], set_weights: Sequence[float]) -> np.ndarray:
+    """Concatenate the row weights of several sets, scaled so that each set's rows add up to its set weight."""
+    return np.concatenate([rows * total / rows.sum() for rows, total in zip(row_weights, set_weights)])
 
 
 def ship(name: str, model: Tables) -> None:
+    """Overwrite the shipped model summarize/data/NAME.npz."""
     (SHIPPED / f"{name}.npz").write_bytes(to_bytes(model))

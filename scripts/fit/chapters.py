@@ -1,4 +1,4 @@
-"""Fit summarize/data/chapters.npz, the chance that a chapter starts at a place."""
+"""Fit summarize/data/chapters.npz, the probability that a chapter starts at a candidate boundary."""
 
 from collections import defaultdict
 
@@ -12,45 +12,48 @@ from summarize.models.features import join_cue_words, join_features
 from summarize.models.mlp import train
 from summarize.models.tables import Tables
 
-SETS = {"spliced-sicp": 1.0, "spliced-ntu-ml": 1.0, "ami": 3.0, "icsi": 2.0, "vcsum": 1.0}
+SET_WEIGHTS = {"spliced-sicp": 1.0, "spliced-ntu-ml": 1.0, "ami": 3.0, "icsi": 2.0, "vcsum": 1.0}
 
 
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
-    documents = {name: [d for d in labelled.read_set(args.data, name) if d.get("boundaries")] for name in SETS}
-    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SETS}
+    documents = {name: [d for d in labelled.read_set(args.data, name) if d.get("boundaries")] for name in SET_WEIGHTS}
+    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SET_WEIGHTS}
     targets, folds = [], []
     for name, course in courses.items():
-        starts = [
-            first + b for first, d in zip(course.tokens.lecture_offsets, documents[name]) for b in d["boundaries"]
+        reference_starts = [
+            offset + boundary
+            for offset, document in zip(course.tokens.lecture_offsets, documents[name])
+            for boundary in document["boundaries"]
         ]
-        places = course.boundary_evidence.sentence
-        targets.append(np.isin(np.arange(len(places)), places.searchsorted(starts, "right") - 1))
-        folds.append(labelled.folds(documents[name])[course.tokens.lecture[places]])
+        candidates = course.boundary_evidence.sentence
+        # For each reference boundary, the last candidate at or before it is a positive example.
+        targets.append(np.isin(np.arange(len(candidates)), candidates.searchsorted(reference_starts, "right") - 1))
+        folds.append(labelled.folds(documents[name])[course.tokens.lecture[candidates]])
     features = join_features([course.boundary_evidence.features for course in courses.values()])
     cues = join_cue_words([course.boundary_evidence.cues for course in courses.values()], list(map(len, targets)))
 
     def fit(held_out: int | None) -> Tables:
-        weights = labelled.share_out([fold != held_out for fold in folds], list(SETS.values()))
+        """Train on every fold but `held_out`."""
+        weights = labelled.balance_sets([fold != held_out for fold in folds], list(SET_WEIGHTS.values()))
         return train(
             features, np.concatenate(targets)[:, None], weights, cues, hidden=24, cue_width=4, steps=2500, cue_decay=1.5
         )
 
     if not args.cross_validate:
         return labelled.ship("chapters", fit(None))
-    scores = defaultdict(list)
+    pk_scores = defaultdict(list)
     for fold in range(labelled.FOLDS):
         model = fit(fold)
         for name, course in courses.items():
-            found = find_chapters(course.tokens, course.boundary_evidence, model)
-            for first, document, own in zip(
+            predicted_starts = find_chapters(course.tokens, course.boundary_evidence, model)
+            for offset, document, document_fold in zip(
                 course.tokens.lecture_offsets, documents[name], labelled.folds(documents[name])
             ):
-                if own == fold:
-                    scores[name].append(
-                        pk(document["boundaries"], (found - first).tolist(), len(document["sentences"]))
-                    )
-    print({name: round(100 * float(np.mean(values)), 1) for name, values in scores.items()})
+                if document_fold == fold:
+                    hypothesis = (predicted_starts - offset).tolist()
+                    pk_scores[name].append(pk(document["boundaries"], hypothesis, len(document["sentences"])))
+    print({name: round(100 * float(np.mean(values)), 1) for name, values in pk_scores.items()})
 
 
 if __name__ == "__main__":

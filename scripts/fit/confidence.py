@@ -1,8 +1,9 @@
-"""Fit `CALIBRATION` in asr/words.py, and print how well confidence then predicts a wrong word.
+"""Fit `CALIBRATION` in asr/whisper/words.py, and print how well confidence then predicts a wrong word.
 
     python -m scripts.fit.confidence FOLDER...
 
-Each folder holds recordings, each with its true text as NAME.txt. Figures are for recordings left out of the fit.
+Each folder holds recordings, each with its reference transcript as NAME.txt. The calibration error is
+cross-validated, leaving out one recording at a time.
 """
 
 import sys
@@ -20,24 +21,27 @@ from pipeline.evaluation.metrics import auc, calibration_error
 from pipeline.evaluation.references import find_reference
 
 
-def fit(pairs: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
-    odds, right = map(np.concatenate, zip(*pairs))
-    model = LogisticRegression().fit(odds[:, None], right)
+def fit(recordings: list[tuple[np.ndarray, np.ndarray]]) -> tuple[float, float]:
+    """The slope and offset of Platt scaling, from each recording's raw log odds and whether each word is correct."""
+    log_odds, correct = map(np.concatenate, zip(*recordings))
+    model = LogisticRegression().fit(log_odds[:, None], correct)
     return round(float(model.coef_[0, 0]), 2), round(float(model.intercept_[0]), 2)
 
 
 def main(folders: list[Path]) -> None:
-    asr.whisper.words.CALIBRATION, pairs = (1.0, 0.0), []
+    asr.whisper.words.CALIBRATION = (1.0, 0.0)  # the identity, so that confidences come out uncalibrated
+    recordings = []
     with tempfile.TemporaryDirectory() as scratch:
         for outcome in pipeline.transcribe(folders, scratch, formats=["json"]).outcomes:
             if outcome.result and (reference := find_reference(outcome.input.parent, outcome.input.name)):
-                raw, right = Comparison(pipeline.read_notes(outcome.result).transcript, reference).confidences()
-                pairs.append((logit(raw.clip(1e-3, 1 - 1e-3)), right))
-    odds, right = map(np.concatenate, zip(*pairs))
-    held_out = [np.polyval(fit(pairs[:i] + pairs[i + 1 :]), own) for i, (own, _) in enumerate(pairs)]
-    raw_error, error = (calibration_error(expit(values), right) for values in (odds, np.concatenate(held_out)))
-    print(f"AUC {auc(odds, right):.3f}; calibration error {raw_error:.3f} raw, {error:.3f} calibrated")
-    print("CALIBRATION =", fit(pairs))
+                probs, correct = Comparison(pipeline.read_notes(outcome.result).transcript, reference).confidences()
+                recordings.append((logit(probs.clip(1e-3, 1 - 1e-3)), correct))
+    log_odds, correct = map(np.concatenate, zip(*recordings))
+    calibrated = [np.polyval(fit(recordings[:i] + recordings[i + 1 :]), raw) for i, (raw, _) in enumerate(recordings)]
+    raw_error = calibration_error(expit(log_odds), correct)
+    error = calibration_error(expit(np.concatenate(calibrated)), correct)
+    print(f"AUC {auc(log_odds, correct):.3f}; calibration error {raw_error:.3f} raw, {error:.3f} calibrated")
+    print("CALIBRATION =", fit(recordings))
 
 
 if __name__ == "__main__":

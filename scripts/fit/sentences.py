@@ -1,9 +1,11 @@
 """Fit summarize/data/sentences.npz, the default method's weights. Cross-validation also prints the ablation."""
 
 import json
+import sys
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,111 +23,169 @@ from summarize.ranking.methods import score_sentences, summary_orders
 from summarize.ranking.ordering import without_repeats
 from summarize.ranking.scoring import kinds, weigh
 
-SETS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
-ABSTRACT_SHARE = 0.3  # of a sentence's target, for the word pairs that it shares with people's abstracts
+SET_WEIGHTS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
+ABSTRACT_SHARE = 0.3  # the share of a sentence's target that comes from the bigrams it shares with people's abstracts
+MAX_WEIGHTED_WORDS = 60  # a sentence's weight is its word count, up to this
+FEATURE_PENALTY = 0.02  # of the ridge regression
+CUE_PENALTY = 7e-4
+CUE_ABLATION_PENALTY = 1e6  # high enough to make the cue words' weights zero
+# Each row of the ablation leaves out the features whose names contain its string. No name contains "nothing".
 ABLATIONS = {"default": "nothing", "without the walk": "walk", "without key terms": "key", "without cue words": "cues"}
+
+
+class SummaryScores(NamedTuple):
+    """How one document's summary compares with its labels."""
+
+    hit_words: int  # the summary's words in sentences that were picked, counted once for each labeller
+    judged_words: int  # likewise, in sentences that could have been picked
+    rouge2_recall: float  # against the abstracts; NaN if there is none
 
 
 def ngrams(words: Sequence[str], n: int) -> Counter[tuple[str, ...]]:
     return Counter(zip(*(words[i:] for i in range(n))))
 
 
-def judged(document: Json) -> np.ndarray:
+def is_judged(document: Json) -> np.ndarray:
+    """For each sentence, whether it lies in a range that the labellers could pick from."""
     count = len(document["sentences"])
     return np.isin(np.arange(count), [i for span in document.get("labelled_spans", [[0, count]]) for i in range(*span)])
 
 
-def targets(document: Json) -> np.ndarray:
-    picked = np.mean([np.isin(np.arange(len(document["sentences"])), own) for own in document["extractive"]], 0)
-    wanted = ngrams(units(" ".join(document.get("abstractive", []))), 2)
-    if not wanted:
+def sentence_targets(document: Json) -> np.ndarray:
+    """For each sentence, the share of the labellers who picked it, mixed with its overlap with any abstracts."""
+    picked = np.mean([np.isin(np.arange(len(document["sentences"])), picks) for picks in document["extractive"]], 0)
+    abstract_bigrams = ngrams(units(" ".join(document.get("abstractive", []))), 2)
+    if not abstract_bigrams:
         return picked
-    pairs = [ngrams(units(sentence["text"]), 2) for sentence in document["sentences"]]
-    uses = ngrams(units(" ".join(sentence["text"] for sentence in document["sentences"])), 2)
-    shared = np.array([sum(min(1, 4 * wanted[p] / uses[p]) ** 0.5 for p in own) / (own.total() + 3) for own in pairs])
-    return (1 - ABSTRACT_SHARE) * picked + ABSTRACT_SHARE * (shared / np.quantile(shared, 0.98).clip(1e-3)).clip(max=1)
+    document_bigrams = ngrams(units(" ".join(sentence["text"] for sentence in document["sentences"])), 2)
+
+    def abstract_overlap(text: str) -> float:
+        """The smoothed share of a sentence's bigrams that are in the abstracts. Frequent bigrams count for less."""
+        bigrams = ngrams(units(text), 2)
+        matches = sum(min(1, 4 * abstract_bigrams[bigram] / document_bigrams[bigram]) ** 0.5 for bigram in bigrams)
+        return matches / (bigrams.total() + 3)
+
+    overlap = np.array([abstract_overlap(sentence["text"]) for sentence in document["sentences"]])
+    scaled_overlap = (overlap / np.quantile(overlap, 0.98).clip(1e-3)).clip(max=1)
+    return (1 - ABSTRACT_SHARE) * picked + ABSTRACT_SHARE * scaled_overlap
 
 
-def above_average(document: Json) -> np.ndarray:
-    """How generous a document's labellers were says nothing about which of its sentences are best."""
+def centred_targets(document: Json) -> np.ndarray:
+    """The sentences' targets less their weighted mean.
+
+    How many sentences a document's labellers picked says nothing about which of them are best.
+    """
     sizes = np.array([len(units(sentence["text"])) for sentence in document["sentences"]])
-    wanted = targets(document)
-    return wanted - np.average(wanted, weights=judged(document) * sizes.clip(max=60) + 1e-9)
+    targets = sentence_targets(document)
+    return targets - np.average(targets, weights=is_judged(document) * sizes.clip(max=MAX_WEIGHTED_WORDS) + 1e-9)
 
 
-def judge(course: Analysis, documents: list[Json], keys: np.ndarray) -> Iterator[tuple[int, int, float]]:
-    """Each document's words hit, words judged, and ROUGE-2 recall of its abstracts, at a ratio of 10%."""
-    for document, transcript, order in zip(documents, labelled.transcripts(documents), summary_orders(course, keys)):
+def score_summaries(course: Analysis, documents: list[Json], sort_keys: np.ndarray) -> Iterator[SummaryScores]:
+    """Score each document's summary at a ratio of 10%. `sort_keys` puts the sentences in summary order."""
+    orders = summary_orders(course, sort_keys)
+    for document, transcript, order in zip(documents, labelled.transcripts(documents), orders):
         words = [units(sentence.text) for sentence in transcript.sentences]
         chosen = sorted(Length().cut(transcript.sentences, order))
-        said = [word for i in chosen for word in words[i]]
+        summary_words = [word for i in chosen for word in words[i]]
         recalls = [
-            Rouge([units(abstract)]).of(said, "2")["2"].recall
+            Rouge([units(abstract)]).of(summary_words, "2")["2"].recall
             for abstract in document.get("abstractive", [])
             if abstract
         ]
-        owners = np.array([i for i in chosen for _ in words[i]], int)
-        counts = hit(owners, document["extractive"], np.flatnonzero(judged(document)).tolist())
-        yield *counts, float(np.mean(recalls)) if recalls else np.nan
+        sentence_of_word = np.array([i for i in chosen for _ in words[i]], int)
+        judged_sentences = np.flatnonzero(is_judged(document)).tolist()
+        hit_words, judged_words = hit(sentence_of_word, document["extractive"], judged_sentences)
+        yield SummaryScores(hit_words, judged_words, float(np.mean(recalls)) if recalls else np.nan)
 
 
-def report(method: str, results: dict[str, np.ndarray]) -> None:
-    cells = [
-        f"{name} {100 * r[:, 0].sum() / r[:, 1].sum():.1f} / "
-        f"{100 * np.nansum(r[:, 2]) / max(1, np.isfinite(r[:, 2]).sum()):.1f}"
-        for name, r in results.items()
-    ]
+def print_row(method: str, scores_by_set: dict[str, list[SummaryScores]]) -> None:
+    """Print a method's hit rate and mean ROUGE-2 recall on each set, in percent."""
+    cells = []
+    for name, scores in scores_by_set.items():
+        hit_words, judged_words, recalls = np.array(scores).T
+        hit_percent = 100 * hit_words.sum() / judged_words.sum()
+        recall_percent = 100 * np.nansum(recalls) / max(1, np.isfinite(recalls).sum())
+        cells.append(f"{name} {hit_percent:.1f} / {recall_percent:.1f}")
     print(f"{method:20}", *cells, sep="   ", flush=True)
+
+
+def write_documents(folder: Path, documents: Sequence[Json]) -> None:
+    """Write each document as ID.json, which `lecsum study` reads."""
+    folder.mkdir(parents=True, exist_ok=True)
+    for document in documents:
+        (folder / f"{document['id']}.json").write_text(json.dumps(document))
+
+
+def write_held_out(folder: Path, held_out: dict[str, list[Json]], sets_folder: Path) -> None:
+    """Write each set's held-out documents to a subfolder, and the recognizer's text of AMI's to ami-asr/.
+
+    The ami-asr set isn't fitted to, so it is optional. Its meetings are chosen by id, since it may lack some of AMI's.
+    """
+    for name, documents in held_out.items():
+        write_documents(folder / name, documents)
+    try:
+        recognized = labelled.read_set(sets_folder, "ami-asr")
+    except FileNotFoundError:
+        print(f"{sets_folder} has no ami-asr set, so {folder / 'ami-asr'} is not written", file=sys.stderr)
+        return
+    meeting_ids = {document["id"] for document in held_out["ami"]}
+    write_documents(folder / "ami-asr", [document for document in recognized if document["id"] in meeting_ids])
 
 
 def main() -> None:
     parser = labelled.parser(__doc__)
     parser.add_argument("--hold-out", type=Path, help="fit on half the documents, and write the rest here for a study")
     args = parser.parse_args()
-    documents = {name: labelled.read_set(args.data, name) for name in SETS}
-    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SETS}
-    described = {name: sentence_features(course) for name, course in courses.items()}
-    features = join_features([own for own, _ in described.values()])
-    cues = join_cue_words([own for _, own in described.values()], [len(c.tokens.sizes) for c in courses.values()])
-    wanted = np.concatenate([above_average(document) for name in SETS for document in documents[name]])
-    folds = {name: labelled.folds(documents[name]) for name in SETS}
-    words = {
-        name: np.concatenate(list(map(judged, documents[name]))) * courses[name].tokens.sizes.clip(max=60)
-        for name in SETS
+    documents = {name: labelled.read_set(args.data, name) for name in SET_WEIGHTS}
+    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SET_WEIGHTS}
+    inputs = {name: sentence_features(course) for name, course in courses.items()}
+    features = join_features([set_features for set_features, _ in inputs.values()])
+    sentence_counts = [len(course.tokens.sizes) for course in courses.values()]
+    cues = join_cue_words([set_cues for _, set_cues in inputs.values()], sentence_counts)
+    targets = np.concatenate([centred_targets(document) for name in SET_WEIGHTS for document in documents[name]])
+    folds = {name: labelled.folds(documents[name]) for name in SET_WEIGHTS}
+    sentence_weights = {
+        name: np.concatenate(list(map(is_judged, documents[name]))) * course.tokens.sizes.clip(max=MAX_WEIGHTED_WORDS)
+        for name, course in courses.items()
     }
 
     def fit(held_out: int | None, without: str = "nothing") -> Tables:
+        """Train on every fold but `held_out`. `without` is a value of `ABLATIONS`."""
         kept: Features = {name: values for name, values in features.items() if without not in name}
-        weights = labelled.share_out(
-            [words[n] * (folds[n][courses[n].tokens.lecture] != held_out) for n in SETS], list(SETS.values())
-        )
-        return linear.train(kept, kinds(features), cues, wanted, weights, 0.02, 1e6 if without == "cues" else 7e-4)
+        row_weights = [
+            sentence_weights[name] * (folds[name][course.tokens.lecture] != held_out)
+            for name, course in courses.items()
+        ]
+        weights = labelled.balance_sets(row_weights, list(SET_WEIGHTS.values()))
+        cue_penalty = CUE_ABLATION_PENALTY if without == "cues" else CUE_PENALTY
+        return linear.train(kept, kinds(features), cues, targets, weights, FEATURE_PENALTY, cue_penalty)
 
     if args.hold_out:
-        for name in SETS:
-            folds[name] %= 2
-            (args.hold_out / name).mkdir(parents=True, exist_ok=True)
-            for document in (d for d, fold in zip(documents[name], folds[name]) if fold == 0):
-                (args.hold_out / name / f"{document['id']}.json").write_text(json.dumps(document))
+        held_out_documents = {}
+        for name in SET_WEIGHTS:
+            folds[name] %= 2  # merge the folds into two halves, of which half 0 is held out
+            held_out_documents[name] = [document for document, fold in zip(documents[name], folds[name]) if fold == 0]
+        write_held_out(args.hold_out, held_out_documents, args.data)
         return labelled.ship("sentences", fit(0))
     if not args.cross_validate:
         return labelled.ship("sentences", fit(None))
+
+    def evaluate(method: str, sort_keys: dict[str, np.ndarray]) -> None:
+        print_row(
+            method, {name: list(score_summaries(courses[name], documents[name], sort_keys[name])) for name in courses}
+        )
+
     print("hit / abstract")
     for method, without in ABLATIONS.items():
+        # Each sentence is scored by the model that was trained without its fold.
         scores: dict[str, np.ndarray] = defaultdict(float)  # type: ignore[arg-type]
         for fold in range(labelled.FOLDS):
             model = fit(fold, without)
             for name, course in courses.items():
-                scores[name] += weigh(course, model, *described[name]) * (folds[name][course.tokens.lecture] == fold)
-        report(
-            method,
-            {n: np.array(list(judge(c, documents[n], without_repeats(c, scores[n])))) for n, c in courses.items()},
-        )
+                scores[name] += weigh(course, model, *inputs[name]) * (folds[name][course.tokens.lecture] == fold)
+        evaluate(method, {name: without_repeats(course, scores[name]) for name, course in courses.items()})
     for method in METHODS[1:]:
-        report(
-            method,
-            {n: np.array(list(judge(c, documents[n], score_sentences(c, method)[1]))) for n, c in courses.items()},
-        )
+        evaluate(method, {name: score_sentences(course, method)[1] for name, course in courses.items()})
 
 
 if __name__ == "__main__":
