@@ -1,4 +1,4 @@
-"""Fitting a user's own key-term ranker or grammar."""
+"""Training a key-term ranker or a grammar on a user's data."""
 
 import gzip
 import tempfile
@@ -19,11 +19,14 @@ from pipeline.transcripts.loader import open_inputs
 from summarize.models.tables import to_bytes
 
 T = TypeVar("T")
-MIN_LISTED_TERMS = 3
+MIN_LISTED_TERMS = 3  # of the user's list that must occur in the inputs
+_MIN_TREES_TO_HOLD_OUT = 50
+_HELD_OUT_STRIDE = 10  # the last tree of every ten is held out
 
 
 def write_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recognition, monitor: RunMonitor) -> Path:
-    wanted = read_terms(terms)
+    """Fit a ranker that favours the terms listed in the file `terms`, and return the path that it was written to."""
+    listed_terms = read_terms(terms)
     with open_inputs(inputs, out.parent, options, monitor) as (output, loader, courses):
         corrections = Corrections(output, loader, monitor.say)
         transcripts = [
@@ -41,29 +44,32 @@ def write_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
             if len(transcripts) < sum(len(course.lectures) for course in courses) or not has_words(transcripts):
                 raise InputError("nothing was trained, as not every input gave a transcript with words")
             monitor.stage("Finding the candidate terms")
-            course = Analysis(transcripts)
-            table = course.term_table
-            lists = [set(map(term_code, wanted))] * len(transcripts)
-            labels = listed(course.tokens, course.candidates, table, lists)
-            if (found := len(set(table.gram[labels].tolist()))) < MIN_LISTED_TERMS or labels.all():
+            analysis = Analysis(transcripts)
+            table = analysis.term_table
+            codes_by_lecture = [set(map(term_code, listed_terms))] * len(transcripts)
+            labels = listed(analysis.tokens, analysis.candidates, table, codes_by_lecture)
+            matched_count = len(set(table.gram[labels].tolist()))
+            if matched_count < MIN_LISTED_TERMS or labels.all():
                 raise bad_option(
                     "terms",
                     terms,
-                    f"{found} of its terms are said in the inputs; "
+                    f"{matched_count} of its terms are said in the inputs; "
                     f"at least {MIN_LISTED_TERMS} must be, among other words",
                 )
-            monitor.say(f"Learning from {found} of the {len(wanted)} listed terms")
-            ranker = fit_ranker(table, log_odds(table, course.term_model), labels)
+            monitor.say(f"Learning from {matched_count} of the {len(listed_terms)} listed terms")
+            ranker = fit_ranker(table, log_odds(table, analysis.term_model), labels)
         return out.parent / output.write(out.name, to_bytes(ranker))
 
 
-def _parsed(path: Path, parse: Callable[[str], T]) -> T:
+def _parse_file(path: Path, parse: Callable[[str], T]) -> T:
+    """Parse a text file, gzipped or not. A file that can't be read is a `UsageError`."""
     try:
         if path.suffix != ".gz":
             return parse(read_text(path))
         with tempfile.TemporaryDirectory() as scratch:
-            (plain := Path(scratch, "text")).write_bytes(gzip.decompress(path.read_bytes()))
-            return parse(read_text(plain))
+            unzipped = Path(scratch, "text")
+            unzipped.write_bytes(gzip.decompress(path.read_bytes()))
+            return parse(read_text(unzipped))
     except (OSError, EOFError, InputError) as error:
         raise UsageError(f"{path}: {cause(error)}") from None
 
@@ -71,25 +77,22 @@ def _parsed(path: Path, parse: Callable[[str], T]) -> T:
 def write_grammar(
     treebanks: Sequence[Path], hypernyms: Path | None, out: Path, language: str | None, monitor: RunMonitor
 ) -> Path:
-    """With 50 trees or more, every tenth is held out, and the accuracy on those is reported."""
+    """Train a grammar on treebanks, and return the path that it was written to.
+
+    Given enough trees, some are held out, and the accuracy on those is reported.
+    """
     from summarize.language.parser.hypernyms import read_hypernyms
     from summarize.language.training import accuracy, build_tables
     from summarize.language.treebank import read_treebank
 
-    trees = [tree for path in treebanks for tree in _parsed(path, read_treebank)]
-    table = _parsed(hypernyms, read_hypernyms) if hypernyms else {}
-    held_out = trees[9::10] if len(trees) >= 50 else []
+    trees = [tree for path in treebanks for tree in _parse_file(path, read_treebank)]
+    hypernym_table = _parse_file(hypernyms, read_hypernyms) if hypernyms else {}
+    held_out = trees[_HELD_OUT_STRIDE - 1 :: _HELD_OUT_STRIDE] if len(trees) >= _MIN_TREES_TO_HOLD_OUT else []
+    training_trees = [tree for number, tree in enumerate(trees, 1) if not held_out or number % _HELD_OUT_STRIDE]
     with OutputFolder(out.parent, monitor) as output:
-        monitor.stage(f"Learning from {len(trees) - len(held_out)} trees")
-        tables = build_tables(
-            [tree for i, tree in enumerate(trees) if not held_out or i % 10 != 9],
-            table,
-            language,
-            monitor.check_cancelled,
-        )
+        monitor.stage(f"Learning from {len(training_trees)} trees")
+        tables = build_tables(training_trees, hypernym_table, language, monitor.check_cancelled)
         if held_out:
-            monitor.say(
-                f"On {len(held_out)} held-out trees: "
-                + ", ".join(f"{k} {v}%" for k, v in accuracy(tables, held_out).items())
-            )
+            scores = ", ".join(f"{metric} {percent}%" for metric, percent in accuracy(tables, held_out).items())
+            monitor.say(f"On {len(held_out)} held-out trees: {scores}")
         return out.parent / output.write(out.name, to_bytes(tables))

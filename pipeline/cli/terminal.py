@@ -1,4 +1,4 @@
-"""Progress on stderr, and how a command ends."""
+"""Showing progress and errors on stderr, and choosing a command's exit status."""
 
 import logging
 import re
@@ -16,14 +16,16 @@ from pipeline.cli.options import as_flag
 from pipeline.progress import INTERRUPTED, Progress, Report
 from pipeline.runtime.faults import explain
 
+_LONG_STAGE_SECONDS = 10  # without a terminal, a stage's progress is printed only once it has run this long
+
 
 def printable(text: str) -> str:
-    """One line, without the control characters by which a name or a transcript could drive the terminal."""
+    """Replace control characters by spaces, so that a name or a transcript can't send the terminal escape sequences."""
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text.encode(errors="backslashreplace").decode())
 
 
 class Terminal(Progress):
-    """A bar with the time remaining. In a log file, a line for each tenth of a long stage."""
+    """Shows a progress bar with the time remaining or, if stderr is no terminal, a line per tenth of a long stage."""
 
     def __init__(self) -> None:
         console = Console(stderr=True, markup=False, highlight=False, emoji=False, soft_wrap=True)
@@ -37,13 +39,13 @@ class Terminal(Progress):
             *columns, console=console, transient=True, disable=not console.is_terminal, speed_estimate_period=600
         )
         self._task = self.bar.add_task("Starting", total=None)
-        self._logged = 0
+        self._logged_tenths = 0
 
     def say(self, message: str) -> None:
         self.bar.console.print(printable(message))
 
     def print(self, text: str) -> None:
-        """A result, on stdout."""
+        """Stop the progress bar, and print a result on stdout."""
         if not self.bar.disable:
             self.bar.stop()
         print(text)
@@ -51,30 +53,33 @@ class Terminal(Progress):
     def stage(self, name: str) -> None:
         self.bar.remove_task(self._task)
         self._task = self.bar.add_task(printable(name), total=None)
-        self._logged = 0
+        self._logged_tenths = 0
 
     def advance(self, share: float) -> None:
         self.bar.update(self._task, completed=share, total=1)
         task = self.bar.tasks[0]
-        if self.bar.disable and self._logged < int(10 * share) < 10 and (elapsed := task.elapsed or 0) > 10:
-            self._logged = int(10 * share)
+        tenths = int(10 * share)
+        elapsed = task.elapsed or 0
+        if self.bar.disable and self._logged_tenths < tenths < 10 and elapsed > _LONG_STAGE_SECONDS:
+            self._logged_tenths = tenths
             self.say(f"{task.description}: {share:.0%}, about {elapsed * (1 - share) / share:.0f} s left")
 
-    def finish(self, report: Report, what: str) -> None:
-        """Say how the run went, and exit with status 1 if an input failed."""
+    def finish(self, report: Report, output_kind: str) -> None:
+        """Say how the run went, and exit with status 1 if an input failed. `output_kind` is "notes" or the like."""
         counts = Counter[str](outcome.status for outcome in report.outcomes)
         counts.update({"gone": len(report.gone), "skipped": len(report.passed_over)})
         statuses = "done", "reused", "failed", "gone", "skipped"
         tally = ", ".join(f"{counts[status]} {status}" for status in statuses if counts[status]) or "No inputs"
         if not report.outcomes or any(outcome.result for outcome in report.outcomes):
-            self.say(f"{tally}. The {what} are in {report.out}" + (f"; open {report.front}" if report.front else ""))
+            hint = f"; open {report.front}" if report.front else ""
+            self.say(f"{tally}. The {output_kind} are in {report.out}{hint}")
         else:
-            self.say(f"{tally}. No {what} were written; see {report.out / 'report.csv'}")
+            self.say(f"{tally}. No {output_kind} were written; see {report.out / 'report.csv'}")
         if report.failed:
             raise SystemExit(1)
 
 
-class _ToTerminal(logging.Handler):
+class _TerminalLogHandler(logging.Handler):
     def __init__(self, terminal: Terminal) -> None:
         super().__init__()
         self._terminal = terminal
@@ -86,16 +91,18 @@ class _ToTerminal(logging.Handler):
 
 @contextmanager
 def open_terminal(verbose: bool) -> Iterator[Terminal]:
-    """Show the log, and turn what can go wrong into one line and an exit status."""
-    terminal, log = Terminal(), logging.getLogger("lecsum")
-    log.addHandler(handler := _ToTerminal(terminal))
+    """Show lecsum's log on a `Terminal`, and turn an error in the block into one line and an exit status."""
+    terminal = Terminal()
+    handler = _TerminalLogHandler(terminal)
+    log = logging.getLogger("lecsum")
+    log.addHandler(handler)
     log.setLevel(logging.DEBUG if verbose else logging.WARNING)
     log.propagate = False
     try:
         with nullcontext() if terminal.bar.disable else terminal.bar:
             yield terminal
         return
-    except BrokenPipeError:  # as into `head`
+    except BrokenPipeError:  # as when the output is piped into `head`
         raise
     except (OSError, sqlite3.Error, MemoryError) as error:
         message = f"stopped: {explain(error)}. Finished work is kept, and the same command carries on"
@@ -104,7 +111,8 @@ def open_terminal(verbose: bool) -> Iterator[Terminal]:
         message = error.message(as_flag) if isinstance(error, UserFacingError) else explain(error)
         status = 2 if isinstance(error, UsageError) else 1
     except KeyboardInterrupt:
-        message, status = "interrupted. Finished work is kept, and the same command carries on", INTERRUPTED
+        message = "interrupted. Finished work is kept, and the same command carries on"
+        status = INTERRUPTED
     finally:
         log.removeHandler(handler)
     print(f"lecsum: {printable(message)}", file=sys.stderr)

@@ -21,147 +21,155 @@ from pipeline.storage.output_folder import OutputFolder
 from pipeline.storage.serialize import to_json
 from summarize.notes import CourseRanking
 
+_MAX_STILL_OFFSET_SECONDS = 10  # a chapter's still is taken this long after its start, or at its middle if sooner
+
 
 class LectureFiles:
-    """One lecture's outputs as they are written. `problem` says if its page had to do without a player."""
+    """Writes one lecture's outputs, and records their names."""
 
     def __init__(
         self, output: OutputFolder, workers: ProcessPool, course: StoredCourse, lecture: StoredLecture
     ) -> None:
         self._output, self._workers, self._course, self._lecture = output, workers, course, lecture
-        self._name = course.name(lecture.name)
-        self._readable = lecture.is_recording and os.access(lecture.path, os.R_OK)
+        self._stem = course.name(lecture.name)  # of its outputs' names
+        self._can_read_recording = lecture.is_recording and os.access(lecture.path, os.R_OK)
         self.written: list[str] = []
-        self.by_suffix: dict[str, str] = {}  # the names of those that hold text
-        self.problem: str | None = None
+        self.by_suffix: dict[str, str] = {}  # the names of the text outputs
+        self.problem: str | None = None  # why its page has no player, if reading the recording failed
 
     def _write(self, suffix: str, content: bytes, origin: str) -> str:
-        self.written.append(
-            self._output.write(self._name + suffix, content, origin, self._lecture.id, suffix in EDITABLE)
-        )
-        return self.written[-1]
+        name = self._output.write(self._stem + suffix, content, origin, self._lecture.id, editable=suffix in EDITABLE)
+        self.written.append(name)
+        return name
 
-    def _leave_earlier_name(self) -> None:
-        """Remove the files under another name than the lecture has now. Audio is slow to make, and so is moved."""
+    def _clear_earlier_name(self) -> None:
+        """Remove the outputs that have an earlier name of the lecture. Audio is slow to make, so it is renamed."""
         output = self._output
         for name in output.owned(self._lecture.id):
-            if stem_of(name) != self._name:
-                moves = suffix_of(name) in (REEL, AUDIO_COPY) and output.intact(name)
-                audio = ((output.out / name).read_bytes(), output.origin(name)) if moves else None
-                output.remove(name)
-                if audio:
-                    output.write(self._name + suffix_of(name), *audio, self._lecture.id)
+            if stem_of(name) != self._stem:
+                if suffix_of(name) in (REEL, AUDIO_COPY) and output.intact(name):
+                    audio = (output.out / name).read_bytes()
+                    origin = output.origin(name)
+                    output.remove(name)
+                    output.write(self._stem + suffix_of(name), audio, origin, self._lecture.id)
+                else:
+                    output.remove(name)
 
-    def _audio(self, suffix: str, origin: str | None, function: Any = None, *args: Any) -> str | None:
-        """The name of an audio file, made if it is out of date and can be. Without `origin`, any one serves."""
-        name = self._output.place(self._name + suffix)
-        if origin and self._readable and not self._output.current(name, origin):
-            return self._write(suffix, b"".join(self._workers.stream(function, self._lecture.path, *args)), origin)
+    def _update_audio(self, suffix: str, origin: str | None, encode: Any = None, *args: Any) -> str | None:
+        """Make or keep an audio output, and return its name; None if there is none.
+
+        If it wasn't made from `origin` and the recording can be read, a worker runs `encode(path, *args)` to make it.
+        Otherwise, or without `origin`, an intact file from an earlier run is kept.
+        """
+        name = self._output.place(self._stem + suffix)
+        if origin and self._can_read_recording and not self._output.current(name, origin):
+            return self._write(suffix, b"".join(self._workers.stream(encode, self._lecture.path, *args)), origin)
         if name not in self._output.owned(self._lecture.id) or not self._output.intact(name):
             return None
         self.written.append(name)
         return name
 
-    def _address(self) -> str | None:
-        """The recording as seen from the lecture's files. On another drive it has no relative address."""
+    def _recording_url(self) -> str | None:
+        """The recording's URL relative to the lecture's files; None if it is on another drive."""
         with suppress(ValueError):
-            relative = os.path.relpath(self._lecture.path, (self._output.out / self._name).parent)
+            relative = os.path.relpath(self._lecture.path, (self._output.out / self._stem).parent)
             return quote(os.fsencode(Path(relative).as_posix()))
         return None
 
     def _player(self, notes: Notes) -> tuple[pages.Player | None, Sequence[bytes | None]]:
+        """The page's player, and a still for each chapter. A recording that browsers can't play gets an MP3 copy."""
         if not self._lecture.is_recording or all(sentence.start is None for sentence in notes.transcript.sentences):
             return None, ()
         from pipeline.exports import clips
         from pipeline.exports.media import inspect
 
-        address, stills = self._address(), list[bytes | None]()
-        if self._readable:
+        url = self._recording_url()
+        stills: list[bytes | None] = []
+        if self._can_read_recording:
             spans = [(cue.start, cue.end) for cue in captions.chapter_captions(notes)]
-            [media] = self._workers.stream(inspect, self._lecture.path, [a + min(10, (b - a) / 2) for a, b in spans])
+            still_times = [start + min(_MAX_STILL_OFFSET_SECONDS, (end - start) / 2) for start, end in spans]
+            [media] = self._workers.stream(inspect, self._lecture.path, still_times)
             stills = media.stills if len(spans) == len(notes.chapters) else []
-            if media.playable and address:
-                return pages.Player(address, media.shows_video), stills
-        if copy := self._audio(AUDIO_COPY, self._lecture.digest, clips.audio_copy):
-            address = markdown.link(self._name, copy)
-        return pages.Player(address) if address else None, stills
+            if media.playable and url:
+                return pages.Player(url, media.shows_video), stills
+        if copy := self._update_audio(AUDIO_COPY, self._lecture.digest, clips.audio_copy):
+            url = markdown.link(self._stem, copy)
+        return pages.Player(url) if url else None, stills
 
-    def _texts(self, notes: Notes, formats: Collection[str], front: str) -> Iterator[tuple[str, str | bytes]]:
+    def _text_outputs(
+        self, notes: Notes, formats: Collection[str], course_page: str
+    ) -> Iterator[tuple[str, str | bytes]]:
+        """Yield each text output's suffix and content.
+
+        Each must be written before the next is taken, since the Markdown links to the name that the page got.
+        """
         if "json" in formats:
             yield ".json", to_json(notes.to_json())
         if {"srt", "vtt"} & set(formats) and (cues := captions.make_captions(notes.transcript)):
-            yield from (
-                (f".{name}", write(cues))
-                for name, write in (("srt", captions.srt), ("vtt", captions.vtt))
-                if name in formats
-            )
+            if "srt" in formats:
+                yield ".srt", captions.srt(cues)
+            if "vtt" in formats:
+                yield ".vtt", captions.vtt(cues)
         if "chapters" in formats and (cues := captions.chapter_captions(notes)):
             yield from ((".chapters.vtt", captions.vtt(cues)), (".chapters.txt", captions.youtube_list(cues)))
         if "html" in formats and notes.ranking:
             try:
                 player, stills = self._player(notes)
-            except InputError as error:  # only with --captions is a recording unread until here
+            except InputError as error:  # with --captions, this is the first time that the recording is opened
                 self.problem = f"the page has no player: {error}"
                 player, stills = None, ()
-            yield ".html", pages.lecture_page(notes, self._name + ".html", (self._course.title, front), player, stills)
+            course_link = self._course.title, course_page
+            yield ".html", pages.lecture_page(notes, self._stem + ".html", course_link, player, stills)
         if "md" in formats:
-            yield (
-                ".md",
-                markdown.lecture_markdown(
-                    notes,
-                    self._name + ".md",
-                    self.by_suffix.get(".html"),
-                    self._address() if self._lecture.is_recording else None,
-                ),
-            )
+            url = self._recording_url() if self._lecture.is_recording else None
+            yield ".md", markdown.lecture_markdown(notes, self._stem + ".md", self.by_suffix.get(".html"), url)
 
-    def write(self, notes: Notes, formats: Collection[str], front: str, reel: bool) -> None:
-        """Write the files, and remove ours that they replace. `front` is the course page."""
+    def write(self, notes: Notes, formats: Collection[str], course_page: str, reel: bool) -> None:
+        """Write the lecture's outputs, and remove any others of it that the user hasn't edited."""
         ref = self._lecture.ref
         assert ref
-        self._leave_earlier_name()
-        for suffix, content in self._texts(notes, formats, front):
-            self.by_suffix[suffix] = self._write(
-                suffix, content.encode() if isinstance(content, str) else content, ref.origin
-            )
-        said = [notes.transcript.sentences[line.sentence] for line in notes.summary]
-        if reel and (spans := [(s.start, s.end) for s in said if s.start is not None]):
+        self._clear_earlier_name()
+        for suffix, content in self._text_outputs(notes, formats, course_page):
+            encoded = content.encode() if isinstance(content, str) else content
+            self.by_suffix[suffix] = self._write(suffix, encoded, ref.origin)
+        summary_sentences = [notes.transcript.sentences[line.sentence] for line in notes.summary]
+        if reel and (spans := [(s.start, s.end) for s in summary_sentences if s.start is not None]):
             from pipeline.exports import clips
 
-            self._audio(REEL, fingerprint(self._lecture.digest, spans), clips.reel, spans)
+            self._update_audio(REEL, fingerprint(self._lecture.digest, spans), clips.reel, spans)
         else:
-            self._audio(REEL, None)
+            self._update_audio(REEL, None)  # keep a reel from an earlier run
         for name in set(self._output.owned(self._lecture.id)) - set(self.written):
             self._output.remove(name)
         self._output.drop_old_baselines(self._lecture.id)
 
 
 class CourseFiles:
-    """A course's own outputs as they are written."""
+    """Writes the outputs that belong to a course as a whole, and records their names."""
 
     def __init__(self, output: OutputFolder, workers: ProcessPool, course: StoredCourse) -> None:
         self._output, self._workers, self._course = output, workers, course
         self.written: list[str] = []
-        self.front = output.place(course.name("index.html"))
+        self.page = output.place(course.name("index.html"))
 
     def _write(self, name: str, content: bytes, origin: str = "") -> None:
         self.written.append(self._output.write(self._course.name(name), content, origin, self._course.id))
 
     @contextmanager
-    def indexing(self, lectures: Sequence[tuple[str, Transcript]], origin: str, at_once: bool) -> Iterator[None]:
-        """Make the search index: on another core while the block runs, or else after it."""
+    def indexing(self, lectures: Sequence[tuple[str, Transcript]], origin: str, in_parallel: bool) -> Iterator[None]:
+        """Build the search index unless it is up to date: while the block runs if `in_parallel`, or else after it."""
         name = self._course.name(SEARCH_INDEX)
         if self._output.current(name, origin) and name in self._output.owned(self._course.id):
             self.written.append(name)
             yield
             return
-        if not at_once:
+        if not in_parallel:
             yield
         with closing(self._workers.stream(build_index, search_passages(lectures))) as pieces:
-            if at_once:
+            if in_parallel:
                 yield
             content = b"".join(pieces)
-        if not self._output.intact(name):  # nobody edits an index, so it is damaged
+        if not self._output.intact(name):  # a changed index is damaged, not edited, so it may be replaced
             (self._output.out / name).unlink(missing_ok=True)
         self._write(SEARCH_INDEX, content, origin)
 
@@ -170,16 +178,16 @@ class CourseFiles:
         lectures: Sequence[PublishedNotes],
         ranking: CourseRanking,
         formats: Collection[str],
-        others: Sequence[pages.Listing],
+        other_courses: Sequence[pages.Listing],
     ) -> None:
+        """Write the course's JSON, Markdown and page, and remove any others of its outputs that are unedited."""
         title = self._course.title
         if "json" in formats:
             self._write("course.json", to_json(course_json(title, [notes for notes, _ in lectures], ranking)))
         if "md" in formats:
-            self._write(
-                "course.md", markdown.course_markdown(title, lectures, ranking, self._course.name("course.md")).encode()
-            )
+            text = markdown.course_markdown(title, lectures, ranking, self._course.name("course.md"))
+            self._write("course.md", text.encode())
         if "html" in formats:
-            self._write("index.html", pages.course_page(title, lectures, ranking, self.front, others).encode())
+            self._write("index.html", pages.course_page(title, lectures, ranking, self.page, other_courses).encode())
         for name in set(self._output.owned(self._course.id)) - set(self.written):
             self._output.remove(name)

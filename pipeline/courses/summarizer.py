@@ -1,4 +1,4 @@
-"""A course's transcripts to its ranking and summaries: the fast line of the pipeline."""
+"""Ranking a course's sentences, and cutting each lecture's summary from that ranking."""
 
 import hashlib
 import logging
@@ -21,10 +21,11 @@ MAX_COURSE_WORDS = 10_000_000  # about 1,000 hours
 
 
 class Summarizer:
-    """The options checked, and the files that they name loaded."""
+    """Ranks and summarizes courses. Creating one checks the options, and loads the files that they name."""
 
     def __init__(self, options: SummaryOptions, recognition: Recognition) -> None:
-        self.options, self._threads = options, recognition.threads
+        self.options = options
+        self._threads = recognition.threads
         self._length = Length(options.ratio, options.words, options.minutes)
         # With Ray, the device "cuda" is for the workers; this machine may have no GPU.
         device = None if recognition.ray and recognition.device != "cpu" else recognition.device
@@ -38,18 +39,23 @@ class Summarizer:
             load_model(Path(options.ranker), "ranker") if options.ranker else None,
             {unpack_strings(tables["language"])[0]: tables for tables in grammars},
         )
-        trained = [hashlib.sha256(Path(p).read_bytes()).hexdigest() for p in (*options.grammars, options.ranker) if p]
+        model_paths = filter(None, (*options.grammars, options.ranker))
+        model_digests = [hashlib.sha256(Path(path).read_bytes()).hexdigest() for path in model_paths]
         self._corpus = []
         if options.corpus:
             from pipeline.inputs.corpus import read_corpus
 
             self._corpus = read_corpus(Path(options.corpus))
-        self._ranked_by = options.method, options.chapters, options.focus, trained
-        self.identity = self._ranked_by, options.to_json(), self._corpus
+        self._ranking_settings = options.method, options.chapters, options.focus, model_digests
+        self.identity = (
+            self._ranking_settings,
+            options.to_json(),
+            self._corpus,
+        )  # every setting that affects the summaries
 
     @classmethod
-    def remembered(cls, stored: Json, recognition: Recognition, say: Callable[[str], None]) -> "Summarizer":
-        """A course's last options, without the files among them if one can't be read any more."""
+    def from_stored(cls, stored: Json, recognition: Recognition, say: Callable[[str], None]) -> "Summarizer":
+        """Create one from a course's stored options. If a file that they name can't be read, no file is used."""
         options = SummaryOptions(**stored)
         try:
             return cls(options, recognition)
@@ -61,13 +67,16 @@ class Summarizer:
     def rank(
         self,
         store: ResultStore,
-        course: str,
-        texts: str,
+        course_id: str,
+        texts_key: str,
         transcripts: Sequence[Transcript],
         outlines: Sequence[Sequence[FixedChapter]],
         check_cancelled: Callable[[], None],
     ) -> CourseRanking:
-        """The ranking is stored while the key `texts` stays, so another length needs neither torch nor analysis."""
+        """Rank the course, or read its stored ranking, so that another summary length needs neither torch nor analysis.
+
+        `texts_key` must change whenever `transcripts` or `outlines` do.
+        """
 
         def make() -> CourseRanking:
             import torch
@@ -81,25 +90,28 @@ class Summarizer:
                     logging.getLogger("lecsum").warning(gpu_unusable(error))
                 return rank_course(transcripts, replace(self._method, device="cpu"), outlines, check_cancelled)
 
-        key = RANKINGS.key(texts, self._ranked_by)
-        return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course)
+        key = RANKINGS.key(texts_key, self._ranking_settings)
+        return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course_id)
 
     def summaries(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[list[Line]]:
-        compressor, compress = None, self.options.compress
+        """Yield each lecture's summary: its top-ranked sentences in spoken order, compressed if that was asked for."""
+        compress = self.options.compress
+        compressor = None
         if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
             compressor = Compressor(transcripts, ranking, self._corpus, self._method)
-        keep = None if isinstance(compress, str) else compress
+        keep_ratio = None if isinstance(compress, str) else compress  # None for "auto"
         for number, (transcript, lecture) in enumerate(zip(transcripts, ranking.lectures)):
             chosen = sorted(self._length.cut(transcript.sentences, lecture.order))
             if compressor:
-                yield compressor.compress(number, chosen, keep, self.options.preset)
+                yield compressor.compress(number, chosen, keep_ratio, self.options.preset)
             else:
                 yield [Line(i, transcript.sentences[i].text) for i in chosen]
 
 
-def check_size(transcripts: Sequence[Transcript]) -> None:
+def check_course_size(transcripts: Sequence[Transcript]) -> None:
+    """Raise `InputError` if the course has too many words. Characters are counted first, since that is quicker."""
     texts = [sentence.text for transcript in transcripts for sentence in transcript.sentences]
     if sum(map(len, texts)) > MAX_COURSE_WORDS and sum(map(count_words, texts)) > MAX_COURSE_WORDS:
         raise InputError(f"over the limit of {MAX_COURSE_WORDS:,} words a course; divide it into several courses")

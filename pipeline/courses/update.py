@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from asr.errors import InputError
 from pipeline.courses.publish import CourseFiles, LectureFiles
-from pipeline.courses.summarizer import Summarizer, check_size
+from pipeline.courses.summarizer import Summarizer, check_course_size
 from pipeline.edits.replay import Corrected
 from pipeline.exports.document import Notes, PublishedNotes
 from pipeline.exports.pages import Listing
@@ -27,8 +27,6 @@ from pipeline.storage.output_folder import OutputFolder
 from pipeline.transcripts.loader import TranscriptLoader
 from summarize.notes import Line
 
-LectureResults = dict[str, tuple[str | None, str]]  # by lecture: the name of its first output, and a note on it
-
 
 @dataclass(frozen=True)
 class RunContext:
@@ -45,208 +43,254 @@ class RunContext:
     monitor: RunMonitor
 
 
-class Loaded(NamedTuple):
+class _LectureResult(NamedTuple):
+    """What the report says of a lecture. `OutputFolder.finish` stores it as a JSON array, so the order is fixed."""
+
+    first_output: str | None = None  # the file's name
+    note: str = ""  # the transcript's warnings, and the edits that could not be applied
+
+
+class _LoadedLecture(NamedTuple):
+    """A lecture with its transcript read and the user's edits applied."""
+
     member: Member
     lecture: StoredLecture  # as it will be stored
     corrected: Corrected
 
 
-class _Written(NamedTuple):
+class _WrittenLecture(NamedTuple):
     published: PublishedNotes
     names: list[str]  # of all its files, audio included
-    results: LectureResults
+    result: _LectureResult
 
 
 class CourseUpdate:
-    """`summarize` gives its options to each course that it names. Any other course keeps those that it had."""
+    """Updates one course: with the options of a `summarize` that names it, or else with its stored options."""
 
-    def __init__(self, job: RunContext, placed: Placed, others: Sequence[Listing]) -> None:
-        self._job, self._output, self._course, self._others = job, job.output, placed.course, others
-        self._members, self._entries = placed.members, placed.entries
-        self._summarizer = job.summarizer if self._entries else None
+    def __init__(self, context: RunContext, placed: Placed, other_courses: Sequence[Listing]) -> None:
+        self._context = context
+        self._output = context.output
+        self._course, self._members, self._entries = placed.course, placed.members, placed.entries
+        self._other_courses = other_courses  # for the course's page to list
+        self._summarizer = context.summarizer if self._entries else None
         self._formats = {
-            m.lecture.id: self._wanted(m.lecture.id, bool(m.entry or self._summarizer)) for m in placed.members
+            member.lecture.id: self._formats_to_write(
+                member.lecture.id, add_requested=bool(member.entry or self._summarizer)
+            )
+            for member in placed.members
         }
-        self._failed: set[str] = set()
+        self._failed_ids: set[str] = set()
 
-    def _wanted(self, owner: str, asked: bool) -> list[str]:
-        """The formats asked for, and those that are there already, so that no file is left out of date."""
-        there = formats_of(name for name in self._output.owned(owner) if (self._output.out / name).exists())
-        return sorted(there.union(self._job.formats if asked else ()))
+    def _formats_to_write(self, owner: str, add_requested: bool) -> list[str]:
+        """The formats that the owner has already, so that no file goes out of date, and optionally the run's."""
+        existing = formats_of(name for name in self._output.owned(owner) if (self._output.out / name).exists())
+        return sorted(existing.union(self._context.formats if add_requested else ()))
 
     def _fail(self, member: Member, problem: str) -> None:
-        self._failed.add(member.lecture.id)
+        self._failed_ids.add(member.lecture.id)
         if member.entry:
-            self._job.loader.fail(member.entry, problem)
+            self._context.loader.fail(member.entry, problem)
         else:
-            self._job.monitor.say(f"{member.lecture.path}: {problem}")
+            self._context.monitor.say(f"{member.lecture.path}: {problem}")
 
     def _collect_edits(self, member: Member) -> list[str]:
-        name = self._course.name(member.lecture.name)
-        for file in self._output.owned(member.lecture.id) if member.earlier_name != name else ():
-            if stem_of(file) == member.earlier_name:
-                self._output.follow(file, name + file.removeprefix(stem_of(file)))
-        return list(self._job.corrections.collect(member.lecture))
+        """Store the edits in the lecture's outputs, and return a note for each file that can't be used."""
+        stem = self._course.name(member.lecture.name)
+        if member.earlier_name != stem:  # the user may have renamed the outputs along with the input
+            for name in self._output.owned(member.lecture.id):
+                if stem_of(name) == member.earlier_name:
+                    self._output.record_rename(name, stem + name.removeprefix(stem_of(name)))
+        return list(self._context.corrections.collect(member.lecture))
 
-    def _updated(self, member: Member) -> StoredLecture:
-        """The lecture with what this run has made of its input."""
+    def _updated_record(self, member: Member) -> StoredLecture:
+        """A copy of the lecture's record with this run's digest and transcript, if its input gave one."""
         lecture, entry = member.lecture, member.entry
         if entry and entry.ref:
-            history = list(
-                dict.fromkeys(filter(None, (*lecture.history, entry.digest, entry.ref.key, entry.ref.turns)))
-            )
+            keys = (*lecture.history, entry.digest, entry.ref.key, entry.ref.turns)
+            history = list(dict.fromkeys(filter(None, keys)))
             lecture = replace(
                 lecture, digest=entry.digest, is_recording=entry.lecture.is_recording, ref=entry.ref, history=history
             )
         return replace(lecture, summarized=lecture.summarized or bool(self._summarizer))
 
     def _text_key(self, lecture: StoredLecture) -> tuple[object, ...]:
-        return lecture.name, lecture.ref, self._job.corrections.version(lecture.digest)
+        """Values that change whenever the lecture's name or its corrected transcript does."""
+        return lecture.name, lecture.ref, self._context.corrections.version(lecture.digest)
 
-    def _files_key(self, members: Sequence[Member], *more: object) -> str:
-        """Changes whenever these lectures' files would."""
-        each = [
-            (self._text_key(x), x.id, x.digest, x.path, x.is_gone, self._formats[x.id])
-            for x in map(self._updated, members)
+    def _files_key(self, members: Sequence[Member], *settings: object) -> str:
+        """A key that changes whenever these lectures' outputs would."""
+        lecture_keys = [
+            (
+                self._text_key(lecture),
+                lecture.id,
+                lecture.digest,
+                lecture.path,
+                lecture.is_gone,
+                self._formats[lecture.id],
+            )
+            for lecture in map(self._updated_record, members)
         ]
         return fingerprint(
-            code_version(), self._course.title, self._course.folder, self._output.out.absolute(), each, more
+            code_version(), self._course.title, self._course.folder, self._output.out.absolute(), lecture_keys, settings
         )
 
-    def _load(self, member: Member) -> Loaded | None:
-        """If the input's new content can't be used, the lecture stays as it was."""
-        corrections, lecture = self._job.corrections, self._updated(member)
+    def _load(self, member: Member) -> _LoadedLecture | None:
+        """Read the lecture's transcript and apply the user's edits; None if that fails.
+
+        If the input's new content can't be used, the lecture's earlier transcript is loaded instead.
+        """
+        corrections = self._context.corrections
+        lecture = self._updated_record(member)
         with contained(partial(self._fail, member)):
             assert lecture.ref
-            transcript = self._job.loader.load(lecture.ref)
+            transcript = self._context.loader.load(lecture.ref)
             if lecture.digest != member.lecture.digest:
                 corrections.carry_over(member.lecture, lecture.digest, transcript)
-            return Loaded(member, lecture, corrections.apply(lecture.digest, lecture.ref, transcript))
+            return _LoadedLecture(member, lecture, corrections.apply(lecture.digest, lecture.ref, transcript))
         if not member.entry or not lecture.ref or lecture.ref == member.lecture.ref:
             return None
         member.entry.ref = None
-        if (
-            not any(lecture.ref.key in other.history for other in self._job.catalog.lectures.values())
-            and lecture.ref.suffix
-        ):
-            self._job.loader.cache.remove(lecture.ref.key)
+        is_in_use = any(lecture.ref.key in other.history for other in self._context.catalog.lectures.values())
+        if lecture.ref.suffix and not is_in_use:  # the stored copy of a document that can't be read
+            self._context.loader.cache.remove(lecture.ref.key)
         return self._load(member) if member.lecture.ref else None
 
-    def _write(self, loaded: Loaded, notes: Notes, front: str, reel: bool) -> _Written:
+    def _write_lecture(self, loaded: _LoadedLecture, notes: Notes, course_page: str, reel: bool) -> _WrittenLecture:
         """Store the lecture in the catalog, and write its files."""
         member, lecture, corrected = loaded
-        if self._course.id not in self._job.catalog.courses:
-            self._job.catalog.save(self._course)
-        self._job.catalog.save(lecture)
+        if self._course.id not in self._context.catalog.courses:
+            self._context.catalog.save(self._course)
+        self._context.catalog.save(lecture)
         member.lecture = lecture
-        files = LectureFiles(self._output, self._job.workers, self._course, lecture)
+        files = LectureFiles(self._output, self._context.workers, self._course, lecture)
         with contained(partial(self._fail, member), "its notes could not all be written: "):
-            files.write(notes, self._formats[lecture.id], front, reel)
+            files.write(notes, self._formats[lecture.id], course_page, reel)
         beside = {suffix: name for suffix, name in files.by_suffix.items() if name != usual_name(name)}
         if beside != lecture.beside:
             lecture.beside = beside
-            self._job.catalog.save(lecture)
+            self._context.catalog.save(lecture)
         if files.problem:
             self._fail(member, files.problem)
         if member.entry and lecture.ref and lecture.ref.suffix:
             member.entry.fresh = True
         warnings = filter(None, (*notes.transcript.warnings, unplaced_note(corrected.unplaced)))
-        results: LectureResults = {lecture.id: (next(iter(files.by_suffix.values()), None), "; ".join(warnings))}
-        return _Written(PublishedNotes(notes, files.by_suffix), files.written, results)
+        result = _LectureResult(next(iter(files.by_suffix.values()), None), "; ".join(warnings))
+        return _WrittenLecture(PublishedNotes(notes, files.by_suffix), files.written, result)
 
-    def _transcript(self, member: Member) -> LectureResults:
-        """Write a lecture that has no summary."""
-        key, owner = self._files_key([member]), member.lecture.id
-        if (results := self._output.finished(owner, key)) is not None:
+    def _stored_results(self, owner: str, key: str) -> dict[str, _LectureResult] | None:
+        """An earlier run's results by lecture id, if the owner's outputs are still up to date."""
+        if (stored := self._output.finished(owner, key)) is None:
+            return None
+        return {lecture_id: _LectureResult(*fields) for lecture_id, fields in stored.items()}
+
+    def _write_unsummarized(self, member: Member) -> dict[str, _LectureResult]:
+        """Write the outputs of a lecture that has no summary, and return its result under its id."""
+        owner = member.lecture.id
+        key = self._files_key([member])
+        if (results := self._stored_results(owner, key)) is not None:
             return results
         if not (loaded := self._load(member)):
             return {}
-        written = self._write(loaded, Notes(loaded.lecture.name, loaded.corrected.transcript), "", False)
-        if owner not in self._failed:
-            self._output.finish(owner, key, written.names, written.results)
-        return written.results
+        notes = Notes(loaded.lecture.name, loaded.corrected.transcript)
+        written = self._write_lecture(loaded, notes, course_page="", reel=False)
+        results = {owner: written.result}
+        if owner not in self._failed_ids:
+            self._output.finish(owner, key, written.names, results)
+        return results
 
-    def _earlier_summary(self, loaded: Loaded) -> Sequence[Line] | None:
-        """The summary that the lecture has, if its sentences are the same and this run asks for no new one."""
+    def _earlier_summary(self, loaded: _LoadedLecture) -> Sequence[Line] | None:
+        """The summary in the lecture's JSON, if its sentences are unchanged and this run asks for no new one."""
+        if self._summarizer:
+            return None
         names = (name for name in self._output.owned(loaded.lecture.id) if suffix_of(name) == ".json")
-        for name in filter(self._output.intact, () if self._summarizer else names):
+        for name in filter(self._output.intact, names):
             with suppress(InputError):
                 earlier = Notes.read(self._output.out / name)
                 if earlier.summary and earlier.transcript.sentences == loaded.corrected.transcript.sentences:
                     return earlier.summary
         return None
 
-    def _summaries(self, members: Sequence[Member]) -> LectureResults:
-        """Write the lectures that have summaries, which are ranked together, and the course's own files."""
-        job, course = self._job, self._course
-        summarizer = self._summarizer or Summarizer.remembered(course.options or {}, job.recognition, job.monitor.say)
-        formats = self._wanted(course.id, bool(self._summarizer))
-        asked = summarizer.identity, formats, self._others
-        key = self._files_key(members, asked)
-        if (results := self._output.finished(course.id, key)) is not None:
+    def _write_summarized(self, members: Sequence[Member]) -> dict[str, _LectureResult]:
+        """Rank these lectures together, write their outputs and the course's, and return the results by lecture id."""
+        context, course = self._context, self._course
+        summarizer = self._summarizer or Summarizer.from_stored(
+            course.options or {}, context.recognition, context.monitor.say
+        )
+        formats = self._formats_to_write(course.id, add_requested=bool(self._summarizer))
+        settings = summarizer.identity, formats, self._other_courses
+        if (results := self._stored_results(course.id, self._files_key(members, settings))) is not None:
             return results
-        job.monitor.stage(f"Reading {course.title}")
-        if not (read := list(filter(None, map(self._load, members)))):
+        context.monitor.stage(f"Reading {course.title}")
+        if not (lectures := list(filter(None, map(self._load, members)))):
             return {}
-        check_size(transcripts := [loaded.corrected.transcript for loaded in read])
+        transcripts = [loaded.corrected.transcript for loaded in lectures]
+        check_course_size(transcripts)
         course.options = summarizer.options.to_json()
-        job.catalog.mark_stale(course)
-        files = CourseFiles(self._output, job.workers, course)
-        lectures: list[PublishedNotes] = []
+        context.catalog.mark_stale(course)
+        files = CourseFiles(self._output, context.workers, course)
+        published: list[PublishedNotes] = []
         names: list[str] = []
         results = {}
-        texts = fingerprint([self._text_key(loaded.lecture) for loaded in read], code_version())
-        with files.indexing(
-            [(x.lecture.name, x.corrected.transcript) for x in read], texts, job.recognition.threads != 1
-        ):
-            outlines = [loaded.corrected.chapters for loaded in read]
+        texts_key = fingerprint([self._text_key(loaded.lecture) for loaded in lectures], code_version())
+        named_transcripts = [(loaded.lecture.name, loaded.corrected.transcript) for loaded in lectures]
+        with files.indexing(named_transcripts, texts_key, in_parallel=context.recognition.threads != 1):
+            outlines = [loaded.corrected.chapters for loaded in lectures]
             ranking = summarizer.rank(
-                self._output.results, course.id, texts, transcripts, outlines, job.monitor.check_cancelled
+                self._output.results, course.id, texts_key, transcripts, outlines, context.monitor.check_cancelled
             )
-            job.monitor.stage(f"Writing notes for {course.title}")
-            for loaded, lecture_ranking, summary in zip(
-                read, ranking.lectures, summarizer.summaries(transcripts, ranking)
-            ):
+            context.monitor.stage(f"Writing notes for {course.title}")
+            summaries = summarizer.summaries(transcripts, ranking)
+            for loaded, lecture_ranking, summary in zip(lectures, ranking.lectures, summaries):
                 summary_lines = self._earlier_summary(loaded) or summary
                 notes = Notes(loaded.lecture.name, loaded.corrected.transcript, lecture_ranking, summary_lines)
-                written = self._write(loaded, notes, files.front, summarizer.options.reel)
-                lectures.append(written.published)
+                written = self._write_lecture(loaded, notes, files.page, summarizer.options.reel)
+                published.append(written.published)
                 names += written.names
-                results |= written.results
-                job.monitor.advance(len(lectures) / len(read))
-        files.write(lectures, ranking, formats, self._others)
-        if not self._failed & {member.lecture.id for member in members}:
-            self._output.finish(course.id, self._files_key(members, asked), names + files.written, results)
+                results[loaded.lecture.id] = written.result
+                context.monitor.advance(len(published) / len(lectures))
+        files.write(published, ranking, formats, self._other_courses)
+        if not self._failed_ids & {member.lecture.id for member in members}:
+            # The key is computed again, since loading may have carried edits over to an input's new content.
+            self._output.finish(course.id, self._files_key(members, settings), names + files.written, results)
         return results
 
-    def run(self, last: bool) -> None:
-        """Fills in each entry's result. After the `last` course that has inputs, the models are unloaded."""
-        job = self._job
-        job.loader.prepare(self._course.title, self._entries)
-        if last:
-            job.loader.close()
-        unread = {member.lecture.id: self._collect_edits(member) for member in self._members}
-        usable = [(member, self._updated(member)) for member in self._members]
-        plain = [member for member, lecture in usable if lecture.ref and not lecture.summarized]
-        summarized = [member for member, lecture in usable if lecture.ref and lecture.summarized]
-        results: LectureResults = {}
-        with gc_paused():
-            job.monitor.stage(f"Reading {self._course.title}")
-            for number, member in enumerate(plain, 1):
-                results |= self._transcript(member)
-                job.monitor.advance(number / len(plain))
-            if summarized:
-                results |= self._summaries(summarized)
-        for member in self._members:
-            result, note = results.get(member.lecture.id, (None, ""))
-            if note := "; ".join(filter(None, (note if member.entry else "", *unread[member.lecture.id]))):
-                job.monitor.say(f"{member.lecture.path}: {note}")
-            if member.entry and member.entry.ref:
-                member.entry.result, member.entry.note = result, note
-        self._settle(self._course, [member.lecture for member in self._members if member.lecture.ref])
+    def run(self, unload_models: bool) -> None:
+        """Transcribe the course's inputs, write its outputs, and fill in each entry's `result` and `note`.
 
-    def _settle(self, course: StoredCourse, lectures: Sequence[StoredLecture]) -> None:
+        With `unload_models`, the speech models are freed as soon as the inputs are transcribed.
+        """
+        context = self._context
+        context.loader.prepare(self._course.title, self._entries)
+        if unload_models:
+            context.loader.close()
+        edit_problems = {member.lecture.id: self._collect_edits(member) for member in self._members}
+        updated = [(member, self._updated_record(member)) for member in self._members]
+        unsummarized = [member for member, lecture in updated if lecture.ref and not lecture.summarized]
+        summarized = [member for member, lecture in updated if lecture.ref and lecture.summarized]
+        results: dict[str, _LectureResult] = {}
+        with gc_paused():
+            context.monitor.stage(f"Reading {self._course.title}")
+            for number, member in enumerate(unsummarized, 1):
+                results |= self._write_unsummarized(member)
+                context.monitor.advance(number / len(unsummarized))
+            if summarized:
+                results |= self._write_summarized(summarized)
+        for member in self._members:
+            result = results.get(member.lecture.id, _LectureResult())
+            messages = (result.note if member.entry else "", *edit_problems[member.lecture.id])
+            if note := "; ".join(filter(None, messages)):
+                context.monitor.say(f"{member.lecture.path}: {note}")
+            if member.entry and member.entry.ref:
+                member.entry.result = result.first_output
+                member.entry.note = note
+        self._store_course(self._course, [member.lecture for member in self._members if member.lecture.ref])
+
+    def _store_course(self, course: StoredCourse, lectures: Sequence[StoredLecture]) -> None:
+        """Store the course as up to date, or remove it from the catalog if it has no lectures."""
         if not any(lecture.summarized for lecture in lectures):
             remove_summary(self._output, course)
         course.stale = False
-        (self._job.catalog.save if lectures else self._job.catalog.remove)(course)
+        if lectures:
+            self._context.catalog.save(course)
+        else:
+            self._context.catalog.remove(course)

@@ -1,4 +1,4 @@
-"""A user's list of terms."""
+"""Reading a user's list of terms."""
 
 import re
 from pathlib import Path
@@ -6,12 +6,16 @@ from pathlib import Path
 from asr.documents.textfile import read_text
 from asr.errors import InputError, UsageError, cause
 
+_COMMENT_LINE = re.compile(r"(?m)^[^\S\n]*#([^\S\n].*)?$")
+_TERM_SEPARATOR = re.compile("[\n\t,;，；、]")
+_LIST_BULLET = re.compile(r"^[-*•]\s")
+
 
 def read_terms(path: Path) -> tuple[str, ...]:
-    """One a line, or parted by commas, semicolons or tabs. A line starting "# " is a comment."""
+    """Read the distinct terms, separated by newlines, commas, semicolons or tabs. A line starting "# " is a comment."""
     try:
-        text = re.sub(r"(?m)^[^\S\n]*#([^\S\n].*)?$", "", "\n".join(read_text(path).splitlines()))
+        text = _COMMENT_LINE.sub("", "\n".join(read_text(path).splitlines()))
     except (OSError, InputError) as error:
         raise UsageError(f"{path}: {cause(error)}") from None
-    terms = (re.sub(r"^[-*•]\s", "", " ".join(term.split())).strip('"') for term in re.split("[\n\t,;，；、]", text))
+    terms = (_LIST_BULLET.sub("", " ".join(term.split())).strip('"') for term in _TERM_SEPARATOR.split(text))
     return tuple(dict.fromkeys(filter(None, terms)))

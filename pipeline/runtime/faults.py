@@ -1,4 +1,4 @@
-"""Telling the user what went wrong, and whose fault it was."""
+"""Explaining errors to the user, and keeping one input's error from ending the run."""
 
 import errno
 import logging
@@ -11,19 +11,22 @@ from pathlib import Path
 from asr.errors import Cancelled, UsageError, UserFacingError, cause
 
 log = logging.getLogger("lecsum")
-_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+_NO_SPACE_ERRNOS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def ends_the_run(error: BaseException) -> bool:
-    """Whether the next input would fare no better."""
+    """Whether the error must stop the run, because it was cancelled or the next input would fail too."""
     return (
         isinstance(error, UsageError | Cancelled | sqlite3.Error | InterruptedError)
-        or getattr(error, "errno", None) in _NO_ROOM
+        or getattr(error, "errno", None) in _NO_SPACE_ERRNOS
     )
 
 
 def _clear_damaged_kernels(error: BaseException) -> bool:
-    """If numba failed while loading compiled code, ours or a library's, delete that folder's, which it makes again."""
+    """If numba raised the error while loading cached code, delete that cache folder's files and return True.
+
+    The cache may be ours or a library's. Numba compiles the code again on the next run.
+    """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__") == "numba.core.caching" and frame.f_code.co_name == "load_overload":
             with suppress(OSError):
@@ -34,7 +37,7 @@ def _clear_damaged_kernels(error: BaseException) -> bool:
 
 
 def explain(error: BaseException) -> str:
-    """One line. An exception that we didn't expect is our fault, and its traceback goes to the log."""
+    """Describe an error in one line. An unexpected one is named as a fault in lecsum, and its traceback is logged."""
     if isinstance(error, UserFacingError):
         return str(error)
     log.debug("%r", error, exc_info=error)
@@ -46,11 +49,11 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def contained(fail: Callable[[str], None], context: str = "") -> Iterator[None]:
-    """A fault in the block is explained to `fail`, after `context`, and the run goes on if it can."""
+def contained(fail: Callable[[str], None], prefix: str = "") -> Iterator[None]:
+    """Catch an error in the block, unless it `ends_the_run`, and call `fail` with `prefix` and its explanation."""
     try:
         yield
     except Exception as error:
         if ends_the_run(error):
             raise
-        fail(context + explain(error))
+        fail(prefix + explain(error))

@@ -1,4 +1,4 @@
-"""Keeping a run's memory, and the time spent collecting it, low. Nothing here outlasts its call."""
+"""Reducing a run's memory and its time in garbage collection. No setting stays changed afterwards."""
 
 import ctypes
 import gc
@@ -16,10 +16,10 @@ def release_free_memory() -> None:
 @contextmanager
 def gc_paused() -> Iterator[None]:
     """Pause the cycle collector. A course is millions of small objects without cycles, which it would scan in vain."""
-    enabled = gc.isenabled()
+    was_enabled = gc.isenabled()
     gc.disable()
     try:
         yield
     finally:
-        if enabled:
+        if was_enabled:
             gc.enable()

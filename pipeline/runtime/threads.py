@@ -11,7 +11,7 @@ _BLAS_LIMIT_LOCK = threading.RLock()  # the limit is process-wide, so overlappin
 
 
 def cores(threads: int | None = None) -> int:
-    """`threads` if given, or else the cores that this process has, within a container's CPU quota."""
+    """`threads` if given, or else the cores that this process may use, within a container's CPU quota."""
     import joblib
 
     return threads or joblib.cpu_count()
@@ -19,7 +19,7 @@ def cores(threads: int | None = None) -> int:
 
 @contextmanager
 def thread_limit(threads: int | None) -> Iterator[None]:
-    """Keep torch and BLAS within `cores`. By themselves they start a thread for each of the host's."""
+    """Limit torch and BLAS to `cores(threads)` threads. By default they start one for each core of the host."""
     if (limit := cores(threads)) >= (os.cpu_count() or 1):
         yield
         return

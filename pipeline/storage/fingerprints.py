@@ -1,4 +1,4 @@
-"""Keys for stored work."""
+"""Hashes that serve as the keys of stored results."""
 
 import hashlib
 import json
@@ -12,11 +12,12 @@ _PACKAGES = ("asr", "prosody", "summarize", "pipeline")
 
 @cache
 def code_version() -> str:
-    """Changes whenever the code or its tables do, so that stored rankings and outputs are never stale."""
+    """A hash of the names, sizes and times of lecsum's files, so that a change to them invalidates stored results."""
     roots = (Path(import_module(name).__path__[0]) for name in _PACKAGES)
     files = [path for root in roots for path in root.rglob("*.*") if path.parent.name != "__pycache__"]
     return fingerprint(sorted((path.name, path.stat().st_size, path.stat().st_mtime_ns) for path in files))
 
 
 def fingerprint(*parts: Any) -> str:
+    """Hash the values' JSON to 32 hex digits. A value that JSON can't hold is hashed as its `str`."""
     return hashlib.sha256(json.dumps(parts, sort_keys=True, default=str).encode()).hexdigest()[:32]

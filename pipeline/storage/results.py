@@ -21,13 +21,14 @@ class Stage:
     name: str  # also its folder, unless `shares_folder` names another
     version: int | None = 1  # raise it to have all its results made again; None: on any change to the code
     suffix: str = ".json"
-    durable: bool = False  # wait for the disk, since the result is slow to make again after a power cut
+    durable: bool = False  # sync each result to disk, since the result is slow to make again after a power cut
     shares_folder: str | None = None
 
     def key(self, digest: str, *options: object) -> str:
         """The key of this stage's result for the input with this digest, under these options.
 
-        A stage's own folder and its version 1 add nothing to the hash, which keeps the keys of released notes valid.
+        The stage's name is hashed only if it shares a folder, and its version only if that isn't 1. This keeps the
+        keys in notes from earlier releases valid.
         """
         name = [self.name] if self.shares_folder else []
         version = [] if self.version == 1 else [{"version": self.version or code_version()}]
@@ -82,7 +83,7 @@ class ResultStore:
         return [path.name.removesuffix(stage.suffix) for path in self.folder(stage).glob("*" + stage.suffix)]
 
     def read(self, stage: Stage, key: str) -> Any:
-        """A JSON result. Raises FileNotFoundError if it is missing, and ValueError if it is damaged."""
+        """Read a JSON result. Raises FileNotFoundError if it is missing, and ValueError if it is damaged."""
         return json.loads(self.path(stage, key).read_bytes())
 
     def save(self, stage: Stage, key: str, result: Any) -> None:
@@ -117,7 +118,7 @@ class ResultStore:
 
     @contextmanager
     def journal(self, stage: Stage, key: str) -> Iterator[Journal]:
-        """Open the record of an unfinished result, from which a later run can carry on."""
+        """Open the journal of an unfinished result, from which a later run can resume."""
         self.folder(stage).mkdir(parents=True, exist_ok=True)
         with self._journal_path(stage, key).open("a+b", buffering=0) as file:
             yield Journal(file)

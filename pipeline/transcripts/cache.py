@@ -15,12 +15,13 @@ from pipeline.options import Recognition
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.results import DOCUMENT_COPIES, SPEAKER_TURNS, TRANSCRIPTS, ResultStore
 
-# With no model given, a transcript from any of these serves, so notes made on one machine are quick to redo on another.
-AS_GOOD_AS_DEFAULT = ("large-v3", "large-v3-turbo", "large-v2", "medium", "small")
-_DAMAGED = "its stored transcript is damaged or missing; name it as an input again"
+# If no model is named, a stored transcript by any of these is reused, so notes are quick to redo on another machine.
+_REUSABLE_MODELS = ("large-v3", "large-v3-turbo", "large-v2", "medium", "small")
+_DAMAGED_MESSAGE = "its stored transcript is damaged or missing; name it as an input again"
 
 
 def model_identity(model: str) -> Any:
+    """What identifies a model in a key: its canonical name, or for a folder its files' names, sizes and times."""
     folder = Path(model).expanduser()
     if (folder / "config.json").is_file():
         return sorted((file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in folder.glob("*.*"))
@@ -28,7 +29,7 @@ def model_identity(model: str) -> Any:
 
 
 def model_name(model: str) -> str:
-    """A model as the notes name it: never by a path on this machine."""
+    """The model's name for the notes, which is never a path on this machine."""
     folder = Path(model).expanduser()
     return folder.resolve().name if (folder / "config.json").is_file() else model_identity(model)
 
@@ -38,14 +39,14 @@ def transcript_key(digest: str, model: str, options: Recognition) -> str:
 
 
 def candidate_keys(digest: str, options: Recognition) -> dict[str, str]:
-    """The keys of the transcripts that would serve, best first, with their models' names."""
-    models = [options.model] if options.model else AS_GOOD_AS_DEFAULT
+    """Map the key of each transcript that these options accept to its model's name, best first."""
+    models = [options.model] if options.model else _REUSABLE_MODELS
     return {transcript_key(digest, model, options): model_name(model) for model in models}
 
 
 @cache
 def likely_keys(digest: str, language: str | None, options: Recognition) -> dict[str, str]:
-    """The keys that a recording's transcript is likely to have, with their models."""
+    """Guess the keys of a recording's transcripts, whose options are unknown, and map each to its model's name."""
     keys: dict[str, str] = {}
     for model, code, glossary in product({*MODEL_SIZES, options.model}, {None, language}, {(), options.glossary}):
         keys |= candidate_keys(digest, Recognition(model, code, glossary=glossary))
@@ -70,13 +71,13 @@ class TranscriptCache:
         try:
             return Transcript.from_json(self._results.read(TRANSCRIPTS, key))
         except (FileNotFoundError, ValueError, InputError):
-            raise RunError(_DAMAGED) from None
+            raise RunError(_DAMAGED_MESSAGE) from None
 
     def turns(self, key: str) -> list[Turn]:
         try:
             return [(start, end, speaker) for start, end, speaker in self._results.read(SPEAKER_TURNS, key)]
         except (FileNotFoundError, ValueError, TypeError):
-            raise RunError(_DAMAGED) from None
+            raise RunError(_DAMAGED_MESSAGE) from None
 
     def has_transcript(self, key: str) -> bool:
         """Whether it is stored and undamaged."""
@@ -87,7 +88,7 @@ class TranscriptCache:
         return _succeeds(self.turns, key)
 
     def remove(self, key: str) -> None:
-        """Remove whatever is stored under a key of a lecture's history."""
+        """Remove the transcript, the speaker turns or the document copy that is stored under this key."""
         for stage in (TRANSCRIPTS, SPEAKER_TURNS, DOCUMENT_COPIES):
             self._results.remove(stage, key)
 
@@ -104,13 +105,14 @@ class TranscriptRef:
     """All that is needed to load a lecture's transcript again without its input."""
 
     key: str  # in the store: of a recognized transcript, or the digest of a document's copy
-    checksum: str  # of that file, since recognizing again gives a key new content
-    suffix: str | None = None  # a document's format
-    language: str | None = None  # given for a document
+    checksum: str  # the stored file's digest, since recognizing again changes the content under the same key
+    suffix: str | None = None  # a document's format; None for a recognized transcript
+    language: str | None = None  # of a document, if one was given
     script: str = "simplified"  # for recognized Chinese
-    turns: str | None = None  # the key of its speakers' turns
-    model: str | None = None
+    turns: str | None = None  # the key of its speaker turns
+    model: str | None = None  # the name of the model that recognized it
 
     @property
     def origin(self) -> str:
+        """The key that `OutputFolder` records for outputs that are made from this transcript."""
         return fingerprint(self.key, self.language if self.suffix else self.script)

@@ -1,6 +1,7 @@
 """The `LocalTranscriber` on a Ray cluster: one loaded model for each GPU, or for each group of cores."""
 
 import logging
+import math
 import os
 import signal
 import threading
@@ -9,7 +10,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 from unittest.mock import patch
 
 from asr.errors import Option, UsageError, bad_option, cause
@@ -21,54 +22,64 @@ from pipeline.storage.results import ResultStore
 from pipeline.transcripts.local import LocalTranscriber, Task, TaskResult
 
 log = logging.getLogger("lecsum")
-CORES_A_WORKER = 8  # at most, without a GPU
-AT_ONCE = 8  # recordings on one worker, so that short ones share batches
-ATTEMPTS = 4  # of a recording whose worker dies
-SLOW_START = 20  # seconds without any worker, after which the user is told
+MAX_CORES_PER_WORKER = 8  # for a worker without a GPU
+MAX_RECORDINGS_PER_WORKER = 8  # at a time, so that short ones share batches
+MAX_RECORDING_ATTEMPTS = 4  # for a recording whose worker dies
+SLOW_START_SECONDS = 20  # the user is told if no worker has started after this long
 _POLL_SECONDS = 0.2
 
 
+class WorkerShape(NamedTuple):
+    """The resources that one worker reserves."""
+
+    cores: int
+    gpus: int  # 0 or 1
+
+
 class _RayWorker(Progress):
-    """An actor. It keeps its messages until it next returns a result."""
+    """The Ray actor that wraps a `LocalTranscriber`. Its messages for the user are sent along with its next result."""
 
     def __init__(self, options: Recognition, store: ResultStore, cores: int) -> None:
         self._messages: deque[str] = deque()
-        self._made: LocalTranscriber | UsageError
+        self._transcriber: LocalTranscriber | UsageError  # an error is kept for `transcribe` to raise to the driver
         try:
             if not store.root.is_dir():
                 raise UsageError(
                     Option("ray"),
                     f": a worker can't see {store.root}; all nodes must share the output folder and the inputs",
                 )
-            self._made = LocalTranscriber(options, store, cores, RunMonitor(self, None))
+            self._transcriber = LocalTranscriber(options, store, cores, RunMonitor(self, None))
         except UsageError as error:
-            self._made = error
+            self._transcriber = error
 
     def say(self, message: str) -> None:
         self._messages.append(message)
 
     def ready(self) -> None:
-        """Returns once Ray has found room for this worker."""
+        """Do nothing. A remote call to this returns once Ray has scheduled and started the worker."""
 
     def transcribe(self, task: Task) -> tuple[TaskResult, list[str]]:
-        """The result, and what the worker has had to say since its last."""
-        if isinstance(self._made, UsageError):
-            raise self._made
-        done = self._made.transcribe(task)
+        """Run a task. Returns its result, and the messages that have gathered since the previous result."""
+        if isinstance(self._transcriber, UsageError):
+            raise self._transcriber
+        result = self._transcriber.transcribe(task)
         messages = list(self._messages)
         self._messages.clear()
-        return done, messages
+        return result, messages
 
 
-def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[tuple[int, int]]:
-    """The (cores, GPUs) of each worker, from each node's resources."""
+def worker_shapes(nodes: Sequence[dict[str, float]], use_gpus: bool) -> list[WorkerShape]:
+    """Divide the nodes' resources among workers, largest first: one for each GPU, or for each group of cores.
+
+    If any worker has a GPU, those without are left out, so that all have the same default model.
+    """
     shapes = []
     for node in nodes:
         cores = int(node.get("CPU", 0))
         gpus = int(node.get("GPU", 0)) * use_gpus
-        if count := gpus or -(-cores // CORES_A_WORKER):
-            shapes += [(cores // count, min(gpus, 1))] * count
-    return sorted([shape for shape in shapes if shape[1]] or shapes, reverse=True)  # one default model for all
+        if worker_count := gpus or math.ceil(cores / MAX_CORES_PER_WORKER):
+            shapes += [WorkerShape(cores // worker_count, min(gpus, 1))] * worker_count
+    return sorted([shape for shape in shapes if shape.gpus] or shapes, reverse=True)
 
 
 @contextmanager
@@ -79,8 +90,8 @@ def local_cluster(**settings: Any) -> Iterator[None]:
     it is running. Ray has no option against starting it.
     """
 
-    # Despite its name, the variable keeps a cluster on loopback on any system. Ray's child processes read it; this
-    # one read it into the constant when it imported Ray.
+    # Despite its name, the variable keeps a cluster on loopback on any system. Ray's child processes read it. This
+    # process read it into a constant when it imported Ray, so that constant is patched too.
     with (
         patch.dict(os.environ, RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0"),
         patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
@@ -92,7 +103,7 @@ def local_cluster(**settings: Any) -> Iterator[None]:
 
 @contextmanager
 def _connection(address: str, **settings: Any) -> Iterator[None]:
-    """Connect to a cluster, and afterwards take back the SIGTERM handler that Ray installs."""
+    """Connect to a cluster, and afterwards restore the SIGTERM handler that Ray replaces."""
     import ray
 
     handler = signal.getsignal(signal.SIGTERM)
@@ -121,12 +132,14 @@ class RayTranscriber:
             if not ray.is_initialized():  # otherwise the connection is the caller's, and stays open
                 self._connect(options, stack)
             actor: Any = ray.remote(max_restarts=-1)(_RayWorker)
-            for count, gpus in self._free_shapes(options):
-                count = min(count, options.threads or count)
+            for shape in self._free_shapes(options):
+                core_count = min(shape.cores, options.threads or shape.cores)
                 # Ray shows a worker only its own GPU, so a number in the device's name means nothing there.
-                worker_options = replace(options, device=None if gpus else "cpu")
-                placed = actor.options(num_cpus=count, num_gpus=gpus, max_concurrency=AT_ONCE)
-                self._workers.append(placed.remote(worker_options, store, max(1, count)))
+                worker_options = replace(options, device=None if shape.gpus else "cpu")
+                sized_actor = actor.options(
+                    num_cpus=core_count, num_gpus=shape.gpus, max_concurrency=MAX_RECORDINGS_PER_WORKER
+                )
+                self._workers.append(sized_actor.remote(worker_options, store, max(1, core_count)))
                 stack.callback(ray.kill, self._workers[-1])
             self.close = stack.pop_all().close
 
@@ -141,66 +154,72 @@ class RayTranscriber:
         except (ConnectionError, ValueError, RuntimeError) as error:
             raise bad_option("ray", options.ray, cause(error)) from None
 
-    def _free_shapes(self, options: Recognition) -> list[tuple[int, int]]:
-        """Workers for what other jobs leave free. If that is nothing, this waits."""
+    def _free_shapes(self, options: Recognition) -> list[WorkerShape]:
+        """The shapes of the workers that fit in the resources that other jobs leave free. Waits until one fits."""
         from ray._private.state import available_resources_per_node
 
         needs_gpu = (options.device or "").startswith("cuda")
-        wanted = "GPU" if needs_gpu else "core"
+        resource = "GPU" if needs_gpu else "core"
 
-        def shapes(nodes: Iterable[dict[str, float]]) -> list[tuple[int, int]]:
-            return [s for s in worker_shapes(list(nodes), options.device != "cpu") if s[1] or not needs_gpu]
+        def shapes(nodes: Iterable[dict[str, float]]) -> list[WorkerShape]:
+            candidates = worker_shapes(list(nodes), use_gpus=options.device != "cpu")
+            return [shape for shape in candidates if shape.gpus or not needs_gpu]
 
-        if not (whole := shapes(node["Resources"] for node in self._ray.nodes() if node["Alive"])):
-            raise bad_option("ray", options.ray, f"the cluster has no {wanted}s")
+        if not (whole_cluster := shapes(node["Resources"] for node in self._ray.nodes() if node["Alive"])):
+            raise bad_option("ray", options.ray, f"the cluster has no {resource}s")
         if str(options.ray).startswith("ray://"):  # Ray's client can't ask what is free on each node
-            return whole
+            return whole_cluster
         if not (free := shapes(available_resources_per_node().values())):
-            self._say(f"Waiting for a free {wanted} on the Ray cluster; other jobs hold them all")
+            self._say(f"Waiting for a free {resource} on the Ray cluster; other jobs hold them all")
         while not free:
             self._check_cancelled()
             time.sleep(1)
             free = shapes(available_resources_per_node().values())
-        if whole[0][1] and not free[0][1]:
+        if whole_cluster[0].gpus and not free[0].gpus:
             self._say("Other jobs hold the cluster's GPUs, so its CPUs do the work; asking for cuda would wait for one")
         return free
 
-    def _first_finished(self, calls: list[Any], idle: bool) -> Any:
-        """Wait for one of these remote calls. `idle` says that no recording has started, so a long wait is reported."""
+    def _first_finished(self, calls: list[Any], report_long_wait: bool) -> Any:
+        """Wait until one of these remote calls has finished, and return its object reference."""
         began = time.monotonic()
         while not (finished := self._ray.wait(calls, timeout=_POLL_SECONDS)[0]):
             self._check_cancelled()
-            if idle and time.monotonic() > began + SLOW_START:
+            if report_long_wait and time.monotonic() > began + SLOW_START_SECONDS:
                 self._say("Waiting for Ray to start a worker; other jobs may have taken the cores or GPUs")
-                idle = False
+                report_long_wait = False
         return finished[0]
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, TaskResult]]:
-        """Longest first. A recording whose worker dies goes back in the queue, and carries on from its journal."""
+        """Run the tasks, largest first, and yield each with its result as it finishes.
+
+        A recording whose worker dies goes back in the queue, and resumes from its journal.
+        """
         waiting = deque((task, 1) for task in sorted(tasks, key=lambda task: -task.size))
-        places = max(1, min(AT_ONCE, len(tasks) // (2 * len(self._workers))))
-        starting, free = {worker.ready.remote(): worker for worker in self._workers}, deque[Any]()
-        running: dict[Any, tuple[Task, int, Any]] = {}
+        slots_per_worker = max(1, min(MAX_RECORDINGS_PER_WORKER, len(tasks) // (2 * len(self._workers))))
+        starting = {worker.ready.remote(): worker for worker in self._workers}
+        free_slots: deque[Any] = deque()  # a worker is in it once for each further task that it can take
+        running: dict[Any, tuple[Task, int, Any]] = {}  # by remote call: the task, its attempt's number, the worker
         while waiting or running:
-            while waiting and free:
-                (task, attempt), worker = waiting.popleft(), free.popleft()
+            while waiting and free_slots:
+                task, attempt = waiting.popleft()
+                worker = free_slots.popleft()
                 running[worker.transcribe.remote(task)] = task, attempt, worker
-            finished = self._first_finished([*starting, *running], idle=not running)
-            if finished in starting:  # work goes only to workers that have found room
-                free.extendleft([starting.pop(finished)] * places)
+            finished = self._first_finished([*starting, *running], report_long_wait=not running)
+            if finished in starting:  # tasks go only to workers that Ray has started
+                free_slots.extendleft([starting.pop(finished)] * slots_per_worker)
                 continue
             task, attempt, worker = running.pop(finished)
             try:
-                done, messages = self._ray.get(finished)
+                result, messages = self._ray.get(finished)
                 for message in messages:
                     self._say(message)
-                yield task, done
+                yield task, result
             except self._ray.exceptions.RayTaskError as error:
                 raise error.cause from None
             except self._ray.exceptions.RayError as error:
-                if attempt < ATTEMPTS:
+                if attempt < MAX_RECORDING_ATTEMPTS:
                     waiting.appendleft((task, attempt + 1))
                     time.sleep(attempt)  # while the worker starts again, calls to it fail at once
                 else:
-                    yield task, TaskResult(None, f"its worker died {ATTEMPTS} times: {cause(error)}")
-            free.append(worker)
+                    yield task, TaskResult(None, f"its worker died {MAX_RECORDING_ATTEMPTS} times: {cause(error)}")
+            free_slots.append(worker)

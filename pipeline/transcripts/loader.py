@@ -1,4 +1,4 @@
-"""Inputs to stored transcripts, by recognition where they are missing, and those read back with their speakers."""
+"""Storing a transcript for each input, by recognition if it has none, and reading it back with its speakers."""
 
 import logging
 import shutil
@@ -37,24 +37,26 @@ log = logging.getLogger("lecsum")
 
 @dataclass
 class Entry:
-    """An input during a run."""
+    """One input, with what the run has made of it so far."""
 
     lecture: Lecture
-    digest: str = ""  # of the lecture's own file; empty if that can't be read
-    earlier: TranscriptRef | None = None  # what the last run used
-    ref: TranscriptRef | None = None
-    fresh: bool = False
-    problem: str | None = None
+    digest: str = ""  # of the file at `lecture.path`; empty if that can't be read
+    earlier: TranscriptRef | None = None  # the transcript that the last run used
+    ref: TranscriptRef | None = None  # the transcript that this run uses
+    fresh: bool = False  # whether this run had to recognize, diarize or read it
+    problem: str | None = None  # why it failed
     result: str | None = None  # the name of its first output
-    note: str = ""
+    note: str = ""  # warnings for the report
 
 
 class TranscriptLoader:
+    """Gets inputs' transcripts: `identify` hashes an input, `prepare` stores what is missing, and `load` reads it."""
+
     def __init__(self, output: OutputFolder, options: Recognition, monitor: RunMonitor) -> None:
         self._output, self._options, self._monitor = output, options, monitor
         self.cache = TranscriptCache(output.results)
         self._transcriber: LocalTranscriber | RayTranscriber | None = None
-        self._redone: set[str] = set()
+        self._recognized_digests: set[str] = set()  # so that `redo` recognizes a recording only once in a run
 
     def close(self) -> None:
         """Unload the models."""
@@ -63,10 +65,12 @@ class TranscriptLoader:
             self._transcriber = None
 
     def fail(self, entry: Entry, problem: str) -> None:
+        """Mark an input as failed, and tell the user why."""
         entry.problem = problem
         self._monitor.say(f"{entry.lecture.path}: {problem}")
 
     def identify(self, lecture: Lecture) -> Entry:
+        """Hash an input. One that can't be read gives a failed entry without a digest."""
         entry = Entry(lecture)
         with contained(partial(self.fail, entry)):
             if lecture.path.exists() and not lecture.path.is_file() and not lecture.path.is_dir():
@@ -75,7 +79,7 @@ class TranscriptLoader:
         return entry
 
     def keep_document(self, path: Path, language: str | None) -> TranscriptRef:
-        """Store a copy, so that the lecture outlasts its input."""
+        """Store a copy of a caption or text file, so that the lecture can be loaded after its input is gone."""
         check_text_size(path)
         key = self._output.digest(path)
         if not (copy := self.cache.document(key)).exists() or self._output.digest(copy) != key:
@@ -83,50 +87,49 @@ class TranscriptLoader:
                 shutil.copyfileobj(original, file)
         return TranscriptRef(key, key, path.suffix.lower(), language)
 
-    def _recognized(self, digest: str, key: str) -> TranscriptRef:
+    def _recognized_ref(self, digest: str, key: str) -> TranscriptRef:
         model = candidate_keys(digest, self._options)[key]
-        return TranscriptRef(
-            key,
-            self._output.digest(self._output.results.path(TRANSCRIPTS, key)),
-            script=self._options.script or "",
-            model=model,
-        )
+        checksum = self._output.digest(self._output.results.path(TRANSCRIPTS, key))
+        return TranscriptRef(key, checksum, script=self._options.script or "", model=model)
 
-    def _stored(self, entry: Entry) -> TranscriptRef | None:
-        """The recording's stored transcript, if it has a sound one. The one that it had before comes first."""
+    def _find_stored(self, entry: Entry) -> TranscriptRef | None:
+        """Find an undamaged stored transcript of the recording, preferring the one that the last run used."""
         earlier = entry.earlier
         keys = sorted(candidate_keys(entry.digest, self._options), key=lambda key: not earlier or key != earlier.key)
         for key in filter(partial(self._output.results.has, TRANSCRIPTS), keys):
-            ref = self._recognized(entry.digest, key)
+            ref = self._recognized_ref(entry.digest, key)
             if (earlier and ref.checksum == earlier.checksum) or self.cache.has_transcript(key):
                 return ref
             self._monitor.say(f"{entry.lecture.path}: its stored transcript was damaged, so it is recognized again")
             self.cache.remove(key)
         return None
 
-    def _turns(self, entry: Entry) -> str | None:
-        return key if self.cache.has_turns(key := turns_key(entry.digest, self._options)) else None
+    def _stored_turns_key(self, entry: Entry) -> str | None:
+        key = turns_key(entry.digest, self._options)
+        return key if self.cache.has_turns(key) else None
 
     def prepare(self, title: str, entries: Sequence[Entry]) -> None:
-        """Do all slow work, and give each entry that can be used its `ref`."""
-        options, lacking = self._options, []
+        """Store the transcripts and speaker turns that the entries lack, and set the `ref` of each usable entry."""
+        options = self._options
+        incomplete = []
         for entry in (entry for entry in entries if entry.digest):
             lecture = entry.lecture
             document = lecture.path if not lecture.is_recording else lecture.captions if options.captions else None
             with contained(partial(self.fail, entry)):
                 if document:
                     entry.ref = self.keep_document(document, options.language)
-                elif not options.redo or entry.digest in self._redone:
-                    entry.ref = self._stored(entry)
-                if not entry.ref or (options.speakers and lecture.is_recording and not self._turns(entry)):
-                    lacking.append(entry)
-        if lacking:
-            self._transcribe(title, lacking)
+                elif not options.redo or entry.digest in self._recognized_digests:
+                    entry.ref = self._find_stored(entry)
+                if not entry.ref or (options.speakers and lecture.is_recording and not self._stored_turns_key(entry)):
+                    incomplete.append(entry)
+        if incomplete:
+            self._transcribe(title, incomplete)
         for entry in entries:
             if entry.ref and options.speakers and entry.lecture.is_recording:
-                entry.ref = replace(entry.ref, turns=self._turns(entry))
+                entry.ref = replace(entry.ref, turns=self._stored_turns_key(entry))
 
     def _transcribe(self, title: str, entries: Sequence[Entry]) -> None:
+        """Recognize or diarize these recordings, as each needs. Copies of one file are processed once."""
         from pipeline.transcripts.cluster import RayTranscriber
         from pipeline.transcripts.local import LocalTranscriber, Task
 
@@ -138,34 +141,37 @@ class TranscriptLoader:
                 if options.ray
                 else LocalTranscriber(options, self._output.results, cores(options.threads), self._monitor)
             )
-        copies: dict[str, list[Entry]] = {}
+        by_digest: dict[str, list[Entry]] = {}
         for entry in entries:
-            copies.setdefault(entry.digest, []).append(entry)
+            by_digest.setdefault(entry.digest, []).append(entry)
         tasks = []
-        for digest, same in copies.items():
-            with contained(partial(self.fail, same[0])):
-                path = same[0].lecture.path
-                tasks.append(Task(path, digest, path.stat().st_size + 1, recognize=not all(e.ref for e in same)))
-        done, total, lock = dict.fromkeys(tasks, 0.0), sum(task.size for task in tasks), threading.Lock()
+        for digest, copies in by_digest.items():
+            with contained(partial(self.fail, copies[0])):
+                path = copies[0].lecture.path
+                size = path.stat().st_size + 1  # never 0, since progress is divided by the total
+                tasks.append(Task(path, digest, size, recognize=not all(entry.ref for entry in copies)))
+        done_bytes = dict.fromkeys(tasks, 0.0)
+        total_bytes = sum(task.size for task in tasks)
+        lock = threading.Lock()
 
         def advance(task: Task, share: float) -> None:
             with lock:
-                done[task] = share * task.size
-                self._monitor.advance(sum(done.values()) / total)
+                done_bytes[task] = share * task.size
+                self._monitor.advance(sum(done_bytes.values()) / total_bytes)
 
         for task, result in self._transcriber.run(tasks, advance):
             advance(task, 1.0)
             log.debug("%s: %s", task.path, result)
-            for entry in copies[task.digest]:
+            for entry in by_digest[task.digest]:
                 entry.fresh = True
                 if result.key and not entry.ref:
-                    self._redone.add(entry.digest)
-                    entry.ref = self._recognized(entry.digest, result.key)
+                    self._recognized_digests.add(entry.digest)
+                    entry.ref = self._recognized_ref(entry.digest, result.key)
                 if result.problem:
                     self.fail(entry, result.problem)
 
     def load(self, ref: TranscriptRef) -> Transcript:
-        """The transcript before the user's edits."""
+        """Read a stored transcript and add its speakers. The user's edits are not applied."""
         if ref.suffix:
             if not (copy := self.cache.document(ref.key)).exists() or self._output.digest(copy) != ref.key:
                 raise RunError("its stored copy is damaged or missing; name it as an input again")
@@ -173,12 +179,11 @@ class TranscriptLoader:
         else:
             transcript = self.cache.transcript(ref.key)
             transcript = replace(transcript, recognizer=transcript.recognizer or Recognizer(ref.model, version=1))
-            if ref.script in SCRIPTS[1:]:  # transcripts are stored in the first
-                transcript = replace(
-                    transcript, sentences=tuple(in_script(s, ref.script) for s in transcript.sentences)
-                )
-        if not ref.turns or any(sentence.speaker for sentence in transcript.sentences):  # captions' own names stay
-            return transcript
+            if ref.script in SCRIPTS[1:]:  # transcripts are stored in SCRIPTS[0]
+                converted = tuple(in_script(sentence, ref.script) for sentence in transcript.sentences)
+                transcript = replace(transcript, sentences=converted)
+        if not ref.turns or any(sentence.speaker for sentence in transcript.sentences):
+            return transcript  # speakers that the captions name take precedence over diarization
         if any(sentence.start is None for sentence in transcript.sentences):
             return replace(
                 transcript, warnings=(*transcript.warnings, "its script has no times, so it gets no speakers")
@@ -187,8 +192,9 @@ class TranscriptLoader:
         return replace(transcript, sentences=tuple(normalize_prosody(transcript.sentences)))
 
     def transcripts(self, course: Course) -> Iterator[tuple[Entry, Transcript]]:
-        """Those of the course's lectures that give one, for work that adds nothing to the notes."""
-        self.prepare(course.title, entries := list(map(self.identify, course.lectures)))
+        """Yield each input that doesn't fail, with its transcript. This is for work that adds nothing to the notes."""
+        entries = list(map(self.identify, course.lectures))
+        self.prepare(course.title, entries)
         for entry in entries:
             loaded = None
             with contained(partial(self.fail, entry)):
@@ -198,6 +204,7 @@ class TranscriptLoader:
 
 
 def require_inputs(inputs: Sequence[Path]) -> None:
+    """Raise `UsageError` unless at least one of the inputs exists."""
     if not inputs:
         raise UsageError("name at least one recording, caption file or folder")
     if not any(path.exists() for path in inputs):
@@ -208,7 +215,10 @@ def require_inputs(inputs: Sequence[Path]) -> None:
 def open_inputs(
     inputs: Sequence[Path], out: Path, options: Recognition, monitor: RunMonitor
 ) -> Iterator[tuple[OutputFolder, TranscriptLoader, list[Course]]]:
-    """For a study or for training, which need every input."""
+    """Open `out` and find the inputs' courses, for a study or for training.
+
+    Those need every input, so a folder that can't be read is an `InputError`.
+    """
     require_inputs(inputs)
     with OutputFolder(out, monitor) as output, closing(TranscriptLoader(output, options, monitor)) as loader:
         courses, passed_over = find_courses(inputs, False, output.wrote)

@@ -1,4 +1,4 @@
-"""Recordings to stored transcripts on this machine: the slow line of the pipeline."""
+"""Recognizing and diarizing recordings on this machine, and storing the results."""
 
 import queue
 import threading
@@ -29,34 +29,38 @@ if TYPE_CHECKING:
 
 NO_SPEECH_WARNING = "no speech was found"
 MAX_OPEN_RECORDINGS = 32  # at a time, so that short ones fill batches together
+_RESULT_POLL_SECONDS = 0.1
 
 
 @dataclass(frozen=True)
 class Task:
+    """A recording to recognize, to diarize, or both."""
+
     path: Path
     digest: str
-    size: int  # bytes, which stand for its length
-    recognize: bool  # False if it lacks only its speakers
+    size: int  # in bytes, as a proxy for its duration
+    recognize: bool  # False if it needs only diarization
 
 
 @dataclass(frozen=True)
 class TaskResult:
-    key: str | None  # of the stored transcript
+    key: str | None  # of the transcript that the task stored, if it stored one
     problem: str | None = None
 
 
 class LocalTranscriber:
-    """Loads its models when the first recording needs them, and keeps them."""
+    """Runs `Task`s on this machine. Whisper is loaded when the first recording needs it, and kept until `close`."""
 
     def __init__(self, options: Recognition, store: ResultStore, cores: int, monitor: RunMonitor) -> None:
         self._options, self._store, self._cores, self._monitor = options, store, cores, monitor
         self._workers = ProcessPool(max(1, cores // 4))
-        self._diarizing, self._loading = threading.Lock(), threading.Condition()
-        self._loader: threading.Thread | None = None
+        self._diarizer_lock = threading.Lock()
+        self._session_changed = threading.Condition()
+        self._load_thread: threading.Thread | None = None
         self._session: RecognizerSession | Exception | None = None
         self._diarizer: Diarizer | None = None
         self._closed = False
-        if options.speakers:  # so that what it lacks is known before the long work
+        if options.speakers:  # loaded here, so that a missing extra or model is reported before recognition starts
             self._diarizer = Diarizer(options.speaker_model, options.device, options.min_speakers, options.max_speakers)
 
     def _check_open(self) -> None:
@@ -69,16 +73,19 @@ class LocalTranscriber:
         self._set_session(RunError("stopped"))
 
     def _set_session(self, new: "RecognizerSession | Exception") -> None:
-        """An error is final: a model that finishes loading after `close` is closed at once."""
-        with self._loading:
+        """Set the session, or the error that takes its place, and wake the threads that wait for it.
+
+        An error is never replaced, so a session that finishes loading after `close` is closed at once.
+        """
+        with self._session_changed:
             unwanted = new if isinstance(self._session, Exception) else self._session
             if not isinstance(self._session, Exception):
                 self._session = new
-            self._loading.notify_all()
+            self._session_changed.notify_all()
         if unwanted and not isinstance(unwanted, Exception):
             unwanted.close()
 
-    def _load(self) -> None:
+    def _load_session(self) -> None:
         try:
             from pipeline.transcripts.session import RecognizerSession
 
@@ -88,65 +95,70 @@ class LocalTranscriber:
                 error if ends_the_run(error) else RunError(f"the model could not be loaded: {explain(error)}")
             )
             return
-        if session.on_gpu:  # it outruns the readers, and leaves the cores to them
+        if session.on_gpu:  # a GPU recognizes faster than audio is read, so most cores go to the reading processes
             self._workers.grow(self._cores - 2)
         self._set_session(session)
 
-    def _loaded(self) -> "RecognizerSession":
-        """The model loads in a thread that nothing waits for, so Ctrl-C is heard during a download too."""
-        with self._loading:
-            if not self._loader and not self._session:
-                self._loader = threading.Thread(target=self._load, daemon=True)
-                self._loader.start()
-            session = self._loading.wait_for(lambda: self._session)
+    def _wait_for_session(self) -> "RecognizerSession":
+        """Return the session once it is loaded. It loads in a daemon thread, so that Ctrl-C works during a download."""
+        with self._session_changed:
+            if not self._load_thread and not self._session:
+                self._load_thread = threading.Thread(target=self._load_session, daemon=True)
+                self._load_thread.start()
+            session = self._session_changed.wait_for(lambda: self._session)
         if isinstance(session, Exception):
             raise session
         assert session
         return session
 
     def _recognize(self, task: Task, advance: Callable[[float], None]) -> str:
-        with closing(self._workers.stream(stream_windows, task.path)) as results:  # it reads while the model loads
-            session = self._loaded()
+        """Recognize a recording, resuming from its journal if it has one. Store the transcript, and return its key."""
+        with closing(self._workers.stream(stream_windows, task.path)) as stream:
+            session = self._wait_for_session()  # meanwhile, the child process starts reading
 
             from asr.whisper.recognizer import RECOGNIZER_VERSION, WindowTranscript, main_language, to_sentences
 
             key = transcript_key(task.digest, session.model, self._options)
             endings: list[RecordingEnd] = []
             with self._store.journal(TRANSCRIPTS, key) as journal:
-                passages = [
+                window_transcripts = [
                     WindowTranscript(
-                        list(map(Word.from_json, e["words"])), e["language"], e["seconds"], e.get("missed", ())
+                        words=list(map(Word.from_json, entry["words"])),
+                        language=entry["language"],
+                        seconds=entry["seconds"],
+                        missed=entry.get("missed", ()),
                     )
-                    for e in journal.entries
+                    for entry in journal.entries
                 ]
                 done_until = journal.entries[-1]["until"] if journal.entries else -1.0
 
-                def unheard() -> Iterator[SpeechWindow]:
-                    for result in results:
-                        if isinstance(result, RecordingEnd):
-                            endings.append(result)
-                        elif result.window.clock[-1] > done_until:
-                            yield result
+                def remaining_windows() -> Iterator[SpeechWindow]:
+                    for item in stream:
+                        if isinstance(item, RecordingEnd):
+                            endings.append(item)
+                        elif item.window.clock[-1] > done_until:
+                            yield item
 
-                with closing(session.passages(unheard(), tuple(passages))) as heard:
-                    for found, passage in heard:
-                        passages.append(passage)
-                        words = [word.to_json() for word in passage.words]
-                        journal.add(vars(passage) | {"until": found.window.clock[-1], "words": words})
-                        advance(found.share)
-        sentences = tuple(normalize_prosody(to_sentences(passages)))
+                with closing(session.transcribe_windows(remaining_windows(), tuple(window_transcripts))) as results:
+                    for speech, window_transcript in results:
+                        window_transcripts.append(window_transcript)
+                        words = [word.to_json() for word in window_transcript.words]
+                        journal.add(vars(window_transcript) | {"until": speech.window.clock[-1], "words": words})
+                        advance(speech.share)
+        sentences = tuple(normalize_prosody(to_sentences(window_transcripts)))
         duration, warnings = endings[0]
-        if missed := [span for passage in passages for span in passage.missed]:
+        if missed := [span for window_transcript in window_transcripts for span in window_transcript.missed]:
             warnings.append(f"speech gave no words at {format_spans(missed)}")
         elif not sentences:
             warnings.append(NO_SPEECH_WARNING)
         recognizer = Recognizer(model_name(session.model), RECOGNIZER_VERSION)
-        transcript = Transcript(sentences, main_language(passages), duration, None, tuple(warnings), recognizer)
+        language = main_language(window_transcripts)
+        transcript = Transcript(sentences, language, duration, None, tuple(warnings), recognizer)
         self._store.save(TRANSCRIPTS, key, transcript.to_json())
         return key
 
     def transcribe(self, task: Task, advance: Callable[[float], None] = lambda share: None) -> TaskResult:
-        """Store whatever the recording lacks: its transcript, and its speakers' turns if they are wanted."""
+        """Store whatever the recording lacks: its transcript, and its speaker turns if they are wanted."""
         key = None
         problems: list[str] = []
         if task.recognize:
@@ -160,11 +172,11 @@ class LocalTranscriber:
     def _diarize(self, task: Task, diarizer: Diarizer) -> None:
         key = turns_key(task.digest, self._options)
         if not TranscriptCache(self._store).has_turns(key):
-            with self._diarizing, closing(self._workers.stream(gapless_samples, task.path)) as samples:
+            with self._diarizer_lock, closing(self._workers.stream(gapless_samples, task.path)) as samples:
                 self._store.save(SPEAKER_TURNS, key, diarizer.turns(samples, self._check_open))
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, TaskResult]]:
-        """Each task with its result, as they finish."""
+        """Run the tasks in threads, and yield each with its result as it finishes."""
         pool = ThreadPoolExecutor(MAX_OPEN_RECORDINGS)
         finished: queue.SimpleQueue[Future[TaskResult]] = queue.SimpleQueue()
         try:
@@ -174,7 +186,7 @@ class LocalTranscriber:
             while futures:
                 self._monitor.check_cancelled()
                 with suppress(queue.Empty):  # a Ctrl-C that lands on another thread is seen only when this one wakes
-                    future = finished.get(timeout=0.1)
+                    future = finished.get(timeout=_RESULT_POLL_SECONDS)
                     yield futures.pop(future), future.result()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -8,6 +8,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from typing import Any
 
+from asr.audio.frames import Window
 from asr.errors import bad_option
 from asr.whisper.fallback import FallbackDecoder
 from asr.whisper.load import start_engine
@@ -20,21 +21,24 @@ from prosody.features import measure_prosody
 
 
 class _BoundedPool(ThreadPoolExecutor):
-    """`submit` waits for a free thread, which bounds the audio in memory across all open recordings."""
+    """A pool whose `submit` waits for a free thread. This bounds the audio in memory across all open recordings."""
 
     def __init__(self, threads: int) -> None:
         super().__init__(threads)
-        self._room = threading.Semaphore(threads)
+        self._free_threads = threading.Semaphore(threads)
 
     def submit(self, fn: Any, /, *args: Any, **kwargs: Any) -> Future[Any]:
-        self._room.acquire()
+        self._free_threads.acquire()
         future = super().submit(fn, *args, **kwargs)
-        future.add_done_callback(lambda _: self._room.release())
+        future.add_done_callback(lambda _: self._free_threads.release())
         return future
 
 
 class RecognizerSession:
-    """Pitch is tracked here, beside recognition, so that librosa is loaded once and not in every reading process."""
+    """A loaded Whisper model that turns windows of speech into words with their prosody.
+
+    Pitch is tracked here, beside recognition, so that librosa is loaded once and not in every reading process.
+    """
 
     def __init__(self, options: Recognition, cores: int, say: Callable[[str], None]) -> None:
         with ExitStack() as stack:
@@ -47,30 +51,28 @@ class RecognizerSession:
                 raise bad_option("language", options.language, f"{self.model} knows only {known}")
             self._language = options.language or engine.language
             self._decoder = FallbackDecoder(engine, options.glossary)
-            self._listening = _BoundedPool(engine.capacity)
-            self._tracking = ThreadPoolExecutor(max(1, cores // 4))
-            for pool in (self._listening, self._tracking):
+            self._decode_pool = _BoundedPool(engine.capacity)
+            self._pitch_pool = ThreadPoolExecutor(max(1, cores // 4))
+            for pool in (self._decode_pool, self._pitch_pool):
                 stack.callback(pool.shutdown, wait=False)
             self.close = stack.pop_all().close
 
-    def passages(
-        self, found: Iterable[SpeechWindow], done: Sequence[WindowTranscript]
+    def transcribe_windows(
+        self, speech_windows: Iterable[SpeechWindow], done: Sequence[WindowTranscript]
     ) -> Generator[tuple[SpeechWindow, WindowTranscript], None, None]:
-        """Each window with what was said in it and how. `done` are the recording's passages before these."""
-        waiting: deque[tuple[SpeechWindow, Future[Contour]]] = deque()
+        """Yield each window with its transcript, in order. `done` has the transcripts of the windows before these."""
+        pending: deque[tuple[SpeechWindow, Future[Contour]]] = deque()
 
-        def windows() -> Iterator[Any]:
-            for item in found:
-                waiting.append((item, self._tracking.submit(track_contour, item.window.samples)))
-                yield item.window
+        def windows() -> Iterator[Window]:
+            for speech in speech_windows:
+                pending.append((speech, self._pitch_pool.submit(track_contour, speech.window.samples)))
+                yield speech.window
 
-        with closing(recognize(self._decoder, windows(), self._language, self._listening, done)) as passages:
-            for passage in passages:
-                item, contour = waiting.popleft()
+        with closing(
+            recognize(self._decoder, windows(), self._language, self._decode_pool, done)
+        ) as window_transcripts:
+            for window_transcript in window_transcripts:
+                speech, contour = pending.popleft()
                 release_free_memory()
-                yield (
-                    item,
-                    replace(
-                        passage, words=measure_prosody(passage.words, contour.result(), item.window.times(HOP_SAMPLES))
-                    ),
-                )
+                words = measure_prosody(window_transcript.words, contour.result(), speech.window.times(HOP_SAMPLES))
+                yield speech, replace(window_transcript, words=words)

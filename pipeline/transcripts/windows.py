@@ -1,4 +1,4 @@
-"""What a worker process makes of a recording before Whisper sees it."""
+"""Reading a recording and cutting its speech into windows for Whisper. This runs in a worker process."""
 
 import time
 from collections.abc import Iterator
@@ -11,31 +11,35 @@ from asr.audio.tracks import open_speech_track
 from asr.audio.windows import cut_windows
 from asr.transcript import Seconds
 
+_HEARTBEAT_SECONDS = 10  # between heartbeats while no speech is found
+
 
 class SpeechWindow(NamedTuple):
     window: Window
-    share: float  # of the recording, up to this window's end
+    share: float  # of the recording that lies before this window's end, from 0 to 1
 
 
 class RecordingEnd(NamedTuple):
+    """What is known only once the whole recording has been read."""
+
     duration: Seconds
     warnings: list[str]
 
 
 def stream_windows(path: Path) -> Iterator[SpeechWindow | RecordingEnd | None]:
-    """The windows of speech, then the `RecordingEnd`."""
+    """Yield the windows of speech, and then the `RecordingEnd`. None is a heartbeat for the `ProcessPool`."""
     with open_speech_track(path) as recording:
-        alive = time.monotonic()
+        last_heartbeat = time.monotonic()
         for window in cut_windows(recording.blocks()):
             if len(window):
-                yield SpeechWindow(
-                    window, min(1.0, window.clock[-1] / recording.duration) if recording.duration else 0.0
-                )
-            elif time.monotonic() > alive + 10:
-                alive = time.monotonic()
+                share = min(1.0, window.clock[-1] / recording.duration) if recording.duration else 0.0
+                yield SpeechWindow(window, share)
+            elif time.monotonic() > last_heartbeat + _HEARTBEAT_SECONDS:
+                last_heartbeat = time.monotonic()
                 yield None
         warnings = list(recording.warnings)
         for warning in check_other_tracks(path, recording):
-            warnings += [warning] if warning else []
+            if warning:
+                warnings.append(warning)
             yield None
         yield RecordingEnd(round(recording.played, 3), warnings)
