@@ -1,1 +1,1 @@
-"""Timings of lecsum; `python -m scripts.benchmark --help` lists them."""
+"""lecsum's speed, memory and accuracy, alone and beside its peers; `python -m scripts.benchmark --help` lists them."""

@@ -7,6 +7,8 @@ from contextlib import contextmanager
 
 
 class Clock:
+    """`with clock(stage):` adds the block's wall time to `seconds[stage]`."""
+
     def __init__(self) -> None:
         self.seconds: dict[str, float] = defaultdict(float)
 

@@ -1,4 +1,4 @@
-"""Each stage apart, one after another. In a real run, reading and prosody overlap recognition."""
+"""The time of each stage, run one after another. In a real run, reading and prosody overlap recognition."""
 
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -26,8 +26,10 @@ from summarize.compress.compressor import Compressor
 from summarize.course import rank
 from summarize.notes import Length, Method
 
+MIN_PRINTED_SECONDS = 1e-3
 
-def _hear(path: Path, engine: Engine, clock: Clock) -> Transcript:
+
+def _transcribe(path: Path, engine: Engine, clock: Clock) -> Transcript:
     with clock("decode"), open_speech_track(path) as recording:
         blocks = list(recording.blocks())
     with clock("find speech"):
@@ -38,8 +40,8 @@ def _hear(path: Path, engine: Engine, clock: Clock) -> Transcript:
         contours = [track_contour(window.samples) for window in windows]
     with clock("measure words"):
         passages = [
-            replace(p, words=measure_prosody(p.words, c, w.times(HOP_SAMPLES)))
-            for p, c, w in zip(passages, contours, windows)
+            replace(passage, words=measure_prosody(passage.words, contour, window.times(HOP_SAMPLES)))
+            for passage, contour, window in zip(passages, contours, windows)
         ]
         return Transcript(tuple(normalize_prosody(to_sentences(passages))), duration=recording.played)
 
@@ -49,7 +51,7 @@ def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) 
         analysis = Analysis(transcripts, Method(device=device))
     for stage in ("terms", "chapter_starts", "topics", "term_scores"):
         with clock(stage.replace("_", " ")):
-            getattr(analysis, stage)
+            getattr(analysis, stage)  # computed on first access
     with clock("score, order and name"):
         ranking = rank(analysis)
     with clock("prepare to compress"):
@@ -64,16 +66,17 @@ def run(folder: Path, model: str, device: str | None) -> None:
     lectures = find_courses([folder], False, lambda path: False)[0][0].lectures
     with clock("read text"):
         transcripts = [read_document(lecture.path) for lecture in lectures if not lecture.is_recording]
-    heard = []
+    recognized = []
     if recordings := [lecture.path for lecture in lectures if lecture.is_recording]:
         with clock("load the model"):
             engine = Engine(load_weights(open_checkpoint(model), choose_backend(choose_device(device))), cores())
         with clock("load librosa"):
             import_module("librosa.core.pitch")
         with engine:
-            heard = [_hear(path, engine, clock) for path in recordings]
-    _summarize(transcripts + heard, device, clock)
-    audio = sum(transcript.duration or 0 for transcript in heard)
+            recognized = [_transcribe(path, engine, clock) for path in recordings]
+    _summarize(transcripts + recognized, device, clock)
+    audio_seconds = sum(transcript.duration or 0 for transcript in recognized)
     for stage, seconds in clock.seconds.items():
-        if seconds > 1e-3:
-            print(f"{stage:28}{seconds:8.2f} s" + (f"{audio / seconds:9.0f}x real time" if audio else ""))
+        if seconds > MIN_PRINTED_SECONDS:
+            speed = f"{audio_seconds / seconds:9.0f}x real time" if audio_seconds else ""
+            print(f"{stage:28}{seconds:8.2f} s{speed}")

@@ -1,0 +1,1 @@
+"""Benchmarks that score lecsum, and its peers, against references."""
