@@ -1,1 +1,1 @@
-"""Transcripts in, notes out. Nothing here reads a user's file or prints."""
+"""Making notes from transcripts: key terms, chapters and summaries. Nothing here reads a user's file or prints."""

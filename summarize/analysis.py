@@ -1,4 +1,4 @@
-"""A course on its way from words to term scores. Each stage is computed when it is first asked for."""
+"""The stages of analysing a course, from its tokens to its key-term scores."""
 
 from collections.abc import Callable, Sequence
 from copy import copy
@@ -21,91 +21,118 @@ from summarize.topics.model import Terms, TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
 STAGES = ("terms", "chapter_starts", "topics", "term_scores")  # the slow properties of `Analysis`, in order
+SHORT_CHAPTER_WORDS = 100  # if the chapters asked for would average fewer, any sentence may start one
+KEYNESS_REFERENCE_RANK = 5  # a lecture's term of this rank, or better, has a keyness of 1
 
 
 class Analysis:
+    """Everything that is known about a course before its sentences are scored.
+
+    Each stage is a property, computed on first use. Sentences and chapters are numbered across the whole course.
+    """
+
     def __init__(
         self,
         transcripts: Sequence[Transcript],
         method: Method | None = None,
         outlines: Sequence[Sequence[FixedChapter]] = (),
     ) -> None:
-        """`outlines` has the user's chapters for each lecture. Where it has none, they are found."""
+        """`outlines` has the user's chapters for each lecture. A lecture with none is segmented automatically."""
         self.outlines = outlines or [()] * len(transcripts)
         self.method = method or Method()
         self.tokens = TokenTable(transcripts, self.method.grammars)
-        self.term_model = shipped("terms")
-        self._results: dict[object, Any] = {}
+        self.term_model = shipped("terms")  # the network that scores candidate key terms
+        self._results: dict[object, Any] = {}  # the cache of `once`
 
     def replace(self, *, tokens: TokenTable | None = None, term_model: Tables | None = None) -> "Analysis":
-        """With `text.without` something heard, or another model of terms. It shares the stages that read neither."""
+        """Return a copy with another term model, or with tokens from `TokenTable.without`.
+
+        The stages that this doesn't affect are shared, if they are already computed.
+        """
         other = copy(self)
-        other.tokens, other.term_model, other._results = tokens or self.tokens, term_model or self.term_model, {}
+        other.tokens = tokens or self.tokens
+        other.term_model = term_model or self.term_model
+        other._results = {}
         for stage in ("term_scores", "term_lister", "keyness", *(["term_table"] if tokens else [])):
             vars(other).pop(stage, None)
         return other
 
     def once(self, stage: Callable[["Analysis"], T]) -> T:
-        """A later stage that several methods share."""
+        """Return `stage(self)`, cached, so that several ranking methods can share the result."""
         if stage not in self._results:
             self._results[stage] = stage(self)
         return self._results[stage]
 
     @cached_property
     def candidates(self) -> Candidates:
+        """The n-grams that could be key terms, and their occurrences."""
         return find_candidates(self.tokens)
 
     @cached_property
     def terms(self) -> Terms:
+        """The content words and phrases that the topic model counts."""
         return find_terms(self.tokens, self.candidates)
 
     @cached_property
     def boundary_evidence(self) -> BoundaryEvidence:
+        """The sentences that could start a chapter, with their features."""
         count = self.method.chapters
-        sizes = np.bincount(self.tokens.lecture, self.tokens.sizes)
-        return boundary_evidence(self.tokens, every_sentence=bool(count and sizes.min() < 100 * count))
+        lecture_words = np.bincount(self.tokens.lecture, self.tokens.sizes)
+        has_short_chapters = bool(count and lecture_words.min() < SHORT_CHAPTER_WORDS * count)
+        return boundary_evidence(self.tokens, every_sentence=has_short_chapters)
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
-        found = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.method.chapters)
-        is_fixed = np.array(list(map(bool, self.outlines)))
+        """The first sentence of each chapter, ascending. A lecture's outline replaces its detected chapters."""
+        detected = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.method.chapters)
+        has_outline = np.array(list(map(bool, self.outlines)))
         fixed = [
-            first + c.first_sentence for first, own in zip(self.tokens.lecture_offsets, self.outlines) for c in own
+            offset + chapter.first_sentence
+            for offset, outline in zip(self.tokens.lecture_offsets, self.outlines)
+            for chapter in outline
         ]
-        return np.union1d(found[~is_fixed[self.tokens.lecture[found]]], np.array(fixed, found.dtype))
+        return np.union1d(detected[~has_outline[self.tokens.lecture[detected]]], np.array(fixed, detected.dtype))
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
-        """Each sentence's chapter."""
+        """For each sentence, the index of its chapter."""
         return self.chapter_starts.searchsorted(np.arange(len(self.tokens.sentences)), "right") - 1
 
     @cached_property
     def topics(self) -> TopicModel:
+        """The course's PLSA model."""
         return model_topics(self.terms, self.chapter_of, topic_device(self.method.device, len(self.terms.term)))
 
     @cached_property
     def term_table(self) -> features.TermTable:
+        """The features of each candidate key term in each lecture."""
         return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of)
 
     @cached_property
     def term_scores(self) -> np.ndarray:
-        """For each row of the term table, its chance of being a key term."""
+        """For each row of the term table, its probability of being a key term."""
         return sigmoid(scoring.log_odds(self.term_table, self.term_model, self.method.ranker))
 
     @cached_property
     def term_lister(self) -> TermLister:
+        """The source of the key-term lists for chapters, lectures and the course."""
         return TermLister(self.tokens, self.candidates, self.term_table, self.term_scores)
 
     @cached_property
     def keyness(self) -> np.ndarray:
-        """For each token, the best score of a candidate that covers it, relative to its lecture's fifth best."""
+        """For each token, from 0 to 1, how strongly it is part of a key term.
+
+        This is the best score of a candidate that covers the token, relative to its lecture's fifth best score.
+        """
         table, candidates = self.term_table, self.candidates
         order = np.lexsort((-self.term_scores, table.lecture))
-        low = table.lecture.searchsorted(table.lecture)
-        high = table.lecture.searchsorted(table.lecture, "right")
-        relative = np.minimum(self.term_scores / (self.term_scores[order][np.minimum(low + 4, high - 1)] + 1e-9), 1)
+        first_row = table.lecture.searchsorted(table.lecture)  # of each row's lecture
+        last_row = table.lecture.searchsorted(table.lecture, "right") - 1
+        reference = self.term_scores[order][np.minimum(first_row + KEYNESS_REFERENCE_RANK - 1, last_row)]
+        relative = np.minimum(self.term_scores / (reference + 1e-9), 1)
         best = np.zeros(len(self.tokens.form))
         lengths = candidates.length[candidates.gram]
         for offset in range(lengths.max(initial=0)):
-            np.maximum.at(best, candidates.first[lengths > offset] + offset, relative[table.row[lengths > offset]])
+            covers = lengths > offset
+            np.maximum.at(best, candidates.first[covers] + offset, relative[table.row[covers]])
         return best

@@ -4,11 +4,11 @@ import numpy as np
 
 
 def ranges(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
-    """range(start, start + length) for each pair, one after another."""
+    """Concatenate range(start, start + length) for each pair of start and length."""
     return np.repeat(starts - np.cumsum(lengths) + lengths, lengths) + np.arange(lengths.sum())
 
 
 def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each wanted value's place among sorted keys, of which there is at least one, and whether it is really there."""
-    at = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
-    return at, keys[at] == wanted
+    """Look up values in sorted, non-empty `keys`. Return an index for each, and whether the key there matches."""
+    index = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
+    return index, keys[index] == wanted

@@ -1,4 +1,4 @@
-"""Ranking a whole course: the fast line of the pipeline."""
+"""The summarizer's entry point: ranking the sentences and key terms of a whole course."""
 
 from collections.abc import Callable, Sequence
 
@@ -18,6 +18,7 @@ def has_words(transcripts: Sequence[Transcript]) -> bool:
 
 
 def _topics(analysis: Analysis) -> list[Topic]:
+    """The course's main topics, with each term in their titles spelled as at its first use."""
     tokens, terms = analysis.tokens, analysis.terms
     if not terms.count:
         return []
@@ -27,17 +28,17 @@ def _topics(analysis: Analysis) -> list[Topic]:
         token = terms.token[first_use[term]]
         return tokens.surface(token, token + terms.length[first_use[term]] - 1)
 
-    weights = np.bincount(terms.term, analysis.keyness[terms.token] ** 2)
-    lectures = len(tokens.lecture_offsets) - 1
-    return main_topics(analysis.topics, tokens.lecture[analysis.chapter_starts], lectures, weights, spell)
+    term_weights = np.bincount(terms.term, analysis.keyness[terms.token] ** 2)
+    lecture_count = len(tokens.lecture_offsets) - 1
+    return main_topics(analysis.topics, tokens.lecture[analysis.chapter_starts], lecture_count, term_weights, spell)
 
 
 def rank(analysis: Analysis) -> CourseRanking:
     """Score and order the sentences of an analysed course, and list its chapters, terms and topics."""
-    scores, keys = score_sentences(analysis, analysis.method.name)
+    scores, sort_keys = score_sentences(analysis, analysis.method.name)
     tokens, lister = analysis.tokens, analysis.term_lister
     lectures = []
-    for number, order in enumerate(summary_orders(analysis, keys)):
+    for number, order in enumerate(summary_orders(analysis, sort_keys)):
         lecture_scores = scores[slice(*tokens.lecture_offsets[number : number + 2])]
         importance = (lecture_scores / (lecture_scores.max(initial=0) or 1)).astype(float).round(2).tolist()
         chapters = titled_chapters(tokens, lister, analysis.chapter_starts, number, analysis.outlines[number])

@@ -18,102 +18,127 @@ from summarize.language.trigram import Trigrams
 from summarize.models.tables import Tables, shipped
 from summarize.turns import Turns, find_turns
 
-MAX_EMBEDDED_TERM_ZIPF = 5.9
+MAX_EMBEDDED_TERM_ZIPF = 5.9  # an English word in a Chinese sentence is tagged as a noun if it is rarer than this
 TAG_INDEX = {name: number for number, name in enumerate(TAGS)}
-RECOGNIZED_COLUMNS: dict[str, int | slice] = {
-    "start": 0,
-    "confidence": 1,
-    "prosody": slice(2, None),
-}  # the columns of `TokenTable.recognized`
+# The columns of `TokenTable.recognized`.
+RECOGNIZED_COLUMNS: dict[str, int | slice] = {"start": 0, "confidence": 1, "prosody": slice(2, None)}
 
 
 def tag_set(*names: str) -> np.ndarray:
-    """A table to index by tags: true for these."""
+    """A mask over `TAGS` that is true for these. `tag_set("NOUN")[tokens.tags]` marks the nouns."""
     return np.isin(TAGS, names)
 
 
 class TokenTable:
-    """The tokens of a course, punctuation included.
+    """The tokens of a course, punctuation included. Tokens and sentences are numbered across all its lectures.
 
-    For each token: `form` (an index into `forms`, the distinct spellings, and into `folded`), `lemma` (an index into
-    `lemmas`), `sentence`, `begin` and `end` in the sentence's text, `tags`, `zipf`, and `size` in words. Sentence s has
-    `sizes[s]` words and the tokens from `offsets[s]`, and lecture l the sentences from `lecture_offsets[l]`.
+    For each token:
+        form: its index into `forms` and `folded`.
+        lemma: its index into `lemmas`.
+        sentence: the index of its sentence.
+        begin, end: its character range in that sentence's text.
+        tags: its part of speech, as an index into `TAGS`.
+        zipf: its Zipf frequency in general language, which is log10 of its uses in a billion words.
+        size: how many words it counts as: 0 for punctuation and clitics, and one for each Chinese character.
+        is_word, is_filler, is_inflected: whether it isn't punctuation, is a filler, and differs from its lemma.
+
+    For each sentence:
+        sentences: the transcript's `Sentence`.
+        lecture: the index of its lecture.
+        languages: its language code.
+        sizes: its word count.
+        offsets: its first token. A last entry holds the number of tokens.
+
+    For each lecture:
+        lecture_offsets: its first sentence. A last entry holds the number of sentences.
+
+    Vocabularies:
+        forms: the distinct spellings, as written.
+        folded: the same list with case, width and script normalized by `lexicon.fold`.
+        lemmas: the distinct lemmas.
     """
 
     def __init__(self, transcripts: Sequence[Transcript], grammars: Mapping[str, Tables] | None = None) -> None:
+        """`grammars` has tables that the user trained, by language code. They take the place of the shipped ones."""
         self.sentences: list[Sentence] = [s for transcript in transcripts for s in transcript.sentences]
-        counts = [len(transcript.sentences) for transcript in transcripts]
-        self.lecture_offsets = np.cumsum([0, *counts])
-        self.lecture = np.repeat(np.arange(len(counts)), counts)
+        sentence_counts = [len(transcript.sentences) for transcript in transcripts]
+        self.lecture_offsets = np.cumsum([0, *sentence_counts])
+        self.lecture = np.repeat(np.arange(len(sentence_counts)), sentence_counts)
         self._grammars = grammars or {}
         self.forms: list[str] = []
-        self.languages: list[str] = []  # each sentence's
+        self.languages: list[str] = []
         self._form_languages: list[str] = []
         self._tokenize(transcripts)
         self._form_rules = list(map(language_of_word, self.forms, self._form_languages))
         self.folded = [lexicon.fold(form) for form in self.forms]
-        pairs = list(zip(self.folded, self._form_languages))
-        numbers = dict[str, int]()
-        lemmas = [lexicon.lemma(*pair) for pair in pairs]
-        self.lemma = np.array([numbers.setdefault(lemma, len(numbers)) for lemma in lemmas], int)[self.form]
-        self.lemmas = list(numbers)
-        self.is_inflected = np.array([a != b for a, b in zip(self.folded, lemmas)], bool)[self.form]
-        self.zipf = np.array([lexicon.zipf(*pair) for pair in pairs])[self.form]
-        clitic = self.where(lambda form: form[0] in "'’" or form.lower() == "n't", as_written=True)
-        self.size = np.array(list(map(count_words, self.forms)), int)[self.form] * ~clitic
+        folded_with_language = list(zip(self.folded, self._form_languages))
+        lemma_ids = dict[str, int]()
+        lemmas = [lexicon.lemma(*pair) for pair in folded_with_language]
+        self.lemma = np.array([lemma_ids.setdefault(lemma, len(lemma_ids)) for lemma in lemmas], int)[self.form]
+        self.lemmas = list(lemma_ids)
+        self.is_inflected = np.array([word != lemma for word, lemma in zip(self.folded, lemmas)], bool)[self.form]
+        self.zipf = np.array([lexicon.zipf(*pair) for pair in folded_with_language])[self.form]
+        is_clitic = self.where(lambda form: form[0] in "'’" or form.lower() == "n't", as_written=True)
+        self.size = np.array(list(map(count_words, self.forms)), int)[self.form] * ~is_clitic
         self.is_word = self.where(is_word, as_written=True)
         self.is_filler = self.among(WORDS.fillers)
         self.sizes = np.array([count_words(sentence.text) for sentence in self.sentences], int)
         self.tags = self._tag()
 
     def _tokenize(self, transcripts: Sequence[Transcript]) -> None:
-        """Each distinct run of text between spaces is cut once."""
-        chunks: dict[str, dict[str, int]] = {}
-        forms: dict[tuple[str, str], int] = {}
-        pieces: list[tuple[int, int, int]] = []
-        firsts = [0]
-        used = list[int]()
-        places = list[int]()
-        chunk_counts = list[int]()
+        """Split the sentences into tokens. For speed, each distinct chunk (text between spaces) is split only once."""
+        chunk_ids: dict[str, dict[str, int]] = {}  # by language, then by text
+        form_ids: dict[tuple[str, str], int] = {}  # by spelling and language
+        pieces: list[tuple[int, int, int]] = []  # the begin, end and form of each token of each distinct chunk
+        piece_offsets = [0]  # for each distinct chunk, its first entry in `pieces`
+        chunk_sequence = list[int]()  # the whole course, as chunk ids
+        chunk_begins = list[int]()  # where each of those begins in its sentence
+        chunk_counts = list[int]()  # for each sentence
         for transcript in transcripts:
             language = latin_language(
                 transcript.language or guess_language(" ".join(s.text for s in transcript.sentences))
             )
-            known = chunks.setdefault(language, {})
+            known = chunk_ids.setdefault(language, {})
             for sentence in transcript.sentences:
-                before = len(used)
+                chunks_before = len(chunk_sequence)
                 for match in NON_SPACE_RUN.finditer(sentence.text):
                     if (chunk := match.group()) not in known:
-                        known[chunk] = len(firsts) - 1
-                        spans = lexicon.split(chunk)
-                        pieces += [(a, b, forms.setdefault((chunk[a:b], language), len(forms))) for a, b in spans]
-                        firsts.append(len(pieces))
-                    used.append(known[chunk])
-                    places.append(match.start())
-                chunk_counts.append(len(used) - before)
+                        known[chunk] = len(piece_offsets) - 1
+                        pieces += [
+                            (a, b, form_ids.setdefault((chunk[a:b], language), len(form_ids)))
+                            for a, b in lexicon.split(chunk)
+                        ]
+                        piece_offsets.append(len(pieces))
+                    chunk_sequence.append(known[chunk])
+                    chunk_begins.append(match.start())
+                chunk_counts.append(len(chunk_sequence) - chunks_before)
                 writing = writing_in(sentence.text)
                 self.languages.append(writing.code if writing.embedded_language == language else language)
-        self.forms, self._form_languages = [form for form, _ in forms], [language for _, language in forms]
-        lengths = np.diff(firsts)[used]
-        begin, end, self.form = np.array(pieces, int).reshape(-1, 3)[ranges(np.array(firsts)[used], lengths)].T.copy()
-        shift = np.repeat(np.array(places, int), lengths)
+        self.forms = [form for form, _ in form_ids]
+        self._form_languages = [language for _, language in form_ids]
+        piece_counts = np.diff(piece_offsets)[chunk_sequence]
+        piece_of_token = ranges(np.array(piece_offsets)[chunk_sequence], piece_counts)
+        begin, end, self.form = np.array(pieces, int).reshape(-1, 3)[piece_of_token].T.copy()
+        shift = np.repeat(np.array(chunk_begins, int), piece_counts)
         self.begin, self.end = begin + shift, end + shift
-        self.sentence = np.repeat(np.repeat(np.arange(len(self.sentences)), chunk_counts), lengths)
+        self.sentence = np.repeat(np.repeat(np.arange(len(self.sentences)), chunk_counts), piece_counts)
         self.offsets = self.sentence.searchsorted(np.arange(len(self.sentences) + 1))
 
     def tables(self, language: str) -> Tables | None:
+        """A language's tagger, trigram and parser tables: the user's, or else the shipped ones, or else None."""
         return self._grammars.get(language) or (
             shipped(language) if language_for(language).has_shipped_grammar else None
         )
 
     def _tag(self) -> np.ndarray:
-        """Without a tagger, common words count as particles and all others as nouns."""
+        """Tag each token's part of speech. Without a tagger, common words count as particles and others as nouns."""
         tags = np.where(self.zipf >= lexicon.COMMON, TAG_INDEX["PART"], TAG_INDEX["NOUN"]).astype(np.int8)
         languages = np.array(self.languages, str)
         for language in sorted(set(self.languages)):
             if tables := self.tables(language):
-                own = (languages == language)[self.sentence]
-                tags[own] = tag(tables, self.forms, self.form[own], np.diff(self.offsets)[languages == language])
+                sentence_mask = languages == language
+                token_mask = sentence_mask[self.sentence]
+                tags[token_mask] = tag(tables, self.forms, self.form[token_mask], np.diff(self.offsets)[sentence_mask])
         latin = self.where(lambda form: form.isascii() and form[0].isalpha(), as_written=True)
         embedded = latin & self.embeds_latin[self.sentence]  # such words are nearly all terminology
         tags[embedded] = np.where(self.zipf[embedded] >= MAX_EMBEDDED_TERM_ZIPF, TAG_INDEX["X"], TAG_INDEX["NOUN"])
@@ -122,7 +147,7 @@ class TokenTable:
         return tags
 
     def where(self, test: Callable[[str], object], as_written: bool = False) -> np.ndarray:
-        """For each token, whether its folded word passes a test, which each distinct word takes once."""
+        """For each token, whether it passes a test, which is run once for each form: folded, unless `as_written`."""
         return np.array([bool(test(word)) for word in (self.forms if as_written else self.folded)], bool)[self.form]
 
     def among(self, words: frozenset[str] | set[str]) -> np.ndarray:
@@ -130,22 +155,23 @@ class TokenTable:
         return self.where(lambda word: word in words)
 
     def per_sentence(self, values: np.ndarray) -> np.ndarray:
+        """For each sentence, the sum of its tokens' values."""
         return np.bincount(self.sentence, values, len(self.sentences))
 
     def lecture_mean(self, values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """For each sentence, the weighted mean of its lecture's sentences' values."""
+        """For each sentence, the weighted mean of `values` over all the sentences of its lecture."""
         return (np.bincount(self.lecture, values * weights) / np.bincount(self.lecture, weights).clip(1))[self.lecture]
 
     def surface(self, first: int, last: int) -> str:
-        """Tokens of one sentence, as they were written."""
+        """The text from token `first` to token `last` inclusive, as written. Both must be in one sentence."""
         return self.sentences[self.sentence[first]].text[self.begin[first] : self.end[last]]
 
     def by_word(self, rule: Callable[[Language, str], object]) -> np.ndarray:
-        """For each token, the result of a rule, which is given its word's language and the folded word."""
+        """For each token, `rule(the word's language, the folded word)`."""
         return np.array(list(map(rule, self._form_rules, self.folded)))[self.form]
 
     def by_sentence(self, rule: Callable[[Language], object]) -> np.ndarray:
-        """For each sentence, the result of a rule, which is given its language."""
+        """For each sentence, `rule(the sentence's language)`."""
         results = {code: rule(language_for(code)) for code in set(self.languages)}
         return np.array([results[code] for code in self.languages])
 
@@ -155,7 +181,7 @@ class TokenTable:
 
     @cached_property
     def embeds_latin(self) -> np.ndarray:
-        """For each sentence, whether its Latin words are in another language than its own."""
+        """For each sentence, whether any words in Latin script would be code-switched, as English is in Chinese."""
         return self.by_sentence(lambda language: language.writing.embedded_language is not None).astype(bool)
 
     @cached_property
@@ -165,41 +191,46 @@ class TokenTable:
 
     @cached_property
     def is_content(self) -> np.ndarray:
-        """For each token, whether it is a noun, verb or adjective that says something about the subject."""
+        """For each token, whether it is a content word: a noun, verb or adjective that isn't common, short or vague."""
         long_enough = self.end - self.begin >= self.by_word(lambda language, _: language.min_content_characters)
-        telling = self.is_uncommon & long_enough
-        return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & telling & ~self.among(WORDS.vague)
+        informative = self.is_uncommon & long_enough
+        return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & informative & ~self.among(WORDS.vague)
 
     @cached_property
     def turns(self) -> Turns:
+        """For each sentence, the features of its speaker turn."""
         return find_turns(self.sentences, self.sizes, self.lecture)
 
     @cached_property
     def times(self) -> np.ndarray:
-        """When each token is said: its word's start, or else its place in its sentence's span, or else NaN."""
-        start, end, size = np.array([(s.start, s.end, len(s.text)) for s in self.sentences], float)[self.sentence].T
-        own = self.recognized[:, RECOGNIZED_COLUMNS["start"]]
-        return np.where(np.isnan(own), start + (end - start) * self.begin / size, own)
+        """For each token, its time in seconds: its word's start, or else interpolated in its sentence, or else NaN."""
+        sentence_rows = np.array([(s.start, s.end, len(s.text)) for s in self.sentences], float)
+        start, end, characters = sentence_rows[self.sentence].T
+        word_start = self.recognized[:, RECOGNIZED_COLUMNS["start"]]
+        return np.where(np.isnan(word_start), start + (end - start) * self.begin / characters, word_start)
 
     @cached_property
     def recognized(self) -> np.ndarray:
-        """For each token, its word's start, confidence and `Prosody`; NaN where unknown."""
+        """[tokens, `RECOGNIZED_COLUMNS`]: the start, confidence and `Prosody` of each token's word; NaN if unknown."""
         words = [word for sentence in self.sentences for word in sentence.words]
-        table = np.full((len(words) + 1, 2 + len(Prosody._fields)), np.nan)  # the last row is for no word
+        table = np.full((len(words) + 1, 2 + len(Prosody._fields)), np.nan)  # the last row is for tokens with no `Word`
         table[:-1, RECOGNIZED_COLUMNS["start"]] = np.array([word.start for word in words], float)
         table[:-1, RECOGNIZED_COLUMNS["confidence"]] = np.array([word.confidence for word in words], float)
-        if spoken := [i for i, word in enumerate(words) if word.prosody]:
-            table[spoken, RECOGNIZED_COLUMNS["prosody"]] = np.array([words[i].prosody for i in spoken], float)
-        counts = np.array([len(sentence.words) for sentence in self.sentences], int)
-        places = np.array(
-            [at for s in self.sentences for at in word_offsets(s.text, [word.text for word in s.words])], int
+        if measured := [i for i, word in enumerate(words) if word.prosody]:
+            table[measured, RECOGNIZED_COLUMNS["prosody"]] = np.array([words[i].prosody for i in measured], float)
+        word_counts = np.array([len(sentence.words) for sentence in self.sentences], int)
+        word_begins = np.array(
+            [begin for s in self.sentences for begin in word_offsets(s.text, [word.text for word in s.words])], int
         )
+        # Match tokens to words by their character positions in all the sentences' texts joined together.
         shift = np.cumsum([0, *(len(sentence.text) + 1 for sentence in self.sentences)])[:-1]
-        own = (places + np.repeat(shift, counts)).searchsorted(self.begin + shift[self.sentence], "right") - 1
-        return table[np.where(counts[self.sentence], own.clip((np.cumsum(counts) - counts)[self.sentence]), -1)]
+        word_positions = word_begins + np.repeat(shift, word_counts)
+        word_of_token = word_positions.searchsorted(self.begin + shift[self.sentence], "right") - 1
+        first_word = (np.cumsum(word_counts) - word_counts)[self.sentence]
+        return table[np.where(word_counts[self.sentence], word_of_token.clip(first_word), -1)]
 
     def without(self, field: str) -> "TokenTable":
-        """As if the words had come with no "confidence", or no "prosody"."""
+        """Return a copy in which the words' "confidence" or "prosody" is unknown, for ablation studies."""
         other = copy(self)
         other.recognized = self.recognized.copy()
         other.recognized[:, RECOGNIZED_COLUMNS[field]] = np.nan
@@ -208,9 +239,11 @@ class TokenTable:
 
     @cached_property
     def confidence(self) -> np.ndarray:
+        """For each token, the recognizer's confidence in its word; 1 if unknown."""
         return np.nan_to_num(self.recognized[:, RECOGNIZED_COLUMNS["confidence"]], nan=1.0)
 
     @cached_property
     def trigrams(self) -> Trigrams:
+        """A trigram model of the course's words, on top of its languages' background counts."""
         backgrounds = filter(None, map(self.tables, sorted(set(self.languages))))
         return Trigrams(backgrounds, self.folded, self.form[self.is_word], self.per_sentence(self.is_word).astype(int))

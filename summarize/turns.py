@@ -1,4 +1,4 @@
-"""Who holds the floor, for each sentence of a course."""
+"""Speaker turns and pauses, as features of each sentence of a course."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,43 +7,49 @@ import numpy as np
 
 from asr.transcript import Sentence
 
-MONOLOGUE = 0.85  # one voice has at least this share of a lecture's words
+MONOLOGUE_SHARE = 0.85  # a lecture is a monologue if one speaker has at least this share of its words
+MAX_BACKCHANNEL_WORDS = 3  # a sentence this short, such as "yeah", doesn't end another speaker's turn
 
 
 @dataclass(frozen=True)
 class Turns:
-    """Arrays over sentences. Features are zero in a monologue: only meetings were there to fit their weights on."""
+    """Arrays with one value for each sentence. The field names become feature names in the fitted models.
 
-    voice: np.ndarray  # a number for the speaker
-    dialogue: np.ndarray
+    All but `voice` are zero in a monologue, because their weights could be fitted only on meetings.
+    """
+
+    voice: np.ndarray  # the speaker's number; no two lectures share one
+    dialogue: np.ndarray  # 1 unless the lecture is a monologue
     starts: np.ndarray  # whether the speaker changes here
-    size: np.ndarray  # log words in the turn, which others' "yeah" doesn't end
-    within: np.ndarray  # log words of the turn before this sentence
+    size: np.ndarray  # log(1 + words in the turn)
+    within: np.ndarray  # log(1 + words of the turn before this sentence)
     share: np.ndarray  # the speaker's share of the lecture's words
-    pause: np.ndarray  # log(1 + seconds of silence before)
-    duration: np.ndarray  # log(1 + seconds)
+    pause: np.ndarray  # log(1 + seconds of silence before the sentence)
+    duration: np.ndarray  # log(1 + seconds that the sentence lasts)
 
 
 def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.ndarray) -> Turns:
+    """Compute the turn features. `sizes` has each sentence's word count, and `lecture` its lecture's index."""
     voices: dict[tuple[int, str | None], int] = {}
     voice = np.array(
-        [voices.setdefault((at, s.speaker), len(voices)) for at, s in zip(lecture.tolist(), sentences)], int
+        [voices.setdefault((number, s.speaker), len(voices)) for number, s in zip(lecture.tolist(), sentences)], int
     )
     share = np.bincount(voice, sizes)[voice] / np.maximum(np.bincount(lecture, sizes)[lecture], 1)
-    top = np.zeros(lecture[-1] + 1)
-    np.maximum.at(top, lecture, share)
-    holder = voice[np.maximum.accumulate(np.where(sizes > 3, np.arange(len(sizes)), 0))]
-    turn = np.cumsum(np.diff(holder, prepend=-1) != 0) - 1
-    before = np.cumsum(sizes) - sizes
+    largest_share = np.zeros(lecture[-1] + 1)
+    np.maximum.at(largest_share, lecture, share)
+    is_dialogue = largest_share[lecture] < MONOLOGUE_SHARE
+    last_long_sentence = np.maximum.accumulate(np.where(sizes > MAX_BACKCHANNEL_WORDS, np.arange(len(sizes)), 0))
+    turn = np.cumsum(np.diff(voice[last_long_sentence], prepend=-1) != 0) - 1
+    words_before = np.cumsum(sizes) - sizes
     start, end = np.array([(s.start, s.end) for s in sentences], float).T
-    latest = np.fmax(np.roll(end, 1), np.fmax(np.roll(end, 2), np.roll(end, 3)))
-    columns = (
-        np.ones(len(sizes)),
-        np.diff(voice, prepend=-1) != 0,
-        np.log1p(np.bincount(turn, sizes))[turn],
-        np.log1p(before - before[turn.searchsorted(turn)]),
-        share,
-        np.log1p(np.nan_to_num(start - latest).clip(0, 30)),
-        np.log1p(np.nan_to_num(end - start).clip(0, 60)),
-    )
-    return Turns(voice, *(column * (top[lecture] < MONOLOGUE) for column in columns))
+    previous_end = np.fmax(np.roll(end, 1), np.fmax(np.roll(end, 2), np.roll(end, 3)))  # speakers may overlap
+    columns = {
+        "dialogue": np.ones(len(sizes)),
+        "starts": np.diff(voice, prepend=-1) != 0,
+        "size": np.log1p(np.bincount(turn, sizes))[turn],
+        "within": np.log1p(words_before - words_before[turn.searchsorted(turn)]),
+        "share": share,
+        "pause": np.log1p(np.nan_to_num(start - previous_end).clip(0, 30)),
+        "duration": np.log1p(np.nan_to_num(end - start).clip(0, 60)),
+    }
+    return Turns(voice, **{name: column * is_dialogue for name, column in columns.items()})

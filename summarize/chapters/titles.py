@@ -17,14 +17,16 @@ MAX_OPENING_CHARACTERS = 40  # of the first sentence, which is the title of a ch
 
 
 def _title(tokens: TokenTable, terms: Sequence[ChapterTerm], first: int, end: int) -> str:
-    """Join the best terms that share no word."""
-    used_lemmas, names = set[int](), list[str]()
+    """Title the sentences from `first` to `end` by joining their best terms that have no lemma in common."""
+    used_lemmas = set[int]()
+    names = list[str]()
     for term, lemmas in terms:
         if len(names) < TITLE_TERMS and not lemmas & used_lemmas:
             used_lemmas |= lemmas
             names.append(term.term)
-    [(language, sentences)] = Counter(tokens.languages[first:end]).most_common(1)
-    writing = writing_for(language) if 2 * sentences > end - first else DEFAULT_WRITING
+    [(language, sentence_count)] = Counter(tokens.languages[first:end]).most_common(1)
+    is_majority = 2 * sentence_count > end - first
+    writing = writing_for(language) if is_majority else DEFAULT_WRITING
     title = writing.list_separator.join(names) or tokens.sentences[first].text[:MAX_OPENING_CHARACTERS]
     return title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
 
@@ -32,12 +34,17 @@ def _title(tokens: TokenTable, terms: Sequence[ChapterTerm], first: int, end: in
 def titled_chapters(
     tokens: TokenTable, lister: TermLister, starts: np.ndarray, lecture: int, outline: Sequence[FixedChapter]
 ) -> list[Chapter]:
-    """One lecture's chapters. `starts` has the first sentences of the course's, and `outline` what the user set."""
-    opening, closing = tokens.lecture_offsets[lecture : lecture + 2]
+    """Return one lecture's chapters, with their titles and key terms.
+
+    `starts` has the first sentence of every chapter of the course. Titles and times in the user's `outline` are kept.
+    """
+    lecture_first, lecture_end = tokens.lecture_offsets[lecture : lecture + 2]
+    starts_in_lecture = starts[slice(*starts.searchsorted([lecture_first, lecture_end]))].tolist()
     chapters = []
-    for first, end in pairwise([*starts[slice(*starts.searchsorted([opening, closing]))].tolist(), closing]):
+    for first, end in pairwise([*starts_in_lecture, lecture_end]):
         terms = lister.chapter_terms(first, end)
-        chapters.append(Chapter(int(first - opening), _title(tokens, terms, first, end), [t.key_term for t in terms]))
+        title = _title(tokens, terms, first, end)
+        chapters.append(Chapter(int(first - lecture_first), title, [term.key_term for term in terms]))
     for number, fixed in enumerate(outline):
         chapters[number] = replace(chapters[number], title=fixed.title or chapters[number].title, start=fixed.start)
     return chapters

@@ -7,12 +7,14 @@ import numpy as np
 from summarize.models.features import CueWords, Features, standardized
 from summarize.models.tables import Tables, pack_strings
 
-_KIND_SCALE = 0.5  # a kind's own weights are penalized four times as much as the shared ones
+_KIND_SCALE = 0.5  # on the features of each kind, so its weights are penalized four times as much as the shared ones
 
 
 def predict(model: Tables, features: Features, kinds: Sequence[np.ndarray], cues: CueWords) -> np.ndarray:
-    parts = standardized(model, features) @ model["weights"].T
-    scores = parts[:, 0] + _KIND_SCALE * (parts[:, 1:] * np.stack(kinds, 1)).sum(1)
+    """Score each row. `kinds` has, for each kind, a mask of the rows that are of that kind."""
+    products = standardized(model, features) @ model["weights"].T
+    shared, by_kind = products[:, 0], products[:, 1:]
+    scores = shared + _KIND_SCALE * (by_kind * np.stack(kinds, 1)).sum(1)
     return scores + cues.matrix(len(scores)) @ model["cues"].astype(np.float32)
 
 
@@ -25,10 +27,14 @@ def train(
     penalty: float,
     cue_penalty: float,
 ) -> Tables:
-    """Ridge regression on the features, and then on the cues for what those leave unexplained."""
+    """Fit `predict`'s model by ridge regression on the features, and then on the cues for the residual.
+
+    `weights` has each row's sample weight; a row with 0 is left out.
+    """
     from sklearn.linear_model import Ridge
 
-    used, weights = weights > 0, weights / weights.sum()
+    used = weights > 0
+    weights = weights / weights.sum()
     means = {name: np.average(values, weights=weights) for name, values in features.items()}
     scales = [np.average((features[name] - mean) ** 2, weights=weights) ** 0.5 + 1e-3 for name, mean in means.items()]
     model = {"features": pack_strings(features), "mean": np.float32([*means.values()]), "scale": np.float32(scales)}  # type: ignore[arg-type]

@@ -10,7 +10,7 @@ import numpy as np
 import summarize
 
 Tables = dict[str, np.ndarray]
-SHIPPED = Path(summarize.__file__).parent / "data"
+SHIPPED = Path(summarize.__file__).parent / "data"  # the folder of the tables that come with the package
 
 
 def to_bytes(tables: Tables) -> bytes:
@@ -26,10 +26,12 @@ def from_bytes(content: bytes) -> Tables:
 
 @cache
 def shipped(name: str) -> Tables:
+    """Load tables that come with the package. The result is cached and shared, so it must not be changed."""
     return from_bytes((SHIPPED / f"{name}.npz").read_bytes())
 
 
 def pack_strings(strings: Iterable[str]) -> np.ndarray:
+    """Encode strings without newlines as one array of UTF-8 bytes, which can be stored without pickling."""
     return np.frombuffer("".join(string + "\n" for string in strings).encode(), np.uint8)
 
 

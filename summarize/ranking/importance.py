@@ -12,60 +12,73 @@ from summarize.ranking import walk
 from summarize.tokens import TokenTable, tag_set
 from summarize.topics import plsa
 
-LAMBDAS = (1.0, 0.1, 0.1, 0.1, 0.1)  # the paper gives none; the statistical measure, which it studies, leads
-KEY_TERM = 0.3  # `Analysis.keyness` from which a term is in the paper's set "key"
-_TAG_WEIGHTS = {"NOUN": 1.0, "PROPN": 1.0, "VERB": 0.6, "ADJ": 0.6, "NUM": 0.4, "ADV": 0.2}
+# λ1 to λ5. The paper gives no values; the statistical measure, which is what it studies, gets the most weight.
+LAMBDAS = (1.0, 0.1, 0.1, 0.1, 0.1)
+KEY_SET_THRESHOLD = 0.3  # the `Analysis.keyness` from which a term is in the paper's set "key"
+_TAG_WEIGHTS = {"NOUN": 1.0, "PROPN": 1.0, "VERB": 0.6, "ADJ": 0.6, "NUM": 0.4, "ADV": 0.2}  # l(t); 0 for other tags
 
 
 @dataclass(frozen=True)
 class ImportanceParts:
-    """The parts of equation 1. For each sentence: `words`, b(S), and the sums over its words of the others."""
+    """The parts of equation 1, with one value for each sentence. Each Σ runs over the sentence's terms."""
 
-    words: np.ndarray
-    lte: np.ndarray
-    key: np.ndarray
-    linguistic: np.ndarray
-    confidence: np.ndarray
-    ngram: np.ndarray
-    structure: np.ndarray
+    words: np.ndarray  # n
+    lte: np.ndarray  # Σ s_LTE(t, d), of equation 6
+    key: np.ndarray  # Σ s_KEY(t, d), of equation 8
+    linguistic: np.ndarray  # Σ l(t)
+    confidence: np.ndarray  # Σ c(t)
+    ngram: np.ndarray  # Σ g(t)
+    structure: np.ndarray  # b(S)
 
 
-def structure(tokens: TokenTable) -> np.ndarray:
-    """b(S), from 0 to 1: a verb, something before it to be its subject, and an ending that can end a sentence."""
-    verb = tag_set("VERB", "AUX")[tokens.tags]
-    nominal = tag_set("NOUN", "PROPN", "PRON")[tokens.tags]
-    nominals = np.cumsum(nominal) - nominal
-    has_subject = tokens.per_sentence(verb & (nominals > nominals[tokens.offsets[tokens.sentence]])) > 0
-    last = np.zeros(len(tokens.sentences), int)
-    last[tokens.sentence[tokens.is_word]] = np.flatnonzero(tokens.is_word)
-    ends_well = ~tag_set("DET", "CCONJ", "SCONJ", "INTJ")[tokens.tags[last]]
-    closed = np.array([not s.text.rstrip().endswith((",", "-", "，", "—", "...")) for s in tokens.sentences])
-    return ((tokens.per_sentence(verb) > 0) * 1.0 + has_subject + ends_well + closed) / 4
+def structure_score(tokens: TokenTable) -> np.ndarray:
+    """b(S): how complete each sentence is, from 0 to 1.
+
+    It gains a quarter each for a verb, a noun or pronoun before a verb, a last word that can end a sentence, and not
+    ending in a comma, dash or ellipsis.
+    """
+    is_verb = tag_set("VERB", "AUX")[tokens.tags]
+    is_nominal = tag_set("NOUN", "PROPN", "PRON")[tokens.tags]
+    nominals_before = np.cumsum(is_nominal) - is_nominal
+    follows_nominal = nominals_before > nominals_before[tokens.offsets[tokens.sentence]]  # in the same sentence
+    has_verb = tokens.per_sentence(is_verb) > 0
+    has_subject = tokens.per_sentence(is_verb & follows_nominal) > 0
+    last_word = np.zeros(len(tokens.sentences), int)
+    last_word[tokens.sentence[tokens.is_word]] = np.flatnonzero(tokens.is_word)
+    has_final_word = ~tag_set("DET", "CCONJ", "SCONJ", "INTJ")[tokens.tags[last_word]]
+    is_finished = np.array([not s.text.rstrip().endswith((",", "-", "，", "—", "...")) for s in tokens.sentences])
+    return (has_verb * 1.0 + has_subject + has_final_word + is_finished) / 4
 
 
 def importance_parts(analysis: Analysis) -> ImportanceParts:
+    """Compute the parts of equation 1 for every sentence of the course. The documents d are its chapters."""
     tokens, terms, topics = analysis.tokens, analysis.terms, analysis.topics
-    words, counts = tokens.per_sentence(tokens.is_word), topics.by_chapter
-    is_key = np.bincount(terms.term, analysis.keyness[terms.token] >= KEY_TERM, counts.shape[1]) > 0
+    words = tokens.per_sentence(tokens.is_word)
+    counts = topics.by_chapter
+    is_key = np.bincount(terms.term, analysis.keyness[terms.token] >= KEY_SET_THRESHOLD, counts.shape[1]) > 0
     key_topics = plsa.key_topics(counts, topics.tensor(is_key), topics.topic_of_term)
     measures = (
         plsa.lte_measure(counts.n, topics.entropy[counts.term]),
         plsa.key_measure(counts, topics.significance, key_topics),
     )
-    lte, key = (np.bincount(terms.sentence, m[topics.entry].cpu().numpy(), len(words)) for m in measures)
+    lte, key = (np.bincount(terms.sentence, measure[topics.entry].cpu().numpy(), len(words)) for measure in measures)
+    # β scales each measure to a mean of 1 over its lecture's words.
+    lecture_words = np.bincount(tokens.lecture, words)
+    lte, key = (x * (lecture_words / (np.bincount(tokens.lecture, x) + 1e-12))[tokens.lecture] for x in (lte, key))
+    # A sentence of n words has n + 1 trigrams, since its end is predicted too.
     lengths = words.astype(int)
     probs = tokens.trigrams.probability(trigram_keys(tokens.trigrams.ids[tokens.form[tokens.is_word]], lengths))
     ngram = np.bincount(np.repeat(np.arange(len(words)), lengths + 1), fluency(probs)) * words / (words + 1)
-    lecture_words = np.bincount(tokens.lecture, words)
-    lte, key = (x * (lecture_words / (np.bincount(tokens.lecture, x) + 1e-12))[tokens.lecture] for x in (lte, key))  # β
     linguistic = tokens.per_sentence(np.array([_TAG_WEIGHTS.get(tag, 0.0) for tag in TAGS])[tokens.tags])
-    return ImportanceParts(
-        words, lte, key, linguistic, tokens.per_sentence(tokens.confidence * tokens.is_word), ngram, structure(tokens)
-    )
+    confidence = tokens.per_sentence(tokens.confidence * tokens.is_word)
+    return ImportanceParts(words, lte, key, linguistic, confidence, ngram, structure_score(tokens))
 
 
 def importance(statistical: np.ndarray, parts: ImportanceParts, lambdas: tuple[float, ...] = LAMBDAS) -> np.ndarray:
-    """Equation 1: I(S, d) = (1/n) Σ_i [λ1 s(t_i, d) + λ2 l(t_i) + λ3 c(t_i) + λ4 g(t_i)] + λ5 b(S)."""
+    """Equation 1: I(S, d) = (1/n) Σ_i [λ1 s(t_i, d) + λ2 l(t_i) + λ3 c(t_i) + λ4 g(t_i)] + λ5 b(S).
+
+    `statistical` is Σ_i s(t_i, d): either `parts.lte` or `parts.key`.
+    """
     sums = statistical, parts.linguistic, parts.confidence, parts.ngram
     return (
         sum(weight * part for weight, part in zip(lambdas, sums)) / np.maximum(parts.words, 1)
@@ -74,26 +87,31 @@ def importance(statistical: np.ndarray, parts: ImportanceParts, lambdas: tuple[f
 
 
 def sentence_graph(analysis: Analysis, starts: np.ndarray) -> torch.Tensor:
-    """Equations 9 to 11, within the documents that begin at these sentences."""
+    """Equations 9 to 11: the walk's transition matrix, for documents that begin at the sentences `starts`."""
     topics = analysis.topics
-    sources = walk.sentence_topics(topics.by_sentence, topics.topic_of_term)
-    return walk.graph(sources, topics.by_sentence.matrix() @ topics.significance, [*starts.tolist(), len(sources)])
+    topic_probs = walk.sentence_topics(topics.by_sentence, topics.topic_of_term)
+    significance = topics.by_sentence.matrix() @ topics.significance
+    return walk.graph(topic_probs, significance, [*starts.tolist(), len(topic_probs)])
 
 
 def chapter_graph(analysis: Analysis) -> torch.Tensor:
+    """The walk's transition matrix with chapters as the documents, as in the paper."""
     return sentence_graph(analysis, analysis.chapter_starts)
 
 
 def walk_scores(
     analysis: Analysis, graph: torch.Tensor, scores: np.ndarray, document: np.ndarray, alpha: float = walk.ALPHA
 ) -> np.ndarray:
-    """Equations 12 to 14: v, times its document's length so that 1 is average."""
+    """Equations 12 to 14: each sentence's v, multiplied by its document's sentence count so that the mean is 1.
+
+    The walk starts from `scores`. `document` has the index of each sentence's document in `graph`.
+    """
     start = walk.start_scores(analysis.topics.tensor(scores.astype(float)), analysis.topics.tensor(document))
     return walk.walk(graph, start, alpha).cpu().numpy() * np.bincount(document)[document]
 
 
 def paper_scores(analysis: Analysis, system: str) -> np.ndarray:
-    """The system "lte", "lte-rw", "key" or "key-rw"."""
+    """Each sentence's score by one of the paper's systems: "lte", "lte-rw", "key" or "key-rw"."""
     parts = analysis.once(importance_parts)
     scores = importance(parts.key if system.startswith("key") else parts.lte, parts)
     if not system.endswith("-rw"):

@@ -8,23 +8,26 @@ from summarize.analysis import Analysis
 from summarize.notes import BASELINES, PAPER_METHODS
 from summarize.ranking.baselines import baseline_scores
 from summarize.ranking.importance import paper_scores, sentence_graph, walk_scores
-from summarize.ranking.ordering import by_chapter, without_repeats
+from summarize.ranking.ordering import proportional_by_chapter, without_repeats
 from summarize.ranking.scoring import default_scores
 from summarize.retrieval.index import relevance
 
-FOCUS_ALPHA = 0.3  # a walk from a topic stays close to it
+FOCUS_ALPHA = 0.3  # the walk's α with a focus; it is low, so that the walk stays near the sentences that it starts from
+_FOCUS_KERNEL = (0.05, 0.1, 1, 0.25, 0.1)  # spreads a sentence's relevance to the two before it and the two after
 
 
-def _focused(analysis: Analysis, scores: np.ndarray, topic: str) -> np.ndarray:
-    """Start the walk, over each whole lecture, from the sentences about the topic and those around them."""
+def _focused_scores(analysis: Analysis, scores: np.ndarray, topic: str) -> np.ndarray:
+    """Rescore by a walk over each whole lecture that starts from the sentences about `topic` and their neighbours.
+
+    A lecture that never mentions the topic keeps its scores.
+    """
     tokens = analysis.tokens
-    near = relevance([sentence.text for sentence in tokens.sentences], topic)
-    start = np.convolve(near**2, [0.05, 0.1, 1, 0.25, 0.1])[2:-2]
-    visits = walk_scores(
-        analysis, sentence_graph(analysis, np.unique(tokens.lecture_offsets)[:-1]), start, tokens.lecture, FOCUS_ALPHA
-    )
-    mentioned = np.bincount(tokens.lecture, near)[tokens.lecture] > 0
-    return np.where(mentioned, np.sqrt(scores) * (visits + 0.02), scores)
+    topic_relevance = relevance([sentence.text for sentence in tokens.sentences], topic)
+    start = np.convolve(topic_relevance**2, _FOCUS_KERNEL)[2:-2]
+    lecture_graph = sentence_graph(analysis, np.unique(tokens.lecture_offsets)[:-1])
+    visits = walk_scores(analysis, lecture_graph, start, tokens.lecture, FOCUS_ALPHA)
+    lecture_has_topic = np.bincount(tokens.lecture, topic_relevance)[tokens.lecture] > 0
+    return np.where(lecture_has_topic, np.sqrt(scores) * (visits + 0.02), scores)
 
 
 def score_sentences(analysis: Analysis, name: str) -> tuple[np.ndarray, np.ndarray]:
@@ -34,11 +37,13 @@ def score_sentences(analysis: Analysis, name: str) -> tuple[np.ndarray, np.ndarr
         return scores, -scores
     scores = paper_scores(analysis, name) if name in PAPER_METHODS else default_scores(analysis)
     if analysis.method.focus:
-        scores = _focused(analysis, scores, analysis.method.focus)
+        scores = _focused_scores(analysis, scores, analysis.method.focus)
     elif name in PAPER_METHODS:
-        return scores, by_chapter(analysis, scores)
+        return scores, proportional_by_chapter(analysis, scores)
     return scores, without_repeats(analysis, scores)
 
 
-def summary_orders(analysis: Analysis, keys: np.ndarray) -> list[list[int]]:
-    return [np.argsort(keys[a:b], kind="stable").tolist() for a, b in pairwise(analysis.tokens.lecture_offsets)]
+def summary_orders(analysis: Analysis, sort_keys: np.ndarray) -> list[list[int]]:
+    """For each lecture, the indexes of its sentences in the order in which they enter its summary."""
+    lectures = pairwise(analysis.tokens.lecture_offsets)
+    return [np.argsort(sort_keys[first:end], kind="stable").tolist() for first, end in lectures]

@@ -1,4 +1,4 @@
-"""The default sentence score: equation 1's parts, the walk and more features under fitted weights, then priors."""
+"""The default sentence score: a fitted linear model of the sentence features, multiplied by priors."""
 
 import re
 
@@ -13,43 +13,49 @@ from summarize.models.tables import Tables, shipped
 from summarize.ranking.features import sentence_features
 
 LOGISTICS = re.compile(WORDS.logistics)
-# Reasoned priors, as factors on a sentence's score: the labelled sets have no confidences and no classroom logistics.
-LOGISTICS_FACTOR, QUESTION_FACTOR, FRAGMENT_FACTOR, DOUBT_POWER = 0.4, 0.5, 0.6, 2.0
-DOUBT_MARGIN = 0.04  # only a sentence this far below its lecture's mean confidence is held back
-AVERAGE = 0.3  # the model gives the difference from a lecture's average chance of being picked, which is about this
+# Factors on a sentence's score. They are reasoned priors, not fitted: the labelled sets have no confidences and no
+# classroom logistics.
+LOGISTICS_FACTOR = 0.4
+QUESTION_FACTOR = 0.5  # for a question from the audience
+FRAGMENT_FACTOR = 0.6
+LOW_CONFIDENCE_EXPONENT = 2.0  # on a sentence's confidence relative to its lecture's
+LOW_CONFIDENCE_MARGIN = 0.04  # only a sentence this far below its lecture's mean confidence is penalized
+
+# A sentence with this many tokens of this keyness is about the subject, even if it matches `LOGISTICS`.
+MIN_ON_TOPIC_TOKENS, MIN_ON_TOPIC_KEYNESS = 3, 0.5
+FRAGMENT_THRESHOLD = 0.5  # a sentence with a lower b(S) is a fragment
+MEAN_SELECTION_PROB = 0.3  # about a lecture's mean probability of being picked; the model predicts the difference
 
 
-def priors(analysis: Analysis) -> np.ndarray:
-    """Factors for what the fitted model can't know: logistics, the audience's questions, doubtful hearing."""
+def prior_factors(analysis: Analysis) -> np.ndarray:
+    """For each sentence, the product of its factors for classroom logistics, audience questions and low confidence."""
     tokens = analysis.tokens
-    said = (to_script(sentence.text.lower()) for sentence in tokens.sentences)
-    found = list(map(LOGISTICS.search, said))
-    about_the_subject = tokens.per_sentence(analysis.keyness >= 0.5) >= 3
-    logistics = np.array([match is not None for match in found]) & ~about_the_subject
-    weight = tokens.is_word * (1 + tokens.is_content)
-    sureness = (tokens.per_sentence(tokens.confidence * weight) + 1) / (tokens.per_sentence(weight) + 1)
-    usual = tokens.lecture_mean(sureness, tokens.sizes)
-    questions = np.array([sentence.audience_question for sentence in tokens.sentences])
-    return (
-        LOGISTICS_FACTOR**logistics
-        * QUESTION_FACTOR**questions
-        * (sureness / (usual - DOUBT_MARGIN).clip(0.1)).clip(max=1) ** DOUBT_POWER
-    )
+    texts = (to_script(sentence.text.lower()) for sentence in tokens.sentences)
+    mentions_logistics = np.array([LOGISTICS.search(text) is not None for text in texts])
+    is_on_topic = tokens.per_sentence(analysis.keyness >= MIN_ON_TOPIC_KEYNESS) >= MIN_ON_TOPIC_TOKENS
+    is_logistics = mentions_logistics & ~is_on_topic
+    is_question = np.array([sentence.audience_question for sentence in tokens.sentences])
+    weight = tokens.is_word * (1 + tokens.is_content)  # content words count double
+    confidence = (tokens.per_sentence(tokens.confidence * weight) + 1) / (tokens.per_sentence(weight) + 1)
+    lecture_confidence = tokens.lecture_mean(confidence, tokens.sizes)
+    relative_confidence = (confidence / (lecture_confidence - LOW_CONFIDENCE_MARGIN).clip(0.1)).clip(max=1)
+    return LOGISTICS_FACTOR**is_logistics * QUESTION_FACTOR**is_question * relative_confidence**LOW_CONFIDENCE_EXPONENT
 
 
 def kinds(features: Features) -> list[np.ndarray]:
-    """Meetings, lectures and Chinese each adjust the shared weights."""
+    """Masks for the sentences of meetings, of lectures and in Chinese. Each kind adjusts the model's shared weights."""
     return [features["turn_dialogue"], 1 - features["turn_dialogue"], features["chinese"]]
 
 
 def weigh(analysis: Analysis, model: Tables, features: Features, cues: CueWords) -> np.ndarray:
-    """For each sentence, about the chance that a person would pick it."""
+    """Score each sentence by `model` and the priors: roughly the probability that a person picks it for a summary."""
     min_words = analysis.tokens.by_sentence(lambda language: language.min_sentence_words)
-    fragment = (analysis.tokens.sizes < min_words) | (features["structure"] < 0.5)
-    probs = AVERAGE + linear.predict(model, features, kinds(features), cues)
-    probs = np.logaddexp(0, 20 * probs) / 20  # kept above 0
-    return probs * priors(analysis) * FRAGMENT_FACTOR**fragment
+    is_fragment = (analysis.tokens.sizes < min_words) | (features["structure"] < FRAGMENT_THRESHOLD)
+    probs = MEAN_SELECTION_PROB + linear.predict(model, features, kinds(features), cues)
+    probs = np.logaddexp(0, 20 * probs) / 20  # a softplus, to keep them above 0
+    return probs * prior_factors(analysis) * FRAGMENT_FACTOR**is_fragment
 
 
 def default_scores(analysis: Analysis) -> np.ndarray:
+    """Each sentence's score by the shipped model."""
     return weigh(analysis, shipped("sentences"), *sentence_features(analysis))

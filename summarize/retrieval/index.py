@@ -1,6 +1,6 @@
 """An index over words and over their sounds, by latent semantic indexing (Hsieh et al. 2004, equations 3 to 6).
 
-Asking it needs only numpy, so that a search starts at once.
+Querying it needs only numpy, so that a search starts quickly. `units` are always the `plain_units` of a text.
 """
 
 import itertools
@@ -16,23 +16,26 @@ from summarize.arrays import find
 from summarize.models.tables import Tables
 from summarize.retrieval.matching import plain_units, sound, stem
 
-WORD_SHARE = 0.6  # α_R of equation 6
-DIMENSIONS = 100
-LATENT_SHARE = 0.15  # in search; the rest is the match of the query's own words and sounds
+WORD_SHARE = 0.6  # α_R of equation 6: the weight of words; the rest is that of sounds
+LSI_DIMENSIONS = 100
+LATENT_SHARE = 0.15  # of a search score; the rest comes from exact matches of the query's words and sounds
+MIN_QUERY_MATCH_SHARE = 0.05  # a document that matches no more of the query than this scores 0
+MIN_SOUND_LETTERS, MIN_SOUND_PAIR_LETTERS = 3, 4  # shorter phonetic codes match too many words
+_SVD_POWER_ITERATIONS = 2
 
 
-def word_features(said: Sequence[str]) -> list[str]:
-    """Words and their pairs; in Chinese, characters and theirs, so no word is missed for being cut another way."""
-    stems = list(map(stem, said))
+def word_features(units: Sequence[str]) -> list[str]:
+    """The stems and their bigrams. In Chinese these are characters, so a match doesn't depend on word segmentation."""
+    stems = list(map(stem, units))
     return stems + list(map(" ".join, itertools.pairwise(stems)))
 
 
-def sound_features(said: Sequence[str]) -> list[str]:
-    """Sounds alone and run together, so that "eigen vector" meets "eigenvector". Very short ones match too much."""
-    sounds = list(map(sound, said))
-    return [s for s in sounds if s.isupper() and len(s) > 2] + [
-        s for s in map("".join, itertools.pairwise(sounds)) if len(s) > 3
-    ]
+def sound_features(units: Sequence[str]) -> list[str]:
+    """The phonetic codes, singly and joined in adjacent pairs, so that "eigen vector" matches "eigenvector"."""
+    sounds = list(map(sound, units))
+    singles = [code for code in sounds if code.isupper() and len(code) >= MIN_SOUND_LETTERS]  # Metaphone codes only
+    pairs = [code for code in map("".join, itertools.pairwise(sounds)) if len(code) >= MIN_SOUND_PAIR_LETTERS]
+    return singles + pairs
 
 
 def term_weight(confidence: np.ndarray | float, frequency: np.ndarray, idf: np.ndarray) -> np.ndarray:
@@ -41,76 +44,86 @@ def term_weight(confidence: np.ndarray | float, frequency: np.ndarray, idf: np.n
 
 
 @lru_cache(maxsize=1 << 18)
-def _code(feature: str) -> int:
+def _feature_hash(feature: str) -> int:
+    """A hash that fits an int64. Stored indexes hold these, so it must not change."""
     data = feature.encode()
     return zlib.crc32(data) << 31 ^ zlib.crc32(data[::-1]) + len(data)
 
 
-def codes(features: Iterable[str]) -> np.ndarray:
-    return np.fromiter(map(_code, features), np.int64)
+def _feature_hashes(features: Iterable[str]) -> np.ndarray:
+    return np.fromiter(map(_feature_hash, features), np.int64)
 
 
 @dataclass(frozen=True)
 class LatentSpace:
-    """A term-by-document matrix A, sparse by term, and the V and S of its truncated SVD, A ≈ U S Vᵀ."""
+    """A term-by-document matrix A in CSR form, and the V and S of its truncated SVD, A ≈ U S Vᵀ.
 
-    terms: np.ndarray  # their codes, sorted
-    starts: np.ndarray
-    documents: np.ndarray
-    weights: np.ndarray
-    vectors: np.ndarray  # V
-    singular: np.ndarray  # S
+    The field names are keys in stored indexes.
+    """
+
+    terms: np.ndarray  # for each row of A, the hash of its feature; sorted
+    starts: np.ndarray  # where each row's entries begin in `documents` and `weights`, and then their total
+    documents: np.ndarray  # each entry's column
+    weights: np.ndarray  # each entry's value, by equation 3
+    vectors: np.ndarray  # V, [documents, dimensions]
+    singular: np.ndarray  # the diagonal of S, ascending
 
     @classmethod
-    def of(cls, documents: Sequence[Sequence[str]], dimensions: int = DIMENSIONS) -> "LatentSpace":
+    def of(cls, documents: Sequence[Sequence[str]], dimensions: int = LSI_DIMENSIONS) -> "LatentSpace":
+        """Index documents, each given as a list of features, in at most `dimensions` latent dimensions."""
         from scipy.sparse import csr_array
 
         count = len(documents)
-        terms, row = np.unique(codes(f for features in documents for f in features), return_inverse=True)
+        terms, row = np.unique(_feature_hashes(f for features in documents for f in features), return_inverse=True)
         column = np.repeat(np.arange(count), list(map(len, documents)))
         matrix = csr_array((np.ones(len(row), np.float32), (row, column)), (len(terms), count))
-        spread = np.diff(matrix.indptr)
-        matrix.data = term_weight(1.0, matrix.data, np.repeat(_idf(count, spread), spread)).astype(np.float32)
-        # Randomized SVD (Halko et al. 2011), on the documents' side only. Terms used once add nothing to it.
-        shared = matrix if count <= dimensions else matrix[spread > 1]
+        df = np.diff(matrix.indptr)  # each term's document frequency
+        matrix.data = term_weight(1.0, matrix.data, np.repeat(_idf(count, df), df)).astype(np.float32)
+        # Randomized SVD (Halko et al. 2011), for V and S only. A term in just one document relates no documents, so
+        # it is left out unless the SVD has full rank.
+        svd_input = matrix if count <= dimensions else matrix[df > 1]
         basis = np.random.default_rng(0).standard_normal((count, min(count, dimensions)), np.float32)
-        for _ in range(2 if dimensions else 0):
-            basis = np.linalg.qr(shared.T @ (shared @ basis))[0]
-        squares, turn = np.linalg.eigh((basis.T @ (shared.T @ (shared @ basis))).astype(float))
-        kept = squares > 1e-6 * squares.max(initial=0) + 1e-12
-        vectors = (basis @ turn[:, kept]).astype(np.float32)
-        return cls(terms, matrix.indptr, matrix.indices.astype(np.int32), matrix.data, vectors, np.sqrt(squares[kept]))
+        for _ in range(_SVD_POWER_ITERATIONS if dimensions else 0):
+            basis = np.linalg.qr(svd_input.T @ (svd_input @ basis))[0]
+        eigenvalues, eigenvectors = np.linalg.eigh((basis.T @ (svd_input.T @ (svd_input @ basis))).astype(float))
+        nonzero = eigenvalues > 1e-6 * eigenvalues.max(initial=0) + 1e-12
+        vectors = (basis @ eigenvectors[:, nonzero]).astype(np.float32)
+        singular = np.sqrt(eigenvalues[nonzero])
+        return cls(terms, matrix.indptr, matrix.indices.astype(np.int32), matrix.data, vectors, singular)
 
     def find(self, features: Iterable[str]) -> np.ndarray:
-        """Each feature's row, or -1."""
-        wanted = codes(features)
+        """Each feature's row of A, or -1 if it is unknown."""
+        wanted = _feature_hashes(features)
         if not len(self.terms):
             return np.full(len(wanted), -1)
-        at, seen = find(self.terms, wanted)
-        return np.where(seen, at, -1)
+        rows, is_known = find(self.terms, wanted)
+        return np.where(is_known, rows, -1)
 
     def idf(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's inverse document frequency. An unknown term counts as being in one document."""
         return _idf(len(self.vectors), np.where(rows < 0, 1, self.starts[rows + 1] - self.starts[rows]))
 
-    def _row(self, row: int) -> tuple[np.ndarray, np.ndarray]:
-        own = slice(self.starts[row], self.starts[row + 1])
-        return self.documents[own], self.weights[own]
+    def _postings(self, row: int) -> tuple[np.ndarray, np.ndarray]:
+        """The documents that contain a term, and its weight in each."""
+        entries = slice(self.starts[row], self.starts[row + 1])
+        return self.documents[entries], self.weights[entries]
 
     def term_vectors(self, rows: np.ndarray) -> np.ndarray:
-        """Rows of U S, which is A V. An unknown term's is zero."""
+        """These rows of U S, computed as A V. An unknown term's vector is zero."""
         vectors = np.zeros((len(rows), len(self.singular)))
         for i in np.flatnonzero(rows >= 0):
-            documents, weights = self._row(rows[i])
+            documents, weights = self._postings(rows[i])
             vectors[i] = weights @ self.vectors[documents]
         return vectors
 
     def _query(
         self, features: Sequence[str], confidence: Mapping[str, float] | None = None
     ) -> tuple[np.ndarray, np.ndarray]:
+        """The rows of a query's distinct features, and their weights by equation 3. A missing confidence is 1."""
         counts = Counter(features)
         rows = self.find(counts)
-        sure = np.array([(confidence or {}).get(feature, 1.0) for feature in counts])
-        return rows, term_weight(sure, np.array(list(counts.values())), self.idf(rows))
+        confidences = np.array([(confidence or {}).get(feature, 1.0) for feature in counts])
+        return rows, term_weight(confidences, np.array(list(counts.values())), self.idf(rows))
 
     def cosines(self, features: Sequence[str], confidence: Mapping[str, float] | None = None) -> np.ndarray:
         """cos(v_q S, v_d S) for every document, where the query is folded in as v_q = qᵀ U S⁻¹."""
@@ -118,66 +131,75 @@ class LatentSpace:
         return cosine(self.vectors * self.singular, (weights @ self.term_vectors(rows) / self.singular)[None])[:, 0]
 
     def matches(self, features: Sequence[str]) -> np.ndarray:
-        """For every document, about the share of the query's weight that it holds, a little more for repeats."""
-        rows, weights = self._query(features)
-        found = np.zeros(len(self.vectors))
-        for row, weight, idf in zip(rows, weights, self.idf(rows)):
+        """For every document, the weighted share of the query's features that it contains.
+
+        A feature counts 70% if it occurs once, and approaches 100% with repeats.
+        """
+        rows, query_weights = self._query(features)
+        matched = np.zeros(len(self.vectors))
+        for row, query_weight, idf in zip(rows, query_weights, self.idf(rows)):
             if row >= 0:
-                documents, own = self._row(row)
-                found[documents] += weight * (1 - 0.3 * idf / own)
-        return found / (weights.sum() + 1e-9)
+                documents, document_weights = self._postings(row)
+                matched[documents] += query_weight * (1 - 0.3 * idf / document_weights)
+        return matched / (query_weights.sum() + 1e-9)
 
 
-def _idf(documents: int, spread: np.ndarray) -> np.ndarray:
-    """ln(N / df), with N one more, so that a corpus of one article still weighs its words."""
-    return np.log((documents + 1) / spread)
+def _idf(document_count: int, df: np.ndarray) -> np.ndarray:
+    """ln((N + 1) / df). The paper's N is raised by 1, or all weights would be 0 in a corpus of one article."""
+    return np.log((document_count + 1) / df)
 
 
 def cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """Between every row of a and every row of b. On rows of U S, this is equation 4."""
+    """The cosine similarity of every row of `a` with every row of `b`. On rows of U S, this is equation 4."""
     return a @ b.T / (np.linalg.norm(a, axis=1)[:, None] * np.linalg.norm(b, axis=1) + 1e-12)
 
 
 @dataclass(frozen=True)
 class Index:
-    words: LatentSpace
-    sounds: LatentSpace
+    """The same documents in two latent spaces. The field names are keys in stored indexes."""
+
+    words: LatentSpace  # over `word_features`
+    sounds: LatentSpace  # over `sound_features`
 
     @classmethod
-    def of(cls, texts: Iterable[str], dimensions: int = DIMENSIONS) -> "Index":
-        said = list(map(plain_units, texts))
+    def of(cls, texts: Iterable[str], dimensions: int = LSI_DIMENSIONS) -> "Index":
+        """Index each text as one document."""
+        documents = list(map(plain_units, texts))
         return cls(
-            *(LatentSpace.of(list(map(features, said)), dimensions) for features in (word_features, sound_features))
+            words=LatentSpace.of(list(map(word_features, documents)), dimensions),
+            sounds=LatentSpace.of(list(map(sound_features, documents)), dimensions),
         )
 
-    def _both(self, ask: Callable[[LatentSpace, list[str]], np.ndarray], said: Sequence[str]) -> np.ndarray:
-        return WORD_SHARE * ask(self.words, word_features(said)) + (1 - WORD_SHARE) * ask(
-            self.sounds, sound_features(said)
-        )
+    def _interpolate(self, score: Callable[[LatentSpace, list[str]], np.ndarray], units: Sequence[str]) -> np.ndarray:
+        """Score a query in both spaces, and combine the results with the weights of equation 6."""
+        word_scores = score(self.words, word_features(units))
+        sound_scores = score(self.sounds, sound_features(units))
+        return WORD_SHARE * word_scores + (1 - WORD_SHARE) * sound_scores
 
-    def similarity(self, said: Sequence[str], confidence: Mapping[str, float] | None = None) -> np.ndarray:
-        """Equation 6: R(q, d) for every document. `confidence` is by word; a sound takes its word's."""
-        sure = {form(word): value for word, value in (confidence or {}).items() for form in (stem, sound)}
-        return self._both(lambda space, features: space.cosines(features, sure), said)
+    def similarity(self, units: Sequence[str], confidence: Mapping[str, float] | None = None) -> np.ndarray:
+        """Equation 6: R(q, d) for every document. `confidence` is by word, and applies to its stem and its sound."""
+        by_feature = {form(word): value for word, value in (confidence or {}).items() for form in (stem, sound)}
+        return self._interpolate(lambda space, features: space.cosines(features, by_feature), units)
 
     def search(self, query: str) -> np.ndarray:
-        """Each document's score; 0 unless it holds some of the query's words or sounds."""
-        said = plain_units(query)
-        matched = self._both(LatentSpace.matches, said)
-        return (matched > 0.05) * ((1 - LATENT_SHARE) * matched + LATENT_SHARE * self.similarity(said).clip(0))
+        """Each document's score; 0 unless it contains some of the query's words or sounds."""
+        units = plain_units(query)
+        matched = self._interpolate(LatentSpace.matches, units)
+        scores = (1 - LATENT_SHARE) * matched + LATENT_SHARE * self.similarity(units).clip(0)
+        return (matched > MIN_QUERY_MATCH_SHARE) * scores
 
     def to_tables(self) -> Tables:
+        """The arrays for storage, under keys such as "words_terms"."""
         return {f"{side}_{name}": array for side, space in vars(self).items() for name, array in vars(space).items()}
 
     @classmethod
     def from_tables(cls, tables: Mapping[str, np.ndarray]) -> "Index":
-        return cls(
-            *(
-                LatentSpace(*(tables[f"{side.name}_{part.name}"] for part in fields(LatentSpace)))
-                for side in fields(cls)
-            )
-        )
+        def space(side: str) -> LatentSpace:
+            return LatentSpace(*(tables[f"{side}_{field.name}"] for field in fields(LatentSpace)))
+
+        return cls(space("words"), space("sounds"))
 
 
 def relevance(texts: Sequence[str], query: str) -> np.ndarray:
+    """Each text's search score for a query, from matching words and sounds alone, with no latent dimensions."""
     return Index.of(texts, dimensions=0).search(query)

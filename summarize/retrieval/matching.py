@@ -22,7 +22,7 @@ def stem(word: str) -> str:
 
 @lru_cache(maxsize=1 << 17)
 def sound(unit: str) -> str:
-    """A code for how a word or character sounds: its language's own, or else Metaphone with voicing ignored."""
+    """A phonetic code for a word or character: its language's, or else Metaphone without voicing or a plural "s"."""
     if code := language_of_word(unit).phonetic_code(unit):
         return code
     import jellyfish
@@ -32,8 +32,10 @@ def sound(unit: str) -> str:
 
 
 def plain_units(text: str) -> list[str]:
+    """Split text into words and Chinese characters, with case, width and script normalized."""
     return units(to_script(unicodedata.normalize("NFKC", text)))
 
 
 def stems(text: str) -> tuple[str, ...]:
+    """The stem of each of a text's `plain_units`."""
     return tuple(map(stem, plain_units(text)))

@@ -11,112 +11,135 @@ from summarize.terms.phrases import Candidates
 from summarize.tokens import RECOGNIZED_COLUMNS, TAG_INDEX, TokenTable, tag_set
 from summarize.topics.model import Terms, TopicModel
 
-_PROSODIC = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
+_PROSODIC_FEATURES = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
+MAX_NAMING_GAP_TOKENS = 2  # function words or punctuation between a word such as "called" and the term that it names
+BURST_TOKENS = 150  # the length of the stretches in which the feature "bursts" counts a term's uses
 
 
 @dataclass(frozen=True)
 class TermTable:
-    """One row for each gram in each lecture."""
+    """The candidate key terms, with one row for each gram in each lecture, sorted by lecture and then gram."""
 
+    # For each row:
     lecture: np.ndarray
-    gram: np.ndarray
-    count: np.ndarray  # how often the lecture says it
-    row: np.ndarray  # of each of the candidates' occurrences
-    named: np.ndarray  # for each occurrence, whether it follows words such as "is called"
+    gram: np.ndarray  # an index into the per-gram arrays of `Candidates`
+    count: np.ndarray  # the gram's occurrences in the lecture
     features: Features
 
+    # For each occurrence in `Candidates`:
+    row: np.ndarray
+    is_named: np.ndarray  # whether it follows words such as "is called"
 
-def _named(tokens: TokenTable, candidates: Candidates) -> np.ndarray:
-    """After a naming word, with at most two function words between, and not as part of a longer name."""
-    cue = tokens.among(WORDS.naming)
-    between = tag_set("DET", "PRON", "ADP", "SCONJ", "PUNCT", "PART", "INTJ")[tokens.tags]
-    follows = np.roll(cue, 1)
-    for _ in range(2):
-        follows |= np.roll(follows & between, 1) & (tokens.sentence == np.roll(tokens.sentence, 1))
+
+def _is_named(tokens: TokenTable, candidates: Candidates) -> np.ndarray:
+    """For each occurrence, whether it comes just after a word such as "called" and isn't the start of a longer term."""
+    is_naming_word = tokens.among(WORDS.naming)
+    can_intervene = tag_set("DET", "PRON", "ADP", "SCONJ", "PUNCT", "PART", "INTJ")[tokens.tags]
+    follows = np.roll(is_naming_word, 1)
+    for _ in range(MAX_NAMING_GAP_TOKENS):
+        follows |= np.roll(follows & can_intervene, 1) & (tokens.sentence == np.roll(tokens.sentence, 1))
     return follows[candidates.first] & candidates.whole[:, 1]
 
 
-def _prosodic(tokens: TokenTable, token_ids: np.ndarray, token_row: np.ndarray, rows: int) -> Features:
-    """Each feature relative to the course's other candidates, and shrunk where a term was said only once or twice."""
-    said = tokens.recognized[token_ids, RECOGNIZED_COLUMNS["prosody"]]
-    if np.isnan(said).all():
-        return {name: np.zeros(rows) for name in _PROSODIC}
+def _prosodic_features(tokens: TokenTable, token_ids: np.ndarray, token_row: np.ndarray, rows: int) -> Features:
+    """Each row's pitch, energy and duration, relative to the mean over all the course's candidates.
 
-    def mean(values: np.ndarray) -> np.ndarray:
+    `token_ids` has every token of every occurrence, and `token_row` the row of each.
+    """
+    prosody = tokens.recognized[token_ids, RECOGNIZED_COLUMNS["prosody"]]
+    if np.isnan(prosody).all():
+        return {name: np.zeros(rows) for name in _PROSODIC_FEATURES}
+
+    def shrunk_mean(values: np.ndarray) -> np.ndarray:
+        """Each row's mean of the centred values, shrunk toward 0 if the row has few."""
         known = ~np.isnan(values)
         centred = values[known] - (values[known].mean() if known.any() else 0)
         return np.bincount(token_row[known], centred, rows) / (np.bincount(token_row[known], minlength=rows) + 1)
 
+    pitch, energy, duration = prosody.T[:3], prosody.T[3:6], prosody.T[6]  # in the order of `Prosody`'s fields
     features: Features = {}
-    for name, (low, middle, high) in (("pitch", said.T[:3]), ("energy", said.T[3:6])):
-        features |= {
-            f"{name}_{k}": mean(x) for k, x in (("min", low), ("mean", middle), ("max", high), ("range", high - low))
-        }
-    centred = said[:, 6] - np.nanmean(said[:, 6])
-    low, high = np.full((2, rows), np.nan)
-    np.fmin.at(low, token_row, centred)
-    np.fmax.at(high, token_row, centred)
-    low, high = np.nan_to_num(low), np.nan_to_num(high)
+    for name, (low, mean, high) in (("pitch", pitch), ("energy", energy)):
+        statistics = {"min": low, "mean": mean, "max": high, "range": high - low}
+        features |= {f"{name}_{statistic}": shrunk_mean(values) for statistic, values in statistics.items()}
+    centred_duration = duration - np.nanmean(duration)
+    shortest, longest = np.full((2, rows), np.nan)
+    np.fmin.at(shortest, token_row, centred_duration)
+    np.fmax.at(longest, token_row, centred_duration)
+    shortest, longest = np.nan_to_num(shortest), np.nan_to_num(longest)
     return features | {
-        "duration_min": low,
-        "duration_mean": mean(said[:, 6]),
-        "duration_max": high,
-        "duration_range": high - low,
+        "duration_min": shortest,
+        "duration_mean": shrunk_mean(duration),
+        "duration_max": longest,
+        "duration_range": longest - shortest,
     }
 
 
 def term_table(
     tokens: TokenTable, candidates: Candidates, terms: Terms, topics: TopicModel, chapter_of: np.ndarray
 ) -> TermTable:
-    grams, first = max(1, len(candidates.length)), candidates.first
-    keys = tokens.lecture[tokens.sentence[first]] * grams + candidates.gram
-    keys, example, row, count = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
-    lecture, gram = np.divmod(keys, grams)
+    """Compute the features of each candidate in each lecture. Their names are stored in the fitted models."""
+    gram_count = max(1, len(candidates.length))
+    first = candidates.first
+    keys = tokens.lecture[tokens.sentence[first]] * gram_count + candidates.gram
+    keys, earliest, row, count = np.unique(keys, return_index=True, return_inverse=True, return_counts=True)
+    lecture, gram = np.divmod(keys, gram_count)
     length = candidates.length[gram]
     last = first + candidates.length[candidates.gram] - 1
     token_ids = ranges(first, candidates.length[candidates.gram])
     token_row = np.repeat(row, candidates.length[candidates.gram])
 
     def total(values: np.ndarray) -> np.ndarray:
+        """For each row, the sum of its occurrences' values."""
         return np.bincount(row, values, len(keys))
 
-    def distinct(values: np.ndarray) -> np.ndarray:
+    def count_distinct(values: np.ndarray) -> np.ndarray:
+        """For each row, how many different values its occurrences have."""
         width = values.max(initial=0) + 1
         return np.bincount(np.unique(row * width + values) // width)
 
     def token_mean(values: np.ndarray) -> np.ndarray:
+        """For each row, the mean of its occurrences' tokens' values."""
         return np.bincount(token_row, values[token_ids], len(keys)) / (count * length)
 
-    token_lecture, zipf, lemma = tokens.lecture[tokens.sentence], tokens.zipf, tokens.lemma
-    size = np.bincount(tokens.lecture, tokens.sizes)[lecture] + 1
-    _, same, uses = np.unique(token_lecture * len(tokens.lemmas) + lemma, return_inverse=True, return_counts=True)
-    word_uses, lectures = uses[same], len(tokens.lecture_offsets) - 1
-    keyness = np.log10(word_uses / np.bincount(token_lecture)[token_lecture]) + 9 - zipf
-    opening = tokens.offsets[tokens.lecture_offsets[lecture]]
-    named = _named(tokens, candidates)
-    whole = candidates.whole[:, 0] & candidates.whole[:, 1]
-    focus, weight = np.zeros((2, len(zipf)))
+    # For each token:
+    zipf, lemma = tokens.zipf, tokens.lemma
+    token_lecture = tokens.lecture[tokens.sentence]
+    _, word, word_counts = np.unique(
+        token_lecture * len(tokens.lemmas) + lemma, return_inverse=True, return_counts=True
+    )
+    word_tf = word_counts[word]  # the uses of its lemma in its lecture
+    zipf_excess = np.log10(word_tf / np.bincount(token_lecture)[token_lecture]) + 9 - zipf
+    lte, lts = np.zeros((2, len(zipf)))
     covered = ranges(terms.token, terms.length)
     term = np.repeat(terms.term, terms.length)
-    focus[covered] = (topics.entropy / np.log(topics.significance.shape[1])).cpu().numpy()[term]
-    weight[covered] = topics.significance.amax(1).log1p().cpu().numpy()[term]
-    capital = tokens.where(lambda form: form[0].isupper(), as_written=True) & (tokens.begin > 0)
-    before, after = tokens.tags[first - 1], np.roll(tokens.tags, -1)[last]
+    lte[covered] = (topics.entropy / np.log(topics.significance.shape[1])).cpu().numpy()[term]
+    lts[covered] = topics.significance.amax(1).log1p().cpu().numpy()[term]
+    is_capitalized = tokens.where(lambda form: form[0].isupper(), as_written=True) & (tokens.begin > 0)
     is_chinese = tokens.by_word(lambda language, _: language.writing.code == "zh")
-    is_plural = tokens.by_word(lambda language, word: word.endswith(language.plural_endings))
+    is_plural = tokens.by_word(lambda language, folded: folded.endswith(language.plural_endings))
+
+    # For each occurrence:
+    is_named = _is_named(tokens, candidates)
+    is_whole = candidates.whole[:, 0] & candidates.whole[:, 1]
+    tag_before, tag_after = tokens.tags[first - 1], np.roll(tokens.tags, -1)[last]
+
+    # For each row:
+    lecture_words = np.bincount(tokens.lecture, tokens.sizes)[lecture] + 1
+    tokens_before = first[earliest] - tokens.offsets[tokens.lecture_offsets[lecture]]
+    lectures = len(tokens.lecture_offsets) - 1
     features = {
         "tf": np.log(count),
-        "rate": np.log(count / size),
-        "lecture_size": np.log(size),
+        "rate": np.log(count / lecture_words),
+        "lecture_size": np.log(lecture_words),
         "idf": np.log((lectures + 1) / np.bincount(gram)[gram]).clip(max=np.log(lectures + 1)) - np.log(lectures + 1),
         "course_size": np.full(len(keys), np.log(lectures)),
-        "chapters": np.log(distinct(chapter_of[tokens.sentence[first]])),
-        "first_use": np.log1p(first[example] - opening),
-        "first_share": (first[example] - opening) / size,
+        "chapters": np.log(count_distinct(chapter_of[tokens.sentence[first]])),
+        "first_use": np.log1p(tokens_before),
+        "first_share": tokens_before / lecture_words,
         **{f"length{n}": length == n for n in (1, 2, 3)},
         "letters": np.log(token_mean(tokens.end - tokens.begin) * length),
         "chinese": token_mean(is_chinese),
-        "whole": np.log1p(total(whole)),
+        "whole": np.log1p(total(is_whole)),  # uses that aren't part of a longer noun phrase
         "whole_left": total(candidates.whole[:, 0]) / count,
         "whole_right": total(candidates.whole[:, 1]) / count,
         "entropy_left": candidates.entropy[gram, 0],
@@ -125,27 +148,31 @@ def term_table(
         "zipf_first": total(zipf[first]) / count,
         "zipf_last": total(zipf[last]) / count,
         "zipf_mean": token_mean(zipf),
-        "keyness": token_mean(keyness),
-        "word_tf": token_mean(np.log(word_uses)),
-        "first_tf": np.log(word_uses[first[example]]),
-        "last_tf": np.log(word_uses[last[example]]),
+        "keyness": token_mean(zipf_excess),  # log10 of frequency here over that in general; not `Analysis.keyness`
+        "word_tf": token_mean(np.log(word_tf)),
+        "first_tf": np.log(word_tf[first[earliest]]),
+        "last_tf": np.log(word_tf[last[earliest]]),
         **{f"first_{t}": total(tokens.tags[first] == TAG_INDEX[t]) / count for t in ("ADJ", "VERB", "PROPN", "NOUN")},
         **{f"last_{t}": total(tokens.tags[last] == TAG_INDEX[t]) / count for t in ("VERB", "PROPN", "NOUN")},
-        **{f"before_{t}": total(before == TAG_INDEX[t]) / count for t in ("DET", "ADP", "VERB", "PUNCT", "PART")},
-        **{f"after_{t}": total(after == TAG_INDEX[t]) / count for t in ("ADP", "VERB", "PUNCT", "PART")},
-        "keyness_mass": np.log1p(count * token_mean(keyness).clip(0)),
-        "bursts": np.log((count + 1) / (distinct(first // 150) + 1)),
-        "builds_phrases": np.log1p(total(~candidates.whole[:, 1])),
-        "heads_phrases": np.log1p(total(~candidates.whole[:, 0])),
+        **{f"before_{t}": total(tag_before == TAG_INDEX[t]) / count for t in ("DET", "ADP", "VERB", "PUNCT", "PART")},
+        **{f"after_{t}": total(tag_after == TAG_INDEX[t]) / count for t in ("ADP", "VERB", "PUNCT", "PART")},
+        "keyness_mass": np.log1p(count * token_mean(zipf_excess).clip(0)),
+        # High if its uses cluster in a few stretches of the lecture.
+        "bursts": np.log((count + 1) / (count_distinct(first // BURST_TOKENS) + 1)),
+        "builds_phrases": np.log1p(total(~candidates.whole[:, 1])),  # uses as a modifier, as "hash" in "hash table"
+        "heads_phrases": np.log1p(total(~candidates.whole[:, 0])),  # uses after a modifier, as "table" there
+        # The share of its lemmas' uses in the course that are tagged as nouns.
         "nouniness": token_mean((np.bincount(lemma, tokens.tags == TAG_INDEX["NOUN"]) / np.bincount(lemma))[lemma]),
         "plural": total(is_plural[last]) / count,
-        "latin": token_mean(tokens.embeds_latin[tokens.sentence] & ~is_chinese),
-        "digits": token_mean(tokens.where(lambda word: any(c.isdigit() for c in word))),
-        "capital": token_mean(capital),
-        "lte": token_mean(focus),
-        "lts": token_mean(weight),
-        "named": np.log1p(total(named)),
-        "recurs": (0.5 * np.log(count / 5) - 3 / count + 0.6) * np.log10(size / 300).clip(0, 1),
+        "latin": token_mean(tokens.embeds_latin[tokens.sentence] & ~is_chinese),  # English within Chinese
+        "digits": token_mean(tokens.where(lambda folded: any(c.isdigit() for c in folded))),
+        "capital": token_mean(is_capitalized),
+        "lte": token_mean(lte),  # latent topic entropy, as a share of the highest possible
+        "lts": token_mean(lts),  # latent topic significance, for the term's best topic
+        "named": np.log1p(total(is_named)),
+        # Negative for under five uses and positive for more. It counts from 300 words of lecture, fully from 3,000.
+        "recurs": (0.5 * np.log(count / 5) - 3 / count + 0.6) * np.log10(lecture_words / 300).clip(0, 1),
         "doubt": 1 - token_mean(tokens.confidence),
     }
-    return TermTable(lecture, gram, count, row, named, features | _prosodic(tokens, token_ids, token_row, len(keys)))
+    features |= _prosodic_features(tokens, token_ids, token_row, len(keys))
+    return TermTable(lecture, gram, count, features, row, is_named)

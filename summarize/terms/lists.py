@@ -1,4 +1,4 @@
-"""From term scores to the lists of key terms that people read."""
+"""Turning term scores into the lists of key terms for a chapter, a lecture and a course."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -12,106 +12,143 @@ from summarize.terms.features import TermTable
 from summarize.terms.phrases import Candidates
 from summarize.tokens import TokenTable
 
-CHAPTER_TERMS, LECTURE_TERMS, COURSE_TERMS = 5, 25, 100
-NESTED = 0.6  # a term is left out when better ones account for this share of its uses
+MAX_CHAPTER_TERMS, MAX_LECTURE_TERMS, MAX_COURSE_TERMS = 5, 25, 100
+NESTED_THRESHOLD = 0.6  # a term is left out if this share of its uses lies inside uses of better terms
+MAX_SPELLING_SAMPLES = 24  # uses that vote on how a term is spelled
+EXPLANATION_SENTENCES = 12  # a term that is being explained is used again within this many
 
 
 class ChapterTerm(NamedTuple):
+    """A chapter's key term, with the ids of its lemmas so that a title can avoid repeating a word."""
+
     key_term: KeyTerm
     lemmas: set[int]
 
 
 class TermLister:
-    """Lists the key terms of a lecture, a chapter or the course. `scores` has one for each row of the table."""
+    """Lists the key terms of a lecture, a chapter or the course. `scores` has one for each row of the table.
+
+    A "use" is the index of an occurrence in `Candidates`. `first` and `end` bound a range of the course's sentences.
+    """
 
     def __init__(self, tokens: TokenTable, candidates: Candidates, table: TermTable, scores: np.ndarray) -> None:
-        self._tokens, self._table, self._scores = tokens, table, scores
-        self._first, self._gram, self._length = candidates.first, candidates.gram, candidates.length
-        self._sentence = self._tokens.sentence[self._first]
-        self._by_gram = np.lexsort((self._first, self._gram))
-        self._gram_starts = self._gram[self._by_gram].searchsorted(np.arange(len(self._length) + 1))
-        self._by_place = np.argsort(self._sentence, kind="stable")
-        self._place_starts = self._sentence[self._by_place].searchsorted(np.arange(len(self._tokens.sentences) + 1))
+        self._tokens = tokens
+        self._table = table
+        self._scores = scores
+        self._gram_length = candidates.length
+        # For each use:
+        self._first_token = candidates.first
+        self._gram = candidates.gram
+        self._sentence = tokens.sentence[candidates.first]
+        # The uses sorted in two ways, with the offset at which each gram's or each sentence's uses begin:
+        self._by_gram = np.lexsort((self._first_token, self._gram))
+        self._gram_offsets = self._gram[self._by_gram].searchsorted(np.arange(len(self._gram_length) + 1))
+        self._by_sentence = np.argsort(self._sentence, kind="stable")
+        self._sentence_offsets = self._sentence[self._by_sentence].searchsorted(np.arange(len(tokens.sentences) + 1))
 
     def _uses(self, gram: int, first: int, end: int) -> np.ndarray:
-        """A gram's occurrences in the sentences from `first` to `end`."""
-        own = self._by_gram[self._gram_starts[gram] : self._gram_starts[gram + 1]]
-        return own[slice(*self._sentence[own].searchsorted([first, end]))]
+        """A gram's uses in the sentences from `first` to `end`, in spoken order."""
+        uses = self._by_gram[self._gram_offsets[gram] : self._gram_offsets[gram + 1]]
+        return uses[slice(*self._sentence[uses].searchsorted([first, end]))]
 
     def _spelling(self, uses: np.ndarray) -> str:
-        """As it was most often said; a capital that only opens a sentence doesn't count."""
-        tokens, votes = self._tokens, Counter[str]()
-        for use in uses[:: len(uses) // 24 + 1].tolist():
-            first = self._first[use]
-            said = " ".join(tokens.surface(first, first + self._length[self._gram[use]] - 1).split())
-            votes[said] += 1 + 9 * bool(tokens.begin[first])
+        """The commonest spelling among these uses.
+
+        One that opens a sentence has a tenth of the weight, since it may be capitalized for that reason alone.
+        """
+        tokens = self._tokens
+        votes = Counter[str]()
+        for use in uses[:: len(uses) // MAX_SPELLING_SAMPLES + 1].tolist():
+            token = self._first_token[use]
+            spelling = " ".join(tokens.surface(token, token + self._gram_length[self._gram[use]] - 1).split())
+            votes[spelling] += 10 if tokens.begin[token] else 1
         return votes.most_common(1)[0][0]
 
     def _key_term(self, uses: np.ndarray, score: float, spelling: str | None = None) -> KeyTerm:
-        tokens, sentences = self._tokens, self._sentence[uses]
-        times = tokens.times[self._first[uses]]
-        local = np.unique(sentences - tokens.lecture_offsets[tokens.lecture[sentences]])
-        said = times[~np.isnan(times)].round(2).tolist()
-        return KeyTerm(spelling or self._spelling(uses), float(f"{score:.3g}"), local.tolist(), said)
+        """Make the record for a gram's uses in one lecture."""
+        tokens = self._tokens
+        sentences = self._sentence[uses]
+        sentences_in_lecture = np.unique(sentences - tokens.lecture_offsets[tokens.lecture[sentences]])
+        times = tokens.times[self._first_token[uses]]
+        known_times = times[~np.isnan(times)].round(2).tolist()
+        rounded_score = float(f"{score:.3g}")
+        return KeyTerm(spelling or self._spelling(uses), rounded_score, sentences_in_lecture.tolist(), known_times)
 
-    def _distinct(
+    def _best_unnested(
         self, grams: np.ndarray, scores: np.ndarray, first: int, end: int
     ) -> Iterator[tuple[np.ndarray, float]]:
-        """The best grams' uses and scores, without those that are mostly parts of better ones."""
+        """Yield each gram's uses and score, best first, skipping grams that mostly occur inside better ones.
+
+        A gram with a single use is skipped if it overlaps a better one at all.
+        """
         offset = self._tokens.offsets[first]
-        taken = np.zeros(self._tokens.offsets[end] - offset, bool)
+        covered = np.zeros(self._tokens.offsets[end] - offset, bool)
         for i in np.argsort(-scores.round(7), kind="stable"):
             uses = self._uses(grams[i], first, end)
-            token_ids = self._first[uses, None] - offset + np.arange(self._length[grams[i]])
-            if taken[token_ids].all(1).mean() < NESTED and (len(uses) > 1 or not taken[token_ids].any()):
-                taken[token_ids] = True
+            token_ids = self._first_token[uses, None] - offset + np.arange(self._gram_length[grams[i]])
+            nested_share = covered[token_ids].all(1).mean()
+            if nested_share < NESTED_THRESHOLD and (len(uses) > 1 or not covered[token_ids].any()):
+                covered[token_ids] = True
                 yield uses, float(scores[i])
 
-    def lecture_terms(self, lecture: int, most: int = LECTURE_TERMS) -> list[KeyTerm]:
+    def lecture_terms(self, lecture: int, limit: int = MAX_LECTURE_TERMS) -> list[KeyTerm]:
+        """A lecture's key terms, best first."""
         rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
-        best = self._distinct(
-            self._table.gram[rows],
-            self._scores[rows],
-            *self._tokens.lecture_offsets[lecture : lecture + 2],
-        )
-        return [self._key_term(*term) for term in islice(best, most)]
+        first, end = self._tokens.lecture_offsets[lecture : lecture + 2]
+        best = self._best_unnested(self._table.gram[rows], self._scores[rows], first, end)
+        return [self._key_term(uses, score) for uses, score in islice(best, limit)]
 
     def chapter_terms(self, first: int, end: int) -> list[ChapterTerm]:
-        """The lecture's terms whose uses are concentrated in the sentences from `first` to `end`."""
-        occurrences = self._by_place[self._place_starts[first] : self._place_starts[end]]
-        rows, count = np.unique(self._table.row[occurrences], return_counts=True)
-        share = count / self._table.count[rows]
-        scores = self._scores[rows] ** 0.7 * share * count / (count + 1.5)
+        """The lecture's terms whose uses are concentrated in the sentences from `first` to `end`, best first."""
+        chapter_uses = self._by_sentence[self._sentence_offsets[first] : self._sentence_offsets[end]]
+        rows, count = np.unique(self._table.row[chapter_uses], return_counts=True)
+        share_in_chapter = count / self._table.count[rows]
+        scores = self._scores[rows] ** 0.7 * share_in_chapter * count / (count + 1.5)
         terms = []
-        for uses, score in islice(self._distinct(self._table.gram[rows], scores, first, end), CHAPTER_TERMS):
-            token, length = self._first[uses[0]], self._length[self._gram[uses[0]]]
+        for uses, score in islice(self._best_unnested(self._table.gram[rows], scores, first, end), MAX_CHAPTER_TERMS):
+            token = self._first_token[uses[0]]
+            length = self._gram_length[self._gram[uses[0]]]
             lemmas = set(self._tokens.lemma[token : token + length].tolist())
             terms.append(ChapterTerm(self._key_term(uses, score), lemmas))
         return terms
 
     def _course_scores(self) -> np.ndarray:
-        """The roots favour a term that many lectures build on over one that a single lecture dwells on."""
-        return np.bincount(self._table.gram, np.sqrt(self._scores), len(self._length))
+        """For each gram, the sum of the square roots of its scores in the lectures.
 
-    def _explained(self, uses: np.ndarray) -> int:
-        """Where it is named, or else first dwelt on: used again soon, in a sentence long enough to say something."""
+        The roots favour a term that many lectures use over one that scores high in a single lecture.
+        """
+        return np.bincount(self._table.gram, np.sqrt(self._scores), len(self._gram_length))
+
+    def _explaining_sentence(self, uses: np.ndarray) -> int:
+        """The sentence that most likely explains a term.
+
+        A use is preferred if it follows words such as "is called", has more uses soon after it, is in a sentence that
+        isn't short, and is among the term's first.
+        """
         sentences = self._sentence[uses]
-        soon = sentences.searchsorted(sentences + 12) - np.arange(len(uses))
-        merit = np.log(soon) + 2.0 * self._table.named[uses] + np.minimum(self._tokens.sizes[sentences], 14) / 7
-        return int(sentences[(merit - 1.2 * np.log1p(np.arange(len(uses)))).argmax()])
+        uses_before = np.arange(len(uses))
+        upcoming_uses = sentences.searchsorted(sentences + EXPLANATION_SENTENCES) - uses_before
+        length_bonus = np.minimum(self._tokens.sizes[sentences], 14) / 7
+        scores = np.log(upcoming_uses) + 2.0 * self._table.is_named[uses] + length_bonus - 1.2 * np.log1p(uses_before)
+        return int(sentences[scores.argmax()])
 
     def course_terms(self) -> list[CourseTerm]:
-        tokens, scores, terms = self._tokens, self._course_scores(), []
+        """The course's key terms, best first."""
+        tokens = self._tokens
+        scores = self._course_scores()
         scores = scores / max(1.0, scores.max(initial=0))
-        for uses, score in islice(
-            self._distinct(np.arange(len(scores)), scores, 0, len(tokens.sentences)), COURSE_TERMS
-        ):
+        best = self._best_unnested(np.arange(len(scores)), scores, 0, len(tokens.sentences))
+        terms = []
+        for uses, score in islice(best, MAX_COURSE_TERMS):
             spelling = self._spelling(uses)
-            lectures = tokens.lecture[self._sentence[uses]]
-            where = self._explained(uses)
-            each = [(at, self._key_term(uses[lectures == at], score, spelling)) for at in np.unique(lectures).tolist()]
-            lecture = int(tokens.lecture[where])
-            terms.append(
-                CourseTerm(spelling, each[0][1].score, (lecture, int(where - tokens.lecture_offsets[lecture])), each)
-            )
+            lecture_of_use = tokens.lecture[self._sentence[uses]]
+            by_lecture = [
+                (number, self._key_term(uses[lecture_of_use == number], score, spelling))
+                for number in np.unique(lecture_of_use).tolist()
+            ]
+            sentence = self._explaining_sentence(uses)
+            lecture = int(tokens.lecture[sentence])
+            explained = lecture, int(sentence - tokens.lecture_offsets[lecture])
+            rounded_score = by_lecture[0][1].score
+            terms.append(CourseTerm(spelling, rounded_score, explained, by_lecture))
         return terms

@@ -10,58 +10,64 @@ from asr.device import choose_device
 from summarize.topics import plsa
 
 MAX_TOPICS = 32
-MIN_DOCUMENTS = 8  # with fewer chapters, topics are fitted to passages of them
-PLSA_DOCUMENT_TERMS = 40  # terms
-MIN_GPU_OCCURRENCES = 300_000  # term occurrences; an estimate of where the CPU's job outlasts starting CUDA
+MIN_OCCURRENCES_PER_TOPIC = 150  # of terms; a short course gets fewer topics
+MIN_PLSA_CHAPTERS = 8  # with fewer, PLSA's documents are short passages instead of chapters
+PLSA_DOCUMENT_TERMS = 40  # term occurrences in each such passage
+MIN_GPU_OCCURRENCES = 300_000  # of terms; an estimate of where fitting on the CPU takes longer than starting CUDA
 
 
 def topic_device(name: str | None, occurrences: int) -> torch.device:
+    """The device for PLSA. Unless the user names one, a course with few term occurrences stays on the CPU."""
     return torch.device("cpu" if name in (None, "auto") and occurrences < MIN_GPU_OCCURRENCES else choose_device(name))
 
 
 @dataclass(frozen=True)
 class Terms:
-    """The content words, with each phrase as one term. Arrays run over occurrences, in spoken order."""
+    """The content words, with each phrase as one term. The arrays have an entry per occurrence, in spoken order."""
 
-    token: np.ndarray
-    term: np.ndarray
+    token: np.ndarray  # its first
+    term: np.ndarray  # the term's id, below `count`
     sentence: np.ndarray
-    length: np.ndarray
+    length: np.ndarray  # in tokens
     count: int  # of distinct terms
 
 
 @dataclass(frozen=True)
 class TopicModel:
-    by_chapter: plsa.Counts
-    by_sentence: plsa.Counts
-    entry: Tensor  # for each occurrence of a term, its entry in `by_chapter`
-    topic_of_term: Tensor  # P(T | t)
-    significance: Tensor  # LTS
-    entropy: Tensor  # LTE
+    """A course's term counts, and what PLSA says about each term."""
+
+    by_chapter: plsa.Counts  # n(t, d), with chapters as the documents
+    by_sentence: plsa.Counts  # n(t, S)
+    entry: Tensor  # for each occurrence in `Terms`, the index of its count in `by_chapter`
+    topic_of_term: Tensor  # P(T | t), [terms, topics]
+    significance: Tensor  # latent topic significance (LTS), [terms, topics]
+    entropy: Tensor  # latent topic entropy (LTE), [terms]
 
     def tensor(self, array: np.ndarray) -> Tensor:
+        """Convert an array to a tensor on the model's device."""
         return torch.from_numpy(array).to(self.entropy.device)
 
 
 def model_topics(terms: Terms, chapter_of: np.ndarray, device: torch.device) -> TopicModel:
-    """`chapter_of` gives each sentence's chapter."""
+    """Fit PLSA to a course's terms. `chapter_of` gives each sentence's chapter."""
     term, sentence, chapter = (
         torch.from_numpy(x).to(device) for x in (terms.term, terms.sentence, chapter_of[terms.sentence])
     )
-    width = max(1, terms.count)
-    documents = by_chapter = plsa.Counts.of(chapter, term, (int(chapter_of[-1]) + 1, width))
-    if by_chapter.shape[0] < MIN_DOCUMENTS:
-        passages = max(1, round(len(term) / PLSA_DOCUMENT_TERMS))
-        documents = plsa.Counts.of(
-            torch.arange(len(term), device=device) * passages // max(1, len(term)), term, (passages, width)
-        )
-    topics = plsa.fit(documents, max(2, min(MAX_TOPICS, documents.shape[0] // 2, len(term) // 150)))
+    vocabulary_size = max(1, terms.count)
+    documents = by_chapter = plsa.Counts.of(chapter, term, (int(chapter_of[-1]) + 1, vocabulary_size))
+    if by_chapter.shape[0] < MIN_PLSA_CHAPTERS:
+        passage_count = max(1, round(len(term) / PLSA_DOCUMENT_TERMS))
+        passage = torch.arange(len(term), device=device) * passage_count // max(1, len(term))
+        documents = plsa.Counts.of(passage, term, (passage_count, vocabulary_size))
+    topic_count = max(2, min(MAX_TOPICS, documents.shape[0] // 2, len(term) // MIN_OCCURRENCES_PER_TOPIC))
+    topics = plsa.fit(documents, topic_count)
     topic_of_term = plsa.topic_given_term(topics)
+    entry_keys = by_chapter.document * vocabulary_size + by_chapter.term
     return TopicModel(
-        by_chapter,
-        plsa.Counts.of(sentence, term, (len(chapter_of), width)),
-        torch.searchsorted(by_chapter.document * width + by_chapter.term, chapter * width + term),
-        topic_of_term,
-        plsa.latent_topic_significance(documents, topics),
-        plsa.latent_topic_entropy(topic_of_term),
+        by_chapter=by_chapter,
+        by_sentence=plsa.Counts.of(sentence, term, (len(chapter_of), vocabulary_size)),
+        entry=torch.searchsorted(entry_keys, chapter * vocabulary_size + term),
+        topic_of_term=topic_of_term,
+        significance=plsa.latent_topic_significance(documents, topics),
+        entropy=plsa.latent_topic_entropy(topic_of_term),
     )

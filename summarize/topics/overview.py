@@ -14,21 +14,22 @@ TERMS_PER_TOPIC = 3
 def main_topics(
     model: TopicModel,
     chapter_lectures: np.ndarray,
-    lectures: int,
+    lecture_count: int,
     term_weights: np.ndarray,
     spell: Callable[[int], str],
 ) -> list[Topic]:
-    """The largest topics, named by their key terms, in the order in which the course reaches them.
+    """The largest topics, titled by their key terms, and ordered by the lecture in which each has its highest share.
 
     `chapter_lectures` has each chapter's lecture, `term_weights` each term's importance, and `spell` gives its text.
     """
     topic_of_term = model.topic_of_term.cpu().numpy()
-    shares = np.zeros((lectures, topic_of_term.shape[1]))
+    shares = np.zeros((lecture_count, topic_of_term.shape[1]))
     np.add.at(shares, chapter_lectures, (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy())
     shares /= shares.sum(1, keepdims=True) + 1e-9
     largest = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS_SHOWN]
     topics = []
     for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
-        best = np.argsort(-(term_weights * topic_of_term[:, topic] ** 2).round(6), kind="stable")[:TERMS_PER_TOPIC]
+        term_scores = term_weights * topic_of_term[:, topic] ** 2
+        best = np.argsort(-term_scores.round(6), kind="stable")[:TERMS_PER_TOPIC]
         topics.append(Topic(", ".join(map(spell, best.tolist())), shares[:, topic].round(3).tolist()))
     return topics

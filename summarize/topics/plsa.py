@@ -6,14 +6,14 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-ITERATIONS = 40
-LTS_SMOOTHING = 1.0  # occurrences added outside the topic, so equation 3 can't divide by zero or prize a single use
+EM_ITERATIONS = 40
+LTS_SMOOTHING = 1.0  # occurrences added to equation 3's divisor, or a term used in one topic only would score infinity
 LTE_SMOOTHING = 0.5  # nats added to the entropy in equation 6, for the same reason
 _TINY = 1e-30
 
 
 class Counts(NamedTuple):
-    """n(t, d), sparse, sorted by document and then term."""
+    """The term counts n(t, d) as a sparse matrix: one entry for each pair that occurs, by document and then term."""
 
     document: Tensor
     term: Tensor
@@ -22,29 +22,35 @@ class Counts(NamedTuple):
 
     @classmethod
     def of(cls, document: Tensor, term: Tensor, shape: tuple[int, int]) -> "Counts":
+        """Count occurrences, given the document and the term of each."""
         pairs, n = torch.unique(document * shape[1] + term, return_counts=True)
         return cls(pairs // max(1, shape[1]), pairs % max(1, shape[1]), n.double(), shape)
 
     def matrix(self, values: Tensor | None = None) -> Tensor:
+        """A CSR tensor [documents, terms] of the counts, or of `values`, which has one for each entry."""
         return sparse_rows(self.document, self.term, self.n if values is None else values, self.shape)
 
-    def turned(self) -> tuple["Counts", Tensor]:
-        """The transpose, and the order in which it holds our entries."""
+    def transposed(self) -> tuple["Counts", Tensor]:
+        """The transpose, and for each of its entries the index of the same entry here."""
         order = torch.argsort(self.term, stable=True)
         return Counts(self.term[order], self.document[order], self.n[order], self.shape[::-1]), order
 
 
 def sparse_rows(rows: Tensor, columns: Tensor, values: Tensor, shape: tuple[int, int]) -> Tensor:
+    """Build a CSR tensor from entries that are sorted by row."""
     starts = torch.searchsorted(rows, torch.arange(shape[0] + 1, device=rows.device))
-    with warnings.catch_warnings(action="ignore"):  # torch calls the layout beta
+    with warnings.catch_warnings(action="ignore"):  # torch warns that CSR support is in beta
         return torch.sparse_csr_tensor(starts, columns, values, shape, check_invariants=False)
 
 
 def normalized(x: Tensor, axis: int) -> Tensor:
+    """Scale to a sum of 1 along an axis. All zeros become a uniform distribution."""
     return (x + _TINY) / (x + _TINY).sum(axis, keepdim=True)
 
 
 class Topics(NamedTuple):
+    """The parameters of a PLSA model."""
+
     terms: Tensor  # P(t | T), [terms, topics]
     documents: Tensor  # P(T | d), [documents, topics]
 
@@ -54,29 +60,35 @@ def term_probability(topics: Topics, counts: Counts) -> Tensor:
     return torch.sparse.sampled_addmm(counts.matrix(), topics.documents, topics.terms.T, beta=0).values()
 
 
-def fit(counts: Counts, topics: int, iterations: int = ITERATIONS) -> Topics:
-    """EM (Hofmann 1999). The start is drawn on the CPU from a fixed seed, so every device finds the same topics."""
-    draw = torch.Generator().manual_seed(0)
-    start = [torch.rand(size, topics, generator=draw, dtype=torch.double).to(counts.n.device) for size in counts.shape]
-    model = Topics(normalized(1 + start[1], 0), normalized(1 + start[0], 1))
-    turned, order = counts.turned()
+def fit(counts: Counts, topic_count: int, iterations: int = EM_ITERATIONS) -> Topics:
+    """Fit PLSA by EM (Hofmann 1999).
+
+    The initial values are drawn on the CPU from a fixed seed, so that every device finds the same topics.
+    """
+    generator = torch.Generator().manual_seed(0)
+    document_noise, term_noise = (
+        torch.rand(size, topic_count, generator=generator, dtype=torch.double).to(counts.n.device)
+        for size in counts.shape
+    )
+    model = Topics(normalized(1 + term_noise, 0), normalized(1 + document_noise, 1))
+    transposed, order = counts.transposed()
     for _ in range(iterations):
-        surprise = counts.n / term_probability(model, counts)
+        ratio = counts.n / term_probability(model, counts)  # with it, the E and M steps are one multiplicative update
         model = Topics(
-            normalized(model.terms * (turned.matrix(surprise[order]) @ model.documents), 0),
-            normalized(model.documents * (counts.matrix(surprise) @ model.terms), 1),
+            normalized(model.terms * (transposed.matrix(ratio[order]) @ model.documents), 0),
+            normalized(model.documents * (counts.matrix(ratio) @ model.terms), 1),
         )
     return model
 
 
 def latent_topic_significance(counts: Counts, topics: Topics, smoothing: float = LTS_SMOOTHING) -> Tensor:
     """Equation 3: LTS_t(T_k) = Σ_d n(t, d) P(T_k | d) / Σ_d n(t, d) (1 - P(T_k | d)), as [terms, topics]."""
-    inside = counts.turned()[0].matrix() @ topics.documents
-    return inside / (inside.sum(1, keepdim=True) - inside + smoothing)
+    in_topic = counts.transposed()[0].matrix() @ topics.documents
+    return in_topic / (in_topic.sum(1, keepdim=True) - in_topic + smoothing)
 
 
 def topic_given_term(topics: Topics) -> Tensor:
-    """Equation 5: P(T_k | t) ∝ P(t | T_k), the paper's P(T_k) being left out. Normalizing supplies P(t)."""
+    """Equation 5: P(T_k | t) ∝ P(t | T_k). As in the paper, P(T_k) is left out. Normalizing takes the place of P(t)."""
     return normalized(topics.terms, 1)
 
 
@@ -86,7 +98,7 @@ def latent_topic_entropy(topic_of_term: Tensor) -> Tensor:
 
 
 def lte_measure(n: Tensor, entropy: Tensor, smoothing: float = LTE_SMOOTHING) -> Tensor:
-    """Equation 6: s_LTE(t, d) = β n(t, d) / LTE(t). β is whatever makes the mean 1, and is applied in equation 1."""
+    """Equation 6: s_LTE(t, d) = β n(t, d) / LTE(t), without β. `importance_parts` applies it, to make the mean 1."""
     return n / (entropy + smoothing)
 
 

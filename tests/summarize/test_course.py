@@ -16,11 +16,12 @@ from pipeline.storage.serialize import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
 from summarize.notes import METHODS, CourseRanking, Length, Method
-from summarize.ranking.scoring import LOGISTICS, LOGISTICS_FACTOR, priors
+from summarize.ranking.scoring import LOGISTICS, LOGISTICS_FACTOR, prior_factors
 from summarize.topics.model import topic_device
 
 
 def summary(lecture, ratio=0.25, **method):
+    """The texts of the summary's sentences, in spoken order. `method` has the fields of `Method`."""
     [ranking] = rank_course([lecture], Method(**method)).lectures
     return [lecture.sentences[i].text for i in sorted(Length(ratio).cut(lecture.sentences, ranking.order))]
 
@@ -30,7 +31,7 @@ def ranking():
     return rank_course(lectures())
 
 
-def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
+def test_key_terms_are_the_lectures_phrases_in_one_spelling_each(ranking):
     assert {"hash table", "hash function", "linear probing", "load factor"} <= {
         t.term.lower() for t in ranking.lectures[0].key_terms[:8]
     }
@@ -42,9 +43,10 @@ def test_key_terms_are_the_lectures_phrases_shown_as_said(ranking):
 
 
 def test_phrases_are_single_terms():
-    course = Analysis(lectures())
+    analysis = Analysis(lectures())
+    occurrences = zip(analysis.terms.token, analysis.terms.length)
     phrases = {
-        course.tokens.surface(a, a + n - 1).lower() for a, n in zip(course.terms.token, course.terms.length) if n > 1
+        analysis.tokens.surface(first, first + length - 1).lower() for first, length in occurrences if length > 1
     }
     assert {"hash table", "linear probing", "balanced tree"} <= phrases
     assert "good hash" not in phrases
@@ -58,7 +60,7 @@ def test_mandarin_terms_join_both_scripts_and_keep_english_whole(tmp_path):
     assert {"傳播" in lecture.sentences[i].text for i in terms["反向传播"].sentences} == {True, False}
 
 
-def test_another_language_takes_the_general_path():
+def test_a_language_without_its_own_module_gets_key_terms():
     lines = [
         "Die Zelle ist die kleinste Einheit.",
         "Jede Zelle hat eine Membran.",
@@ -81,17 +83,17 @@ def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
     for lecture, ranked in zip(lectures(), rank_course(lectures(), Method(name)).lectures):
         sizes = [count_words(sentence.text) for sentence in lecture.sentences]
         assert sorted(Length(1).cut(lecture.sentences, ranked.order)) == list(range(len(sizes)))
-        assert sum(sizes[i] for i in Length(0.3).cut(lecture.sentences, ranked.order)) / sum(sizes) == pytest.approx(
-            0.3, abs=0.025
-        )
+        chosen = Length(0.3).cut(lecture.sentences, ranked.order)
+        assert sum(sizes[i] for i in chosen) / sum(sizes) == pytest.approx(0.3, abs=0.025)
 
 
 def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
     lecture = transcript(*lectures()[0].sentences, *lectures()[1].sentences)
     [ranked] = rank_course([lecture], Method("key-rw", chapters=2)).lectures
-    chosen, cut = Length(0.3).cut(lecture.sentences, ranked.order), ranked.chapters[1].first_sentence
+    chosen = Length(0.3).cut(lecture.sentences, ranked.order)
+    boundary = ranked.chapters[1].first_sentence
     sizes = np.array([count_words(sentence.text) for sentence in lecture.sentences])
-    assert sizes[[i for i in chosen if i < cut]].sum() / sizes[:cut].sum() == pytest.approx(0.3, abs=0.05)
+    assert sizes[[i for i in chosen if i < boundary]].sum() / sizes[:boundary].sum() == pytest.approx(0.3, abs=0.05)
 
 
 @pytest.mark.parametrize("name", ["default", "key-rw", "lexrank"])
@@ -99,7 +101,7 @@ def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
     "texts",
     [[], [""], ["..."], ["Hello"], ["the the", "of"], ["好"], ["Yes."] * 40, ["", "A tree.", "!"], ["word " * 3000]],
 )
-def test_next_to_nothing_is_summarized_too(name, texts):
+def test_empty_and_degenerate_transcripts_are_ranked(name, texts):
     for course in (
         [transcript(*texts)],
         [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()],
@@ -121,13 +123,13 @@ ANNOUNCEMENTS = [
 ]
 
 
-def test_the_summary_passes_over_announcements_in_words_that_no_rule_lists():
+def test_the_summary_omits_announcements_that_the_logistics_pattern_misses():
     assert not any(LOGISTICS.search(line.lower()) for line in ANNOUNCEMENTS)
     sentences = list(lectures()[0].sentences)
     for number, line in enumerate(ANNOUNCEMENTS):
         sentences.insert(2 + 6 * number, line)
     default, longest = (summary(transcript(*sentences), name=name) for name in ("default", "longest"))
-    assert len(set(longest) & set(ANNOUNCEMENTS)) >= 4  # they are long enough to be tempting
+    assert len(set(longest) & set(ANNOUNCEMENTS)) >= 4  # so a ranking by length alone would fail the next check
     assert len(set(default) & set(ANNOUNCEMENTS)) <= 1
     assert any("load factor" in line for line in default)
 
@@ -141,22 +143,22 @@ def test_the_summary_passes_over_announcements_in_words_that_no_rule_lists():
         ("In the homework, linear probing raises the load factor of the hash table.", False),
     ],
 )
-def test_a_listed_word_of_logistics_demotes_a_sentence_unless_it_is_about_the_subject(line, is_demoted):
-    factor = priors(Analysis([transcript(*lectures()[0].sentences, line)]))[-1]
+def test_the_logistics_pattern_demotes_a_sentence_unless_it_is_about_the_subject(line, is_demoted):
+    factor = prior_factors(Analysis([transcript(*lectures()[0].sentences, line)]))[-1]
     assert factor == pytest.approx(LOGISTICS_FACTOR if is_demoted else 1)
 
 
-def test_a_repeated_sentence_enters_once_and_a_doubted_one_not_at_all():
+def test_the_summary_has_a_repeated_sentence_once_and_omits_a_low_confidence_one():
     lecture = lectures()[0]
     best = lecture.sentences[rank_course([lecture]).lectures[0].order[0]]
     assert summary(transcript(*lecture.sentences, best, best, best)).count(best.text) == 1
-    doubted = replace(best, words=tuple(Word(word, confidence=0.3) for word in best.text.split()))
-    assert best.text not in summary(transcript(*(doubted if s is best else s for s in lecture.sentences)))
+    low_confidence = replace(best, words=tuple(Word(word, confidence=0.3) for word in best.text.split()))
+    assert best.text not in summary(transcript(*(low_confidence if s is best else s for s in lecture.sentences)))
 
 
 def test_focus_moves_the_summary_to_its_topic():
-    plain, focused = (summary(lectures()[1], 0.15, focus=topic) for topic in (None, "rotations"))
-    assert sum("rotation" in text for text in focused) >= max(2, 1 + sum("rotation" in text for text in plain))
+    unfocused, focused = (summary(lectures()[1], 0.15, focus=topic) for topic in (None, "rotations"))
+    assert sum("rotation" in text for text in focused) >= max(2, 1 + sum("rotation" in text for text in unfocused))
 
 
 def test_lengths_in_words_and_minutes():
@@ -164,21 +166,21 @@ def test_lengths_in_words_and_minutes():
     assert len(Length(words=21).cut(sentences, range(50))) == 4
     assert len(Length(minutes=1).cut(sentences, range(50))) == 10
     assert Length(0.001).cut(sentences, [7, 3]) == [7]
-    for wrong in ({"ratio": 0}, {"ratio": 10}, {"ratio": float("nan")}, {"ratio": 0.1, "words": 5}):
+    for invalid in ({"ratio": 0}, {"ratio": 10}, {"ratio": float("nan")}, {"ratio": 0.1, "words": 5}):
         with pytest.raises(UsageError):
-            Length(**wrong)
+            Length(**invalid)
 
 
 @pytest.mark.parametrize("seed", range(3))
 def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
-    draw = random.Random(seed)
+    rng = random.Random(seed)
     subjects = [
         "volcano magma crater eruption lava basalt plume mantle vent ash",
         "violin melody rhythm chord orchestra tempo sonata harmony cello scale",
         "inflation currency budget tariff banker pension mortgage dividend wage debt",
     ]
-    shape = "So the {} of this {} changes the {} that we saw in the {}."
-    lecture = transcript(*(shape.format(*draw.sample(subject.split(), 4)) for subject in subjects for _ in range(80)))
+    template = "So the {} of this {} changes the {} that we saw in the {}."
+    lecture = transcript(*(template.format(*rng.sample(subject.split(), 4)) for subject in subjects for _ in range(80)))
     chapters = rank_course([lecture]).lectures[0].chapters
     assert [chapter.first_sentence for chapter in chapters] == pytest.approx([0, 80, 160], abs=2)
     assert all(
@@ -187,12 +189,12 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
     assert [len(rank_course([lecture], Method(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
 
 
-def test_small_courses_stay_on_the_processor_even_beside_a_gpu(monkeypatch):
+def test_small_courses_stay_on_the_cpu_even_if_there_is_a_gpu(monkeypatch):
     monkeypatch.setattr("summarize.topics.model.choose_device", lambda name: "cuda")
     assert [topic_device(None, size).type for size in (1000, 10**6)] == ["cpu", "cuda"]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", ["default", "key-rw"])
-def test_cuda_gives_the_processors_notes(name):
+def test_cuda_and_the_cpu_give_the_same_ranking(name):
     assert rank_course(lectures(), Method(name, device="cuda")) == rank_course(lectures(), Method(name, device="cpu"))

@@ -1,4 +1,4 @@
-"""Chen et al. 2011, on cases small enough to work by hand."""
+"""Equations 2 to 8 of Chen et al. 2011, on cases small enough to work by hand. Test names have their numbers."""
 
 import math
 
@@ -26,13 +26,13 @@ def test_3_latent_topic_significance():
     assert plsa.latent_topic_significance(COUNTS, TOPICS, smoothing=0).numpy() == approx(
         np.array([[4, 0.25], [1.8 / 1.2, 1.2 / 1.8]])
     )
-    certain = TOPICS._replace(documents=torch.eye(2).double())
-    assert plsa.latent_topic_significance(COUNTS, certain)[0].tolist() == approx([3, 0])
+    one_topic_each = TOPICS._replace(documents=torch.eye(2).double())
+    assert plsa.latent_topic_significance(COUNTS, one_topic_each)[0].tolist() == approx([3, 0])
 
 
 def test_4_to_6_entropy_and_its_measure():
-    given = plsa.topic_given_term(TOPICS._replace(terms=tensor([[0.3, 0.3], [0.7, 0.0]])))
-    entropy = plsa.latent_topic_entropy(given)
+    topic_of_term = plsa.topic_given_term(TOPICS._replace(terms=tensor([[0.3, 0.3], [0.7, 0.0]])))
+    entropy = plsa.latent_topic_entropy(topic_of_term)
     assert entropy.tolist() == approx([math.log(2), 0])
     assert plsa.lte_measure(tensor([3, 1]), entropy).tolist() == approx([3 / (math.log(2) + 0.5), 2])
 
@@ -44,9 +44,11 @@ def test_7_and_8_key_term_measure():
 
 
 def test_em_raises_the_likelihood_and_recovers_planted_topics():
-    draw = torch.Generator().manual_seed(0)
+    generator = torch.Generator().manual_seed(0)
     document = torch.arange(2000) // 100
-    counts = plsa.Counts.of(document, 10 * (document % 2) + torch.randint(10, (2000,), generator=draw), (20, 20))
+    # Even documents use terms 0 to 9, and odd ones terms 10 to 19.
+    term = 10 * (document % 2) + torch.randint(10, (2000,), generator=generator)
+    counts = plsa.Counts.of(document, term, (20, 20))
     likelihoods = [
         float(counts.n @ plsa.term_probability(plsa.fit(counts, 2, n), counts).log()) for n in (0, 1, 3, 10, 40)
     ]
