@@ -28,7 +28,7 @@ def require_device(name: str | None) -> None:
             raise bad_option("device", name, "torch finds no such GPU; use ", Option("device"), " cpu")
 
 
-def gpu_unusable(error: BaseException) -> str:
+def gpu_fallback_warning(error: BaseException) -> str:
     """The warning to show when a GPU error makes the work fall back to the CPU."""
     return f"The GPU can't be used ({cause(error)}), so the CPU does the work"
 
@@ -53,6 +53,6 @@ def choose_device(name: str | None, say: Callable[[str], None] = log.warning) ->
             ones = torch.ones(8, 8, device=device)
             (ones @ ones).sum().item()
         except (RuntimeError, AssertionError) as error:
-            say(gpu_unusable(error))
+            say(gpu_fallback_warning(error))
             return "cpu"
     return device

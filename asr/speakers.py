@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from asr.device import choose_device, gpu_unusable
+from asr.device import choose_device, gpu_fallback_warning
 from asr.errors import InputError, Option, UsageError, bad_option, cause
 from asr.language import CUES, to_script
 from asr.offline import disable_telemetry, hub_offline
@@ -67,7 +67,7 @@ class Diarizer:
         try:
             pipeline.to(torch.device(choose_device(device)))
         except RuntimeError as error:
-            logging.getLogger("lecsum").warning(gpu_unusable(error))
+            logging.getLogger("lecsum").warning(gpu_fallback_warning(error))
             pipeline.to(torch.device("cpu"))
         self._speaker_bounds = {"min_speakers": min_speakers, "max_speakers": max_speakers}
 

@@ -9,7 +9,7 @@ from asr.errors import InputError
 Seconds = float
 Turn = tuple[Seconds, Seconds, str]  # a speaker turn from diarization: its start, its end and the speaker's label
 Json = dict[str, Any]
-FORMAT = 1  # the version of the JSON form; a file with a higher one is refused
+JSON_FORMAT_VERSION = 1  # the version of the JSON form; a file with a higher one is refused
 SAMPLE_RATE = 16_000  # Hz; all audio is resampled to this
 
 
@@ -107,7 +107,7 @@ class Transcript:
 
     def to_json(self) -> Json:
         metadata: Json = {
-            "format": FORMAT,
+            "format": JSON_FORMAT_VERSION,
             "language": self.language,
             "duration": self.duration,
             "lecturer": self.lecturer,
@@ -120,7 +120,7 @@ class Transcript:
         """Parse the JSON form. A malformed sentence raises `InputError`; malformed metadata is ignored."""
         if not isinstance(data, dict) or not isinstance(data.get("sentences"), list):
             raise InputError('not a transcript: it needs a "sentences" list')
-        if isinstance(data.get("format"), int) and data["format"] > FORMAT:
+        if isinstance(data.get("format"), int) and data["format"] > JSON_FORMAT_VERSION:
             raise InputError(f"written in format {data['format']} by a newer lecsum; upgrade to read it")
         sentences = []
         for number, sentence in enumerate(data["sentences"], 1):

@@ -12,8 +12,8 @@ from pipeline.exports.report import report_csv
 from pipeline.inputs.discover import absolute, find_courses, nothing_found
 from pipeline.library.catalog import Catalog
 from pipeline.library.corrections import Corrections
-from pipeline.library.matching import CourseInputs, duplicates
-from pipeline.library.placement import Placed, place
+from pipeline.library.matching import CourseInputs, find_duplicates
+from pipeline.library.placement import PlacedCourse, place_inputs
 from pipeline.library.prune import prune, prune_unfinished
 from pipeline.library.recover import RecoverySources, recover
 from pipeline.options import RunRequest
@@ -55,11 +55,11 @@ def _identify_inputs(
     return course_inputs, passed_over
 
 
-def _merge_duplicates(context: RunContext, library: Sequence[Placed]) -> None:
+def _merge_duplicates(context: RunContext, library: Sequence[PlacedCourse]) -> None:
     """Remove each lecture that is only an earlier name of another, which inherits its edited files and its history."""
     matched = [member.lecture for placed in library for member in placed.members if member.entry and member.lecture.ref]
     courses = {placed.course.id: placed.course for placed in library}
-    for duplicate, kept in duplicates(context.catalog.lectures.values(), matched):
+    for duplicate, kept in find_duplicates(context.catalog.lectures.values(), matched):
         for course_id in (duplicate.course, kept.course):
             context.catalog.mark_stale(courses[course_id])
         for name in context.output.owned(duplicate.id):
@@ -70,7 +70,7 @@ def _merge_duplicates(context: RunContext, library: Sequence[Placed]) -> None:
         context.catalog.remove(duplicate)
 
 
-def _prune_or_report_gone(context: RunContext, library: Sequence[Placed], pruning: bool) -> list[Outcome]:
+def _prune_or_report_gone(context: RunContext, library: Sequence[PlacedCourse], pruning: bool) -> list[Outcome]:
     """Prune the lectures whose inputs are gone, or else report them and return an outcome for each."""
     lectures = [lecture for lecture in context.catalog.lectures.values() if lecture.is_gone]
     if pruning:
@@ -91,17 +91,17 @@ def _intact_page(output: OutputFolder, owner: str) -> str | None:
     return next((name for name in output.owned(owner) if suffix_of(name) == ".html" and output.intact(name)), None)
 
 
-def _course_listings(context: RunContext, library: Sequence[Placed]) -> list[pages.Listing]:
+def _course_listings(context: RunContext, library: Sequence[PlacedCourse]) -> list[pages.CourseListing]:
     """A listing for each course that is in a subfolder and has a page."""
     listings = []
     for placed in library:
         if placed.course.folder and (page := _intact_page(context.output, placed.course.id)):
             titles = [PurePosixPath(member.lecture.name).stem for member in placed.members if member.lecture.ref]
-            listings.append(pages.Listing(placed.course.title, page, titles))
+            listings.append(pages.CourseListing(placed.course.title, page, titles))
     return listings
 
 
-def _update_courses(context: RunContext, library: Sequence[Placed]) -> Iterator[Outcome]:
+def _update_courses(context: RunContext, library: Sequence[PlacedCourse]) -> Iterator[Outcome]:
     """Update each course that is stale or has inputs. The course at the top comes last, as its page lists the others.
 
     A course that fails doesn't stop the others. Its inputs are marked as failed; if the run names none of them, a
@@ -125,7 +125,7 @@ def _update_courses(context: RunContext, library: Sequence[Placed]) -> Iterator[
                 yield Outcome(placed.course.path, "failed", problem)
 
 
-def _update_top_page(context: RunContext, library: Sequence[Placed]) -> str | None:
+def _update_top_page(context: RunContext, library: Sequence[PlacedCourse]) -> str | None:
     """Return the name of the notes' top page: that of the course at the top, or else a list of courses, written here.
 
     A list of courses from an earlier run is removed if none is needed.
@@ -170,7 +170,7 @@ def run(request: RunRequest, summarizer: Summarizer | None, monitor: RunMonitor)
         for message in recover(sources):
             monitor.say(message)
         course_inputs, passed_over = _identify_inputs(context, inputs, request.courses, request.prune)
-        library = place(catalog, course_inputs, own_folders=request.courses or len(course_inputs) > 1)
+        library = place_inputs(catalog, course_inputs, use_subfolders=request.courses or len(course_inputs) > 1)
         _merge_duplicates(context, library)
         gone = _prune_or_report_gone(context, library, request.prune)
         for placed in library:  # leave out the lectures that were merged or pruned

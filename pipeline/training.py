@@ -39,7 +39,7 @@ def write_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
         with gc_paused(), thread_limit(options.threads):
             from summarize.analysis import Analysis
             from summarize.course import has_words
-            from summarize.terms.scoring import fit_ranker, listed, log_odds, term_code
+            from summarize.terms.scoring import fit_ranker, is_listed, log_odds, term_code
 
             if len(transcripts) < sum(len(course.lectures) for course in courses) or not has_words(transcripts):
                 raise InputError("nothing was trained, as not every input gave a transcript with words")
@@ -47,7 +47,7 @@ def write_ranker(inputs: Sequence[Path], terms: Path, out: Path, options: Recogn
             analysis = Analysis(transcripts)
             table = analysis.term_table
             codes_by_lecture = [set(map(term_code, listed_terms))] * len(transcripts)
-            labels = listed(analysis.tokens, analysis.candidates, table, codes_by_lecture)
+            labels = is_listed(analysis.tokens, analysis.candidates, table, codes_by_lecture)
             matched_count = len(set(table.gram[labels].tolist()))
             if matched_count < MIN_LISTED_TERMS or labels.all():
                 raise bad_option(

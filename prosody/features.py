@@ -22,24 +22,24 @@ _SYLLABLE_EXPONENT = 0.7  # a word's expected duration grows as this power of it
 _SYLLABLE = re.compile(r"[aeiouyà-ü]+(?<![^aeiouyl]e\b)|[\d\u3040-\u9fff\uac00-\ud7af]")
 
 
-def _speech_range(loud: np.ndarray, clock: np.ndarray) -> tuple[int, int]:
+def _speech_range(loud: np.ndarray, hop_times: np.ndarray) -> tuple[int, int]:
     """The range of a word's hops that is speech: of the stretches between pauses, the one with the most loud hops."""
     loud_hops = np.flatnonzero(loud)
     if not len(loud_hops):
         return 0, len(loud)
-    stretches = np.split(loud_hops, np.flatnonzero(np.diff(clock[loud_hops]) > MIN_PAUSE_SECONDS) + 1)
+    stretches = np.split(loud_hops, np.flatnonzero(np.diff(hop_times[loud_hops]) > MIN_PAUSE_SECONDS) + 1)
     longest = max(stretches, key=len)
     start, end = int(longest[0]), int(longest[-1]) + 1
-    trim_start = clock[start] - clock[0] > _MIN_TRIM_SECONDS
-    trim_end = clock[-1] - clock[end - 1] > _MIN_TRIM_SECONDS
+    trim_start = hop_times[start] - hop_times[0] > _MIN_TRIM_SECONDS
+    trim_end = hop_times[-1] - hop_times[end - 1] > _MIN_TRIM_SECONDS
     return start if trim_start else 0, end if trim_end else len(loud)
 
 
-def measure_prosody(words: Sequence[Word], contour: Contour, clock: np.ndarray) -> list[Word]:
+def measure_prosody(words: Sequence[Word], contour: Contour, hop_times: np.ndarray) -> list[Word]:
     """Trim each word's times to its speech, and give it raw prosodic features for `normalize_prosody`.
 
     Pitch is in semitones above 100 Hz, energy in decibels, and duration in log seconds, adjusted for the number of
-    syllables. `clock` is the time at which each hop of the contour starts.
+    syllables. `hop_times` is the time at which each hop of the contour starts.
     """
     noise_floor, peak = np.quantile(contour.energy, [0.05, 0.95])
     threshold = max(peak - _MAX_BELOW_PEAK_DB, min(noise_floor + _NOISE_MARGIN_DB, peak - _MIN_BELOW_PEAK_DB))
@@ -48,12 +48,12 @@ def measure_prosody(words: Sequence[Word], contour: Contour, clock: np.ndarray) 
     measured = []
     for word in words:
         assert word.start is not None and word.end is not None
-        first_hop = min(int(clock.searchsorted(word.start - HOP_SECONDS / 2)), len(clock) - 1)
-        end_hop = max(int(clock.searchsorted(word.end - HOP_SECONDS / 2)), first_hop + 1)
-        start_offset, end_offset = _speech_range(loud[first_hop:end_hop], clock[first_hop:end_hop])
+        first_hop = min(int(hop_times.searchsorted(word.start - HOP_SECONDS / 2)), len(hop_times) - 1)
+        end_hop = max(int(hop_times.searchsorted(word.end - HOP_SECONDS / 2)), first_hop + 1)
+        start_offset, end_offset = _speech_range(loud[first_hop:end_hop], hop_times[first_hop:end_hop])
         speech_start, speech_end = first_hop + start_offset, first_hop + end_offset
-        start = word.start if speech_start == first_hop else float(clock[speech_start])
-        end = word.end if speech_end == end_hop else float(clock[speech_end - 1]) + HOP_SECONDS
+        start = word.start if speech_start == first_hop else float(hop_times[speech_start])
+        end = word.end if speech_end == end_hop else float(hop_times[speech_end - 1]) + HOP_SECONDS
         pitch = [p for p in semitones[speech_start:speech_end].tolist() if not math.isnan(p)]
         energy = contour.energy[speech_start:speech_end].tolist()
         syllables = max(1, len(_SYLLABLE.findall(word.text.lower())))

@@ -132,7 +132,7 @@ class TokenTable:
 
     def _tag(self) -> np.ndarray:
         """Tag each token's part of speech. Without a tagger, common words count as particles and others as nouns."""
-        tags = np.where(self.zipf >= lexicon.COMMON, TAG_INDEX["PART"], TAG_INDEX["NOUN"]).astype(np.int8)
+        tags = np.where(self.zipf >= lexicon.FUNCTION_WORD_ZIPF, TAG_INDEX["PART"], TAG_INDEX["NOUN"]).astype(np.int8)
         languages = np.array(self.languages, str)
         for language in sorted(set(self.languages)):
             if tables := self.tables(language):

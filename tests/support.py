@@ -100,12 +100,12 @@ class Messages(Progress):
         self.text += message + "\n"
 
 
-def said(notes):
+def full_text(notes):
     return " ".join(sentence["text"] for sentence in notes["sentences"])
 
 
-def error_rate(reference, heard):
-    return len(edits(plain_units(reference), plain_units(heard))) / len(plain_units(reference))
+def error_rate(reference, hypothesis):
+    return len(edits(plain_units(reference), plain_units(hypothesis))) / len(plain_units(reference))
 
 
 def lecsum(*args, **options):

@@ -102,7 +102,7 @@ class Recording:
             # A trimmed file may still carry the tag of the original.
             self._declared_duration = min(tagged - self._start_time, self.duration)
         self._ogg_cut_off = self._file.format.name == "ogg" and _ogg_is_cut_off(path)
-        self.played: Seconds = 0.0
+        self.decoded_seconds: Seconds = 0.0
         self.warnings: list[str] = []
         self._decode_errors = 0
 
@@ -117,18 +117,20 @@ class Recording:
         run: _GaplessRun | None = None
         timestamp_offset = 0.0
         for frame in self._frames():
-            time = self.played if frame.time is None else frame.time - self._start_time + timestamp_offset
-            if time < self.played - _TIMESTAMP_RESET_SECONDS:  # carry on from the current time, as a player does
-                timestamp_offset = timestamp_offset + self.played - time
-                time = self.played
+            time = self.decoded_seconds if frame.time is None else frame.time - self._start_time + timestamp_offset
+            if (
+                time < self.decoded_seconds - _TIMESTAMP_RESET_SECONDS
+            ):  # carry on from the current time, as a player does
+                timestamp_offset = timestamp_offset + self.decoded_seconds - time
+                time = self.decoded_seconds
             audio_format = frame.format.name, frame.layout.name, frame.sample_rate
-            if run is None or audio_format != run.audio_format or time > self.played + MIN_GAP_SECONDS:
+            if run is None or audio_format != run.audio_format or time > self.decoded_seconds + MIN_GAP_SECONDS:
                 if run:
                     yield from run.drain(last=True)
-                self.played = max(time, self.played)
-                run = _GaplessRun(frame, _AudioFormat(*audio_format), self.played)
-            self.played += frame.samples / frame.sample_rate
-            if self.played > 3600 * MAX_RECORDING_HOURS:
+                self.decoded_seconds = max(time, self.decoded_seconds)
+                run = _GaplessRun(frame, _AudioFormat(*audio_format), self.decoded_seconds)
+            self.decoded_seconds += frame.samples / frame.sample_rate
+            if self.decoded_seconds > 3600 * MAX_RECORDING_HOURS:
                 raise InputError(f"longer than the limit of {MAX_RECORDING_HOURS} hours; split it")
             frame.pts = None
             run.fifo.write(frame)
@@ -140,10 +142,12 @@ class Recording:
             )
         yield from run.drain(last=True)
         declared = self._declared_duration
-        if declared and self.played < _MIN_DECODED_SHARE * declared - _DURATION_MARGIN_SECONDS:
-            self.warnings.append(f"cut off: the audio ends at {format_time(self.played)} of {format_time(declared)}")
+        if declared and self.decoded_seconds < _MIN_DECODED_SHARE * declared - _DURATION_MARGIN_SECONDS:
+            self.warnings.append(
+                f"cut off: the audio ends at {format_time(self.decoded_seconds)} of {format_time(declared)}"
+            )
         elif self._ogg_cut_off:
-            self.warnings.append(f"cut off: the audio breaks off at {format_time(self.played)}")
+            self.warnings.append(f"cut off: the audio breaks off at {format_time(self.decoded_seconds)}")
         elif self._decode_errors:
             self.warnings.append(f"damaged or cut off: {self._decode_errors} pieces of the audio could not be decoded")
 

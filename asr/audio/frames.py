@@ -19,19 +19,25 @@ class Window:
     """A sequence of VAD frames, from which long pauses may have been removed. Lengths and indices count frames."""
 
     samples: np.ndarray
-    clock: np.ndarray  # each frame's playback time: its start in the recording, in seconds
+    frame_times: np.ndarray  # each frame's playback time: its start in the recording, in seconds
     speech_probs: np.ndarray  # each frame's probability of being speech
 
     def __len__(self) -> int:
-        return len(self.clock)
+        return len(self.frame_times)
 
     def __getitem__(self, frames: slice | np.ndarray) -> "Window":
         return Window(
-            self.samples.reshape(-1, VAD_FRAME_SAMPLES)[frames].ravel(), self.clock[frames], self.speech_probs[frames]
+            self.samples.reshape(-1, VAD_FRAME_SAMPLES)[frames].ravel(),
+            self.frame_times[frames],
+            self.speech_probs[frames],
         )
 
     def __add__(self, other: "Window") -> "Window":
-        pairs = (self.samples, other.samples), (self.clock, other.clock), (self.speech_probs, other.speech_probs)
+        pairs = (
+            (self.samples, other.samples),
+            (self.frame_times, other.frame_times),
+            (self.speech_probs, other.speech_probs),
+        )
         return Window(*map(np.concatenate, pairs))
 
     @property
@@ -40,12 +46,12 @@ class Window:
 
     def times(self, hop: int) -> np.ndarray:
         """The playback time of every `hop`-th sample."""
-        return (self.clock[:, None] + np.arange(0, VAD_FRAME_SAMPLES, hop) / SAMPLE_RATE).ravel()
+        return (self.frame_times[:, None] + np.arange(0, VAD_FRAME_SAMPLES, hop) / SAMPLE_RATE).ravel()
 
-    def on_clock(self, offset: float) -> Seconds:
+    def playback_time(self, offset: float) -> Seconds:
         """Convert an offset into the samples, in seconds, to playback time."""
         frame = min(int(offset / VAD_FRAME_SECONDS), len(self) - 1)
-        return round(float(self.clock[frame] + min(offset - frame * VAD_FRAME_SECONDS, VAD_FRAME_SECONDS)), 3)
+        return round(float(self.frame_times[frame] + min(offset - frame * VAD_FRAME_SECONDS, VAD_FRAME_SECONDS)), 3)
 
     def span(self, start: float, end: float) -> tuple[Seconds, Seconds]:
         """Convert a word's start and end offsets to playback times.
@@ -55,9 +61,9 @@ class Window:
         """
         first = int(start / VAD_FRAME_SECONDS)
         last = math.ceil(end / VAD_FRAME_SECONDS)
-        clock = self.clock[first:last]
-        if len(clock) > 1 and clock[-1] - clock[0] > _LONG_PAUSE_SECONDS and np.diff(clock).max() > _LONG_PAUSE_SECONDS:
-            segment_ids = np.cumsum(np.diff(self.clock, prepend=self.clock[0]) > _LONG_PAUSE_SECONDS)
+        times = self.frame_times[first:last]
+        if len(times) > 1 and times[-1] - times[0] > _LONG_PAUSE_SECONDS and np.diff(times).max() > _LONG_PAUSE_SECONDS:
+            segment_ids = np.cumsum(np.diff(self.frame_times, prepend=self.frame_times[0]) > _LONG_PAUSE_SECONDS)
             sharpened_probs = self.speech_probs**4
             segment_means = np.bincount(segment_ids, sharpened_probs) / np.bincount(segment_ids)
             frame_scores = segment_means[segment_ids] * sharpened_probs
@@ -65,14 +71,14 @@ class Window:
             segment_frames = np.flatnonzero(segment_ids == best_segment)
             start = max(start, segment_frames[0] * VAD_FRAME_SECONDS + 1e-6)
             end = min(end, (segment_frames[-1] + 1) * VAD_FRAME_SECONDS)
-        return self.on_clock(start), self.on_clock(max(start, end - 1e-4))
+        return self.playback_time(start), self.playback_time(max(start, end - 1e-4))
 
     def cut_scores(self) -> np.ndarray:
         """Score each frame's start as a place to cut: 0 in loud speech, 1 in a short pause, 2 in a long one."""
         log_power = np.log(np.square(self.samples.reshape(-1, VAD_FRAME_SAMPLES)).mean(axis=1) + 1e-10)
         quietness = 0.7 * (1 - self.speech_probs) + 0.3 * (log_power.max() - log_power) / (np.ptp(log_power) + 1e-6)
         smoothed = np.convolve(np.pad(quietness, (4, 3), "edge"), np.hanning(10)[1:-1] / 4.5, "valid")
-        removed_seconds = np.diff(self.clock, prepend=self.clock[0]) - VAD_FRAME_SECONDS
+        removed_seconds = np.diff(self.frame_times, prepend=self.frame_times[0]) - VAD_FRAME_SECONDS
         return smoothed + np.minimum(removed_seconds, 1).clip(0)
 
     def best_cut(self, low: int, high: int, late_bonus: float = 0.0) -> int:

@@ -8,7 +8,7 @@ import numpy as np
 
 from asr.audio.decode import Recording
 from asr.audio.frames import VAD_FRAME_SAMPLES, VAD_FRAME_SECONDS, Window
-from asr.audio.vad import SURE_SPEECH_THRESHOLD, detect_speech
+from asr.audio.vad import CONFIDENT_SPEECH_THRESHOLD, detect_speech
 from asr.errors import InputError
 from asr.transcript import Seconds, Word, format_time
 
@@ -40,12 +40,12 @@ def _time_span(stretch: np.ndarray) -> TimeSpan:
 
 def speech_without_words(window: Window, words: Sequence[Word]) -> list[TimeSpan]:
     """The time spans in which the VAD is confident of speech, but no word is near."""
-    uncovered = window.speech_probs > SURE_SPEECH_THRESHOLD
+    uncovered = window.speech_probs > CONFIDENT_SPEECH_THRESHOLD
     for word in words:
         assert word.start is not None and word.end is not None
-        first, end = window.clock.searchsorted([word.start - WORD_MARGIN_SECONDS, word.end + WORD_MARGIN_SECONDS])
+        first, end = window.frame_times.searchsorted([word.start - WORD_MARGIN_SECONDS, word.end + WORD_MARGIN_SECONDS])
         uncovered[first:end] = False
-    return list(map(_time_span, _reportable_stretches(window.clock[uncovered])))
+    return list(map(_time_span, _reportable_stretches(window.frame_times[uncovered])))
 
 
 def format_spans(spans: Iterable[TimeSpan]) -> str:
@@ -64,7 +64,7 @@ def _collect_profile(chunks: Iterable[Window], chunk_profiles: list[np.ndarray])
     """Append each chunk's times, speech probabilities and loudness to `chunk_profiles`, yielding None after each."""
     for chunk in chunks:
         loudness = np.sqrt(np.square(chunk.samples.reshape(-1, VAD_FRAME_SAMPLES)).mean(axis=1))
-        chunk_profiles.append(np.stack([chunk.clock, chunk.speech_probs, loudness]))
+        chunk_profiles.append(np.stack([chunk.frame_times, chunk.speech_probs, loudness]))
         yield None
 
 
@@ -87,7 +87,7 @@ def check_other_tracks(path: Path, transcribed: Recording) -> Iterator[str | Non
     main = profiles.pop(main_number, _TrackProfile(*np.zeros((3, 1))))
     for number, other in profiles.items():
         missed = []
-        for stretch in _reportable_stretches(other.times[other.speech_probs > SURE_SPEECH_THRESHOLD]):
+        for stretch in _reportable_stretches(other.times[other.speech_probs > CONFIDENT_SPEECH_THRESHOLD]):
             frames = slice(*other.times.searchsorted(_time_span(stretch)))
             main_loudness = np.interp(other.times[frames], main.times, main.loudness, left=0, right=0)
             if (

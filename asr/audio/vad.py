@@ -15,7 +15,7 @@ from asr.transcript import SAMPLE_RATE, Seconds
 # Thresholds on a frame's speech probability. `_near_speech` says how they combine.
 SILENCE_THRESHOLD = 0.15
 SPEECH_THRESHOLD = 0.5
-SURE_SPEECH_THRESHOLD = 0.9  # music and rain cause brief peaks above SPEECH_THRESHOLD, but not this high
+CONFIDENT_SPEECH_THRESHOLD = 0.9  # music and rain cause brief peaks above SPEECH_THRESHOLD, but not this high
 _MIN_SPEECH_FRAMES = 2
 _MIN_CONFIDENT_FRAMES = 5
 _LOOKAHEAD_FRAMES = 64  # about two seconds
@@ -76,14 +76,14 @@ def _near_speech(speech_probs: np.ndarray) -> np.ndarray:
     """A mask of the frames that are speech, or padding around it.
 
     A run of frames above `SILENCE_THRESHOLD` is speech if enough of them are above `SPEECH_THRESHOLD`, and enough
-    frames in it or within `_LOOKAHEAD_FRAMES` on either side are above `SURE_SPEECH_THRESHOLD`.
+    frames in it or within `_LOOKAHEAD_FRAMES` on either side are above `CONFIDENT_SPEECH_THRESHOLD`.
     """
     edges = np.flatnonzero(np.diff(speech_probs > SILENCE_THRESHOLD, prepend=False, append=False))
     keep = np.zeros(len(speech_probs), bool)
     for start, end in edges.reshape(-1, 2):
         nearby_probs = speech_probs[max(0, start - _LOOKAHEAD_FRAMES) : end + _LOOKAHEAD_FRAMES]
         has_speech = (speech_probs[start:end] > SPEECH_THRESHOLD).sum() >= _MIN_SPEECH_FRAMES
-        if has_speech and (nearby_probs > SURE_SPEECH_THRESHOLD).sum() >= _MIN_CONFIDENT_FRAMES:
+        if has_speech and (nearby_probs > CONFIDENT_SPEECH_THRESHOLD).sum() >= _MIN_CONFIDENT_FRAMES:
             keep[max(0, start - PAD_BEFORE_FRAMES) : end + PAD_AFTER_FRAMES] = True
     return keep
 

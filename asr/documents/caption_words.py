@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby, repeat
 from operator import itemgetter
 
-from asr.documents.cues import INNER_STAMP, MARKUP, VOICE, Cue, plain, stamp_seconds, unescaped
+from asr.documents.cues import INNER_STAMP, MARKUP, VOICE_TAG, Cue, stamp_seconds, strip_markup, unescaped
 from asr.language import CUES, writing_in
 from asr.sentences import make_sentences
 from asr.text import is_word, word_spans
@@ -57,7 +57,7 @@ def _speaker_labels(cues: list[Cue]) -> set[str]:
     as "Professor", and the labels in capitals if any of those recurs.
     """
     lines = (line for cue in cues for line in cue.lines if ":" in line or "：" in line)
-    labels = [label[1] for line in lines if (label := _SPEAKER_LABEL.match(plain(line)))]
+    labels = [label[1] for line in lines if (label := _SPEAKER_LABEL.match(strip_markup(line)))]
     if len(cues) > 2 and 3 * len(labels) > 2 * len(cues):
         return set(labels)
     in_capitals = [label for label in labels if label.isupper()]
@@ -74,7 +74,7 @@ def _split_cue(cue: Cue, speaker: str | None, labels: set[str]) -> tuple[list[_C
     words: list[_UntimedWord] = []
     parts = [(start, words)]
     for line in cue.lines:
-        for i, text in enumerate(VOICE.split(MARKUP.sub("", line))):
+        for i, text in enumerate(VOICE_TAG.split(MARKUP.sub("", line))):
             if i % 2:  # the name captured from a <v Name> tag
                 speaker = unescaped(text).strip() or None
                 continue

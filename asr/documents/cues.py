@@ -14,7 +14,7 @@ MIN_BILINGUAL_CUES = 4  # a file with fewer is never treated as bilingual
 _TIMESTAMP = r"(?:(\d+):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,3}))?"
 TIMING_LINE = re.compile(rf"^[ \t]*{_TIMESTAMP}[ \t]*-+>[ \t]*{_TIMESTAMP}.*$", re.MULTILINE)
 INNER_STAMP = re.compile(rf"<{_TIMESTAMP}>")  # WebVTT's timestamp inside a cue
-VOICE = re.compile(r"<v(?:\.[^\s>]+)?[ \t]+([^>]*)>")  # WebVTT's <v Name> tag; captures the speaker's name
+VOICE_TAG = re.compile(r"<v(?:\.[^\s>]+)?[ \t]+([^>]*)>")  # WebVTT's <v Name> tag; captures the speaker's name
 # Ruby annotations, formatting tags, and SubStation overrides such as {\an8}.
 MARKUP = re.compile(
     r"<rt>.*?</rt>|</?(?:[ibusv]|c|ruby|span|font|lang)(?:\.[^\s<>]+)?>|<(?:font|span)\s+\w+=[^<>]*>|<lang [\w-]+>"
@@ -75,7 +75,7 @@ def _escape_code(body: str, next_body: str, webvtt: bool) -> str:
     return _SRT_LITERAL_AMPERSAND.sub("&" + _WORD_JOINER, body) if "&" in body else body
 
 
-def timed_cues(text: str) -> list[Cue]:
+def srt_or_vtt_cues(text: str) -> list[Cue]:
     """Parse SRT or WebVTT. pysubs2 would drop voice tags, inner timestamps and text such as "a<b and c>d"."""
     timings = list(TIMING_LINE.finditer(text))
     webvtt = text.lstrip().startswith("WEBVTT")
@@ -116,7 +116,7 @@ def unescaped(text: str) -> str:
     return _CHARACTER_REFERENCE.sub(_decode_reference, text).replace(_WORD_JOINER, "")
 
 
-def plain(line: str) -> str:
+def strip_markup(line: str) -> str:
     """The line without formatting markup, inner timestamps or extra white space."""
     return " ".join(MARKUP.sub("", INNER_STAMP.sub("", line)).split())
 
@@ -127,7 +127,7 @@ def without_rolling_repeats(cues: list[Cue]) -> list[Cue]:
     Captions count as rolling if at least a third of the cues repeat lines, and some cue has both repeated and new
     lines. Otherwise nothing is removed, since the speaker may really have said a line twice.
     """
-    plain_lines = [list(filter(None, map(plain, cue.lines))) for cue in cues]
+    plain_lines = [list(filter(None, map(strip_markup, cue.lines))) for cue in cues]
     # For each cue, how many of its first lines are the last lines of the cue before.
     overlaps = [0] + [
         next((n for n in range(min(len(a), len(b)), 0, -1) if a[-n:] == b[:n]), 0) for a, b in pairwise(plain_lines)
@@ -135,7 +135,9 @@ def without_rolling_repeats(cues: list[Cue]) -> list[Cue]:
     often_repeats = 3 * sum(map(bool, overlaps)) >= len(cues)
     if not often_repeats or not any(0 < n < len(lines) for n, lines in zip(overlaps, plain_lines)):
         return cues
-    return [cue._replace(lines=[line for line in cue.lines if plain(line)][n:]) for cue, n in zip(cues, overlaps)]
+    return [
+        cue._replace(lines=[line for line in cue.lines if strip_markup(line)][n:]) for cue, n in zip(cues, overlaps)
+    ]
 
 
 def split_bilingual(cues: list[Cue]) -> list[list[Cue]]:

@@ -7,14 +7,14 @@ from dataclasses import replace
 from pathlib import Path
 
 from asr.documents.caption_words import caption_sentences, cue_words, phrase_words
-from asr.documents.cues import TIMING_LINE, split_bilingual, substation_cues, timed_cues, without_rolling_repeats
+from asr.documents.cues import TIMING_LINE, split_bilingual, srt_or_vtt_cues, substation_cues, without_rolling_repeats
 from asr.documents.textfile import REPLACEMENT_CHARACTER, read_text
 from asr.errors import InputError
 from asr.text import guess_language
 from asr.transcript import Sentence, Transcript, Word
 
-CAPTIONS = (".srt", ".vtt", ".ass", ".ssa")
-DOCUMENTS = (*CAPTIONS, ".txt", ".json")
+CAPTION_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
+DOCUMENT_SUFFIXES = (*CAPTION_SUFFIXES, ".txt", ".json")
 
 
 def read_document(path: Path, language: str | None = None, suffix: str | None = None) -> Transcript:
@@ -33,8 +33,8 @@ def read_document(path: Path, language: str | None = None, suffix: str | None = 
             transcript = Transcript.from_json(json.loads(text))
         except (ValueError, RecursionError) as error:
             raise InputError(f"not valid JSON: {error}") from None
-    elif suffix in CAPTIONS or TIMING_LINE.search(text):
-        cues = substation_cues(text) if suffix in (".ass", ".ssa") else timed_cues(text)
+    elif suffix in CAPTION_SUFFIXES or TIMING_LINE.search(text):
+        cues = substation_cues(text) if suffix in (".ass", ".ssa") else srt_or_vtt_cues(text)
         if not cues and not text.lstrip().startswith("WEBVTT"):
             raise InputError("no captions found: a caption needs a line such as 00:00:01,000 --> 00:00:04,000")
         cues.sort(key=lambda cue: cue.start)

@@ -1,13 +1,13 @@
 """How each language is written. To add one, subclass `Writing` in a module of its own and list it in `WRITINGS`."""
 
-from asr.language.base import Writing, pool
+from asr.language.base import Writing, merge_records
 from asr.language.chinese import ChineseWriting
 from asr.language.english import EnglishWriting
 
 DEFAULT_WRITING = Writing()
 WRITINGS = (EnglishWriting(), ChineseWriting())
 SCRIPTS = tuple(script for writing in WRITINGS for script in writing.scripts)
-CUES = pool([writing.cues for writing in WRITINGS])  # every language's at once, since a lecture may mix them
+CUES = merge_records([writing.cues for writing in WRITINGS])  # every language's at once, since a lecture may mix them
 # The writings that can be identified from their characters alone, each with the pattern for one such character.
 CHARACTERS_BY_WRITING = {writing: writing.characters for writing in WRITINGS if writing.characters}
 

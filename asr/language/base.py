@@ -23,7 +23,7 @@ class SpeechCues:
     sound: str = ""  # matches a sound, such as "music", that captions put in brackets
 
 
-def pool(records: Sequence[T]) -> T:
+def merge_records(records: Sequence[T]) -> T:
     """Merge dataclass records of one type, field by field: sets and dicts by union, patterns as alternatives."""
 
     def merged(values: list[Any]) -> Any:

@@ -49,7 +49,7 @@ class Decoded:
         return math.isfinite(self.probs.sum() + self.no_speech_prob)
 
 
-def loops(tokens: Sequence[int]) -> bool:
+def ends_in_loop(tokens: Sequence[int]) -> bool:
     """Whether the tokens end in a repetition loop: one n-gram many times in a row."""
     for period in range(1, len(tokens) // MIN_LOOP_REPEATS + 1):
         span = max(MIN_LOOP_TOKENS, MIN_LOOP_REPEATS * period)
@@ -200,7 +200,7 @@ class Decoder:
                 for i in active
                 if eot in generated[i][-steps:]
                 or prefix_lengths[i] + steps_taken >= length_limit
-                or loops(generated[i])
+                or ends_in_loop(generated[i])
             }
             active = self._compact_rows(active, finished) if finished else active
         return generated

@@ -11,7 +11,7 @@ from types import TracebackType
 from typing import NamedTuple
 
 from asr.errors import RunError
-from asr.whisper.checkpoint.assets import languages_of, own_language, tokenizer_for
+from asr.whisper.checkpoint.assets import fine_tune_language, languages_of, tokenizer_for
 from asr.whisper.decode import Decoded, Decoder, Request
 from asr.whisper.model import Model
 from asr.whisper.weights import Weights
@@ -43,7 +43,7 @@ class Engine:
         self._float32_lock = threading.Lock()  # so that they are loaded only once
         self.tokenizer = tokenizer_for(weights.shape)
         self.languages = languages_of(weights.shape)
-        self.language = own_language(weights.shape)  # None unless the model is a fine-tune for one language
+        self.language = fine_tune_language(weights.shape)  # None unless the model is a fine-tune for one language
         self._weights = weights
         self._backend = weights.backend
         self.on_gpu = weights.backend.on_gpu

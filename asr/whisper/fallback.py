@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from asr.audio.frames import VAD_FRAME_SECONDS, Window, normalize_gain
-from asr.audio.vad import SPEECH_THRESHOLD, SURE_SPEECH_THRESHOLD
+from asr.audio.vad import CONFIDENT_SPEECH_THRESHOLD, SPEECH_THRESHOLD
 from asr.language import to_script, writing_for
 from asr.text import count_words, join, units
 from asr.transcript import Word
@@ -138,7 +138,7 @@ class FallbackDecoder:
         low_confidence = avg_logprob < LOGPROB_THRESHOLD or (
             len(words) <= _SHORT_HYPOTHESIS_WORDS and decoded.probs.min() < _TOKEN_PROB_THRESHOLD
         )
-        confident_speech_seconds = (window.speech_probs > SURE_SPEECH_THRESHOLD).sum() * VAD_FRAME_SECONDS
+        confident_speech_seconds = (window.speech_probs > CONFIDENT_SPEECH_THRESHOLD).sum() * VAD_FRAME_SECONDS
         if low_confidence and (
             confident_speech_seconds < _MIN_SPEECH_SHARE * window.seconds
             or (decoded.no_speech_prob > NO_SPEECH_THRESHOLD and confident_speech_seconds < MAX_SECONDS_PER_TOKEN)

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 
 import numpy as np
 
-from asr.device import choose_device, gpu_unusable
+from asr.device import choose_device, gpu_fallback_warning
 from asr.errors import RunError
 from asr.transcript import SAMPLE_RATE
 from asr.whisper.backends.interface import Backend
@@ -65,7 +65,7 @@ def start_engine(model: str | None, device: str | None, cores: int, say: Callabl
                 stack.pop_all()  # the trial succeeded, so leave the engine open
                 return engine, name
         except (RuntimeError, MemoryError, RunError) as error:
-            say(gpu_unusable(error))
+            say(gpu_fallback_warning(error))
         torch.cuda.empty_cache()
     name = model or DEFAULT_MODELS["cpu"]
     return _start_on_device(name, "cpu", cores, say), name

@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from asr.errors import InputError
 from asr.transcript import Transcript
-from pipeline.edits.exports import EDITABLE
+from pipeline.edits.readback import EDITABLE
 from pipeline.exports import captions, markdown, pages
 from pipeline.exports.document import Notes, PublishedNotes, course_json
 from pipeline.library.catalog import StoredCourse, StoredLecture
@@ -81,14 +81,14 @@ class LectureFiles:
         if not self._lecture.is_recording or all(sentence.start is None for sentence in notes.transcript.sentences):
             return None, ()
         from pipeline.exports import clips
-        from pipeline.exports.media import inspect
+        from pipeline.exports.media import probe_media
 
         url = self._recording_url()
         stills: list[bytes | None] = []
         if self._can_read_recording:
             spans = [(cue.start, cue.end) for cue in captions.chapter_captions(notes)]
             still_times = [start + min(_MAX_STILL_OFFSET_SECONDS, (end - start) / 2) for start, end in spans]
-            [media] = self._workers.stream(inspect, self._lecture.path, still_times)
+            [media] = self._workers.stream(probe_media, self._lecture.path, still_times)
             stills = media.stills if len(spans) == len(notes.chapters) else []
             if media.playable and url:
                 return pages.Player(url, media.shows_video), stills
@@ -178,7 +178,7 @@ class CourseFiles:
         lectures: Sequence[PublishedNotes],
         ranking: CourseRanking,
         formats: Collection[str],
-        other_courses: Sequence[pages.Listing],
+        other_courses: Sequence[pages.CourseListing],
     ) -> None:
         """Write the course's JSON, Markdown and page, and remove any others of its outputs that are unedited."""
         title = self._course.title

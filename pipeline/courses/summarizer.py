@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from asr.device import gpu_unusable, require_device
+from asr.device import gpu_fallback_warning, require_device
 from asr.errors import InputError, UsageError
 from asr.text import count_words
 from asr.transcript import Json, Transcript
@@ -87,7 +87,7 @@ class Summarizer:
                 try:
                     return rank_course(transcripts, self._method, outlines, check_cancelled)
                 except torch.OutOfMemoryError as error:
-                    logging.getLogger("lecsum").warning(gpu_unusable(error))
+                    logging.getLogger("lecsum").warning(gpu_fallback_warning(error))
                 return rank_course(transcripts, replace(self._method, device="cpu"), outlines, check_cancelled)
 
         key = RANKINGS.key(texts_key, self._ranking_settings)

@@ -11,10 +11,10 @@ from pipeline.courses.publish import CourseFiles, LectureFiles
 from pipeline.courses.summarizer import Summarizer, check_course_size
 from pipeline.edits.replay import Corrected
 from pipeline.exports.document import Notes, PublishedNotes
-from pipeline.exports.pages import Listing
+from pipeline.exports.pages import CourseListing
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.corrections import Corrections, unplaced_note
-from pipeline.library.placement import Member, Placed
+from pipeline.library.placement import PlacedCourse, PlacedLecture
 from pipeline.library.prune import remove_summary
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
@@ -53,7 +53,7 @@ class _LectureResult(NamedTuple):
 class _LoadedLecture(NamedTuple):
     """A lecture with its transcript read and the user's edits applied."""
 
-    member: Member
+    member: PlacedLecture
     lecture: StoredLecture  # as it will be stored
     corrected: Corrected
 
@@ -67,7 +67,7 @@ class _WrittenLecture(NamedTuple):
 class CourseUpdate:
     """Updates one course: with the options of a `summarize` that names it, or else with its stored options."""
 
-    def __init__(self, context: RunContext, placed: Placed, other_courses: Sequence[Listing]) -> None:
+    def __init__(self, context: RunContext, placed: PlacedCourse, other_courses: Sequence[CourseListing]) -> None:
         self._context = context
         self._output = context.output
         self._course, self._members, self._entries = placed.course, placed.members, placed.entries
@@ -86,14 +86,14 @@ class CourseUpdate:
         existing = formats_of(name for name in self._output.owned(owner) if (self._output.out / name).exists())
         return sorted(existing.union(self._context.formats if add_requested else ()))
 
-    def _fail(self, member: Member, problem: str) -> None:
+    def _fail(self, member: PlacedLecture, problem: str) -> None:
         self._failed_ids.add(member.lecture.id)
         if member.entry:
             self._context.loader.fail(member.entry, problem)
         else:
             self._context.monitor.say(f"{member.lecture.path}: {problem}")
 
-    def _collect_edits(self, member: Member) -> list[str]:
+    def _collect_edits(self, member: PlacedLecture) -> list[str]:
         """Store the edits in the lecture's outputs, and return a note for each file that can't be used."""
         stem = self._course.name(member.lecture.name)
         if member.earlier_name != stem:  # the user may have renamed the outputs along with the input
@@ -102,7 +102,7 @@ class CourseUpdate:
                     self._output.record_rename(name, stem + name.removeprefix(stem_of(name)))
         return list(self._context.corrections.collect(member.lecture))
 
-    def _updated_record(self, member: Member) -> StoredLecture:
+    def _updated_record(self, member: PlacedLecture) -> StoredLecture:
         """A copy of the lecture's record with this run's digest and transcript, if its input gave one."""
         lecture, entry = member.lecture, member.entry
         if entry and entry.ref:
@@ -117,7 +117,7 @@ class CourseUpdate:
         """Values that change whenever the lecture's name or its corrected transcript does."""
         return lecture.name, lecture.ref, self._context.corrections.version(lecture.digest)
 
-    def _files_key(self, members: Sequence[Member], *settings: object) -> str:
+    def _files_key(self, members: Sequence[PlacedLecture], *settings: object) -> str:
         """A key that changes whenever these lectures' outputs would."""
         lecture_keys = [
             (
@@ -134,7 +134,7 @@ class CourseUpdate:
             code_version(), self._course.title, self._course.folder, self._output.out.absolute(), lecture_keys, settings
         )
 
-    def _load(self, member: Member) -> _LoadedLecture | None:
+    def _load(self, member: PlacedLecture) -> _LoadedLecture | None:
         """Read the lecture's transcript and apply the user's edits; None if that fails.
 
         If the input's new content can't be used, the lecture's earlier transcript is loaded instead.
@@ -183,7 +183,7 @@ class CourseUpdate:
             return None
         return {lecture_id: _LectureResult(*fields) for lecture_id, fields in stored.items()}
 
-    def _write_unsummarized(self, member: Member) -> dict[str, _LectureResult]:
+    def _write_unsummarized(self, member: PlacedLecture) -> dict[str, _LectureResult]:
         """Write the outputs of a lecture that has no summary, and return its result under its id."""
         owner = member.lecture.id
         key = self._files_key([member])
@@ -210,7 +210,7 @@ class CourseUpdate:
                     return earlier.summary
         return None
 
-    def _write_summarized(self, members: Sequence[Member]) -> dict[str, _LectureResult]:
+    def _write_summarized(self, members: Sequence[PlacedLecture]) -> dict[str, _LectureResult]:
         """Rank these lectures together, write their outputs and the course's, and return the results by lecture id."""
         context, course = self._context, self._course
         summarizer = self._summarizer or Summarizer.from_stored(

@@ -12,7 +12,7 @@ from asr.errors import InputError
 from asr.language.unicode import UNSPACED
 from asr.text import is_word, separator, units
 from asr.transcript import Seconds, format_time
-from pipeline.edits.exports import Export, ListedChapter, Segment
+from pipeline.edits.readback import Export, ListedChapter, Segment
 from pipeline.edits.records import AddedCue, Anchor, ChapterEdit, Edit, SpeakerEdit, TimeEdit, WordEdit
 from pipeline.edits.tokens import EDIT_TOKEN
 

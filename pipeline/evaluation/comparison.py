@@ -28,27 +28,27 @@ class Comparison:
         self.transcript = transcript
         self.reference = reference
         self.sentences = [plain_units(sentence.text) for sentence in transcript.sentences]
-        self.true_sentences = reference.sentence_words
+        self.reference_sentences = reference.sentence_words
         self.words = [word for sentence in self.sentences for word in sentence]
-        self.true_words = [word for sentence in self.true_sentences for word in sentence]
+        self.reference_words = [word for sentence in self.reference_sentences for word in sentence]
         self._sentence_offsets = np.cumsum([0, *map(len, self.sentences)])  # into `words`
-        reference_lengths = list(map(len, self.true_sentences))
+        reference_lengths = list(map(len, self.reference_sentences))
         self._sentence_of_reference_word = np.repeat(np.arange(len(reference_lengths)), reference_lengths)
 
     @cached_property
     def aligned(self) -> tuple[np.ndarray, np.ndarray]:
         """For each hypothesis word, its position in the reference, and whether it is correct."""
-        return metrics.alignment(self.true_words, self.words)
+        return metrics.alignment(self.reference_words, self.words)
 
     @cached_property
-    def errors(self) -> dict[str, metrics.Errors]:
-        """The error counts of `metrics.error_rates`."""
-        return metrics.error_rates(self.true_words, self.words, self.reference.key_terms)
+    def errors(self) -> dict[str, metrics.ErrorCount]:
+        """The error counts of `metrics.error_counts`."""
+        return metrics.error_counts(self.reference_words, self.words, self.reference.key_terms)
 
     @cached_property
     def error_rate(self) -> float:
         """The mixed error rate alone, which is quicker to compute than all of `errors`."""
-        return len(metrics.edits(self.true_words, self.words)) / max(1, len(self.true_words))
+        return len(metrics.edits(self.reference_words, self.words)) / max(1, len(self.reference_words))
 
     def _reference_positions(self, sentences: Sequence[int]) -> np.ndarray:
         """The positions of the reference words that these hypothesis sentences span, substituted or deleted too."""
@@ -59,20 +59,20 @@ class Comparison:
         first, last = positions[starts[nonempty]], positions[ends[nonempty] - 1]
         return np.unique(ranges(first, (last - first + 1).clip(0)))
 
-    def true_text(self, sentences: Sequence[int]) -> list[str]:
+    def reference_words_of(self, sentences: Sequence[int]) -> list[str]:
         """The reference words that these hypothesis sentences span."""
-        return [self.true_words[i] for i in self._reference_positions(sentences).tolist()]
+        return [self.reference_words[i] for i in self._reference_positions(sentences).tolist()]
 
     def hit(
         self, chosen: Sequence[int], picks: Sequence[Sequence[int]], judged: Sequence[int] | None
     ) -> tuple[int, int]:
-        """`metrics.hit` for a summary of the `chosen` hypothesis sentences, counted in the reference words they span.
+        """`metrics.hit_counts` for the `chosen` hypothesis sentences, counted in the reference words they span.
 
         `picks` and `judged` are sentences of the reference.
         """
-        return metrics.hit(self._sentence_of_reference_word[self._reference_positions(chosen)], picks, judged)
+        return metrics.hit_counts(self._sentence_of_reference_word[self._reference_positions(chosen)], picks, judged)
 
-    def true_sentence(self, sentence: int) -> int:
+    def reference_sentence_of(self, sentence: int) -> int:
         """The index of the reference sentence in which this hypothesis sentence starts."""
         positions, _ = self.aligned
         first_word = min(self._sentence_offsets[sentence], len(self.words) - 1)

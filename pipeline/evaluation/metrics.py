@@ -10,7 +10,7 @@ from asr.language.unicode import HAN
 from summarize.arrays import find
 from summarize.retrieval.matching import stem, stems
 
-ROUGES = ("1", "2", "3", "L")
+ROUGE_KINDS = ("1", "2", "3", "L")
 _WORD_ID_BITS = 21  # so that the three ids of a trigram fit in one int64
 
 
@@ -31,7 +31,7 @@ class Overlap(NamedTuple):
         )
 
 
-class Errors(NamedTuple):
+class ErrorCount(NamedTuple):
     """The numerator and denominator of an error rate, kept apart so that they can be summed over documents."""
 
     wrong: int
@@ -42,7 +42,7 @@ class Errors(NamedTuple):
         return self.wrong / self.total if self.total else None
 
 
-def numbered(*sequences: Iterable[Hashable]) -> list[list[int]]:
+def to_ids(*sequences: Iterable[Hashable]) -> list[list[int]]:
     """Replace each item by an integer id. Equal items get the same id in all the sequences."""
     ids: dict[Hashable, int] = {}
     return [[ids.setdefault(item, len(ids)) for item in sequence] for sequence in sequences]
@@ -53,7 +53,7 @@ def edits(reference: Sequence[str], hypothesis: Sequence[str]) -> list[tuple[str
 
     Each is ("replace", "delete" or "insert", position in the reference, position in the hypothesis).
     """
-    operations = Levenshtein.editops(*numbered(reference, hypothesis), score_hint=len(reference) // 8)
+    operations = Levenshtein.editops(*to_ids(reference, hypothesis), score_hint=len(reference) // 8)
     return [(operation.tag, operation.src_pos, operation.dest_pos) for operation in operations]
 
 
@@ -64,14 +64,16 @@ def alignment(reference: Sequence[str], hypothesis: Sequence[str]) -> tuple[np.n
     """
     positions = np.zeros(len(hypothesis), int)
     correct = np.zeros(len(hypothesis), bool)
-    for chunk in Levenshtein.opcodes(*numbered(reference, hypothesis), score_hint=len(reference) // 8):
+    for chunk in Levenshtein.opcodes(*to_ids(reference, hypothesis), score_hint=len(reference) // 8):
         span = slice(chunk.dest_start, chunk.dest_end)
         positions[span] = chunk.src_start + np.arange(len(positions[span])) * (chunk.tag != "insert")
         correct[span] = chunk.tag == "equal"
     return positions.clip(max=max(0, len(reference) - 1)), correct
 
 
-def error_rates(reference: Sequence[str], hypothesis: Sequence[str], terms: Iterable[str] = ()) -> dict[str, Errors]:
+def error_counts(
+    reference: Sequence[str], hypothesis: Sequence[str], terms: Iterable[str] = ()
+) -> dict[str, ErrorCount]:
     """Count errors in five ways.
 
     "mixed" is over words and Han characters, "mandarin" over the Han characters alone, "english" over all other words,
@@ -93,11 +95,11 @@ def error_rates(reference: Sequence[str], hypothesis: Sequence[str], terms: Iter
         if reference_stems[i : i + length] in term_stems
     ]
     return {
-        "mixed": Errors(len(operations), len(reference)),
-        "mandarin": Errors(han_errors, han_total),
-        "english": Errors(len(operations) - han_errors, len(reference) - han_total),
-        "character": Errors(character_errors, len(characters)),
-        "key_terms": Errors(sum(not wrong_positions.isdisjoint(span) for span in term_spans), len(term_spans)),
+        "mixed": ErrorCount(len(operations), len(reference)),
+        "mandarin": ErrorCount(han_errors, han_total),
+        "english": ErrorCount(len(operations) - han_errors, len(reference) - han_total),
+        "character": ErrorCount(character_errors, len(characters)),
+        "key_terms": ErrorCount(sum(not wrong_positions.isdisjoint(span) for span in term_spans), len(term_spans)),
     }
 
 
@@ -119,7 +121,7 @@ class Rouge:
         ngrams = np.sum([ids[i : i + total] << _WORD_ID_BITS * i for i in range(n)], 0)
         return np.unique(ngrams, return_counts=True)
 
-    def of(self, hypothesis: Sequence[str], kinds: Iterable[str] = ROUGES) -> dict[str, Overlap]:
+    def of(self, hypothesis: Sequence[str], kinds: Iterable[str] = ROUGE_KINDS) -> dict[str, Overlap]:
         """Score a summary, given as its words, by each of these kinds of ROUGE."""
         word_ids = [self._word_ids.get(word, 0) for word in hypothesis]
         return {kind: self._rouge_l(word_ids) if kind == "L" else self._rouge_n(word_ids, int(kind)) for kind in kinds}
@@ -139,7 +141,7 @@ class Rouge:
         return Overlap.of(shared, len(self._references) * int(counts.sum()), in_references)
 
 
-def hit(
+def hit_counts(
     sentence_of_word: np.ndarray, picks: Sequence[Sequence[int]], judged: Sequence[int] | None = None
 ) -> tuple[int, int]:
     """Count a summary's words that lie in picked sentences, and those that lie in judged ones. Hit is their ratio.
@@ -182,7 +184,7 @@ def pk(reference: Sequence[int], hypothesis: Sequence[int], sentence_count: int)
 
 def word_accuracy(reference: Sequence[str], hypothesis: Sequence[str]) -> float:
     """Word accuracy, (W - I - D - S) / W, for a reference of W words (Hsieh et al. 2004, equation 12)."""
-    return 1 - Levenshtein.distance(*numbered(reference, hypothesis)) / max(1, len(reference))
+    return 1 - Levenshtein.distance(*to_ids(reference, hypothesis)) / max(1, len(reference))
 
 
 def retrieval_precision(rankings: Sequence[Sequence[bool]], top_k: int = 10) -> tuple[float, float]:

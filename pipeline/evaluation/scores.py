@@ -38,19 +38,19 @@ def _summary_scores(notes: Notes, comparison: Comparison) -> dict[str, float]:
     if reference.key_terms:
         top_terms = [term.term for term in notes.ranking.key_terms[: max(SCORED_TERM_COUNT, len(reference.key_terms))]]
         scores |= _overlap_scores("key_terms", metrics.term_overlap(reference.key_terms, top_terms))
-    if not comparison.words or not comparison.true_words:  # the other scores need a word alignment
+    if not comparison.words or not comparison.reference_words:  # the other scores need a word alignment
         return scores
     chosen = [line.sentence for line in notes.summary]
     picked_words, judged_words = comparison.hit(chosen, reference.extractive, reference.judged)
     if judged_words:
         scores["hit"] = picked_words / judged_words
     if reference.boundaries:
-        starts = [comparison.true_sentence(chapter.first_sentence) for chapter in notes.ranking.chapters]
-        scores["chapters_pk"] = metrics.pk(reference.boundaries, starts, len(comparison.true_sentences))
+        starts = [comparison.reference_sentence_of(chapter.first_sentence) for chapter in notes.ranking.chapters]
+        scores["chapters_pk"] = metrics.pk(reference.boundaries, starts, len(comparison.reference_sentences))
     accuracies = [
         metrics.word_accuracy(plain_units(compression), plain_units(line.text))
         for line in notes.summary
-        for compression in reference.compressions.get(comparison.true_sentence(line.sentence), ())
+        for compression in reference.compressions.get(comparison.reference_sentence_of(line.sentence), ())
     ]
     if accuracies:
         scores["word_accuracy"] = float(np.mean(accuracies))
@@ -71,7 +71,9 @@ def _retrieval_scores(lectures: Sequence[tuple[Notes, Comparison]]) -> dict[str,
             text = " ".join(notes.transcript.sentences[i].text for i in sentences)
             chapter_texts.append(text)
             chapter_summaries.append(" ".join(line.text for line in notes.summary if line.sentence in sentences))
-            reference_words = comparison.true_text(sentences) if comparison.true_words else plain_units(text)
+            reference_words = (
+                comparison.reference_words_of(sentences) if comparison.reference_words else plain_units(text)
+            )
             reference_stems.append(f" {' '.join(map(stem, reference_words))} ")
         extracted_terms = [term.term for term in notes.ranking.key_terms] if notes.ranking else []
         for rank, term in enumerate(comparison.reference.key_terms or extracted_terms):
@@ -99,7 +101,7 @@ def _transcript_scores(comparisons: Sequence[Comparison]) -> dict[str, float]:
     if not comparisons:
         return {}
     totals = {
-        name: metrics.Errors(
+        name: metrics.ErrorCount(
             wrong=sum(comparison.errors[name].wrong for comparison in comparisons),
             total=sum(comparison.errors[name].total for comparison in comparisons),
         )
@@ -136,7 +138,9 @@ def evaluate_notes(notes_folder: Path, reference_folder: Path) -> Json:
             if without_reference
             else f"{notes_folder}: no notes there"
         )
-    with_reference_text = {source: comparison for source, (_, comparison) in lectures.items() if comparison.true_words}
+    with_reference_text = {
+        source: comparison for source, (_, comparison) in lectures.items() if comparison.reference_words
+    }
     summary_scores = {
         source: _summary_scores(notes, comparison) for source, (notes, comparison) in lectures.items() if notes.ranking
     }

@@ -35,7 +35,7 @@ class Caption(NamedTuple):
     speaker: str | None = None
 
 
-def width(text: str) -> int:
+def display_width(text: str) -> int:
     """The text's width in columns: two for a wide East Asian character, and none for a combining mark."""
     if text.isascii():
         return len(text)
@@ -65,7 +65,7 @@ def _word_columns(words: Sequence[str]) -> tuple[list[int], list[int]]:
     if all(words) and "".join(words).isascii():
         widths, gaps = list(map(len, words)), [1] * len(words)
     else:
-        widths, gaps = list(map(width, words)), [len(separator(*pair)) for pair in pairwise(words)]
+        widths, gaps = list(map(display_width, words)), [len(separator(*pair)) for pair in pairwise(words)]
     lefts = list(accumulate(map(add, widths[:-1], gaps), initial=0))
     return lefts, list(map(add, lefts, widths))
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from asr.documents.textfile import read_text
 from asr.errors import InputError
-from asr.transcript import FORMAT, Json, Seconds, Transcript, Word
+from asr.transcript import JSON_FORMAT_VERSION, Json, Seconds, Transcript, Word
 from summarize.notes import Chapter, CourseRanking, CourseTerm, KeyTerm, Line, Ranking
 
 
@@ -47,7 +47,7 @@ class Notes:
 
     def to_json(self) -> Json:
         """The content of the lecture's JSON file, which docs/output.md describes."""
-        data = {"format": FORMAT, "source": self.source} | self.transcript.to_json()
+        data = {"format": JSON_FORMAT_VERSION, "source": self.source} | self.transcript.to_json()
         if self.ranking is None:
             return data
         chapters = [
@@ -133,7 +133,7 @@ def _course_term_to_json(term: CourseTerm, lectures: Sequence[Notes]) -> Json:
 def course_json(title: str, lectures: Sequence[Notes], ranking: CourseRanking) -> Json:
     """The content of course.json, which docs/output.md describes."""
     return {
-        "format": FORMAT,
+        "format": JSON_FORMAT_VERSION,
         "title": title,
         "lectures": [
             {

@@ -28,7 +28,7 @@ _UNPLAYABLE_SUFFIXES = (".mkv", ".mka", ".3gp", ".3g2")
 _MAX_PLAYABLE_CHANNELS = 2
 
 
-class Media(NamedTuple):
+class MediaInfo(NamedTuple):
     """What a lecture's page needs to know about its recording."""
 
     playable: bool  # in a browser
@@ -58,7 +58,7 @@ def _still(file: Any, stream: Any, time: Seconds) -> bytes | None:
     return buffer.getvalue()
 
 
-def inspect(path: Path, times: Sequence[Seconds]) -> Iterator[Media | None]:
+def probe_media(path: Path, times: Sequence[Seconds]) -> Iterator[MediaInfo | None]:
     """Check whether browsers can play the file's speech, and for a video take a still at each time.
 
     Yields None as a heartbeat after each still, and then the result.
@@ -77,4 +77,4 @@ def inspect(path: Path, times: Sequence[Seconds]) -> Iterator[Media | None]:
         for time in times if videos else ():
             stills.append(_still(file, videos[0], time))
             yield None
-    yield Media(playable, playable and bool(videos), stills)
+    yield MediaInfo(playable, playable and bool(videos), stills)

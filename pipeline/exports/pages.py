@@ -55,7 +55,7 @@ class Player(NamedTuple):
     video: bool = False
 
 
-class Listing(NamedTuple):
+class CourseListing(NamedTuple):
     """A course's entry in the list of courses on the top-level page."""
 
     title: str
@@ -158,7 +158,7 @@ def lecture_page(
 
 
 def course_page(
-    title: str, published: Sequence[PublishedNotes], ranking: CourseRanking, name: str, others: Sequence[Listing]
+    title: str, published: Sequence[PublishedNotes], ranking: CourseRanking, name: str, others: Sequence[CourseListing]
 ) -> str:
     """Render a course's page. `name` is its name under the output folder, and `others` are courses to link to."""
     lectures = [notes for notes, _ in published]
@@ -189,6 +189,6 @@ def course_page(
     return templates().get_template("course.html").render(data=data, **variables, **_locale(lectures))
 
 
-def library_page(courses: Sequence[Listing]) -> str:
+def library_page(courses: Sequence[CourseListing]) -> str:
     """Render the top-level index.html for an output folder in which every course has a subfolder."""
     return templates().get_template("library.html").render(name="index.html", others=courses, **_locale([]))

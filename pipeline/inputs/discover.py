@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from natsort import natsort_keygen, ns
 
-from asr.documents.reader import CAPTIONS, DOCUMENTS
+from asr.documents.reader import CAPTION_SUFFIXES, DOCUMENT_SUFFIXES
 from asr.errors import UsageError, cause
 from asr.language import writing_in
 from pipeline.progress import Outcome
@@ -31,7 +31,7 @@ _BOILERPLATE_STEM = re.compile(
 _SYSTEM_FOLDERS = ("__MACOSX", "@eaDir", "lost+found", "$RECYCLE.BIN", "System Volume Information")
 _OUR_JSON_START = re.compile(rb'\s*\{\s*"(format":\s*\d+,\s*"(source|title)|settings":\s*\{"models)"')
 _LANGUAGE_TAG_SUFFIX = re.compile(r"\.[a-z]{2,3}([-_]\w+)?$")  # as in talk.en or talk.zh-TW
-_DOCUMENT_PREFERENCE = (*CAPTIONS, ".json", ".txt")  # for a recording that has several beside it
+_DOCUMENT_PREFERENCE = (*CAPTION_SUFFIXES, ".json", ".txt")  # for a recording that has several beside it
 _HEAD_BYTES = 1 << 16  # how much of a file is read to tell its kind
 _TS_PACKET_BYTES = 188  # each packet of an MPEG transport stream starts with the sync byte "G"
 _MAX_REASONS_SHOWN = 3
@@ -48,7 +48,7 @@ class Lecture:
 
     @property
     def is_recording(self) -> bool:
-        return self.path.suffix.lower() not in DOCUMENTS
+        return self.path.suffix.lower() not in DOCUMENT_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -107,7 +107,7 @@ def _reason_to_skip(path: Path) -> str | None:
     suffix = path.suffix.lower()
     if path.name.startswith((".", "~$")):
         return "a hidden or temporary file"
-    if suffix not in MEDIA_SUFFIXES and suffix not in DOCUMENTS:
+    if suffix not in MEDIA_SUFFIXES and suffix not in DOCUMENT_SUFFIXES:
         return "not a recording, captions or text, by its extension"
     if os.path.exists(path) and not os.path.isfile(path):  # noqa: PTH110, PTH113 (pathlib's raise without permission)
         return "not an ordinary file"
@@ -127,13 +127,13 @@ def _implied_input_name(path: Path) -> str | None:
     if not (match := OUTPUT_LIKE_NAME.fullmatch(path.name)):
         return None
     input_suffix = match["input_suffix"].lower()
-    names_an_input = input_suffix in MEDIA_SUFFIXES or input_suffix in DOCUMENTS
-    return match["input"] if names_an_input and (match["kind"] or path.suffix in DOCUMENTS) else None
+    names_an_input = input_suffix in MEDIA_SUFFIXES or input_suffix in DOCUMENT_SUFFIXES
+    return match["input"] if names_an_input and (match["kind"] or path.suffix in DOCUMENT_SUFFIXES) else None
 
 
 def _is_output(path: Path, in_notes: bool) -> bool:
     """Whether the file looks like lecsum's output for another notes folder. `in_notes` says that it lies in one."""
-    if _implied_input_name(path) and (in_notes or path.suffix not in DOCUMENTS):
+    if _implied_input_name(path) and (in_notes or path.suffix not in DOCUMENT_SUFFIXES):
         return True
     stem = TEXT_OUTPUT_LIKE_SUFFIX.sub("", path.name)
     return in_notes and stem != path.name and _is_our_json(path.with_name(stem + ".json"))
@@ -199,7 +199,7 @@ class _FolderWalk:
 
 def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], None]) -> list[Lecture]:
     """One lecture for each recording, with the captions of the same name, and one for each remaining document."""
-    recordings = [path for path in paths if path.suffix.lower() not in DOCUMENTS]
+    recordings = [path for path in paths if path.suffix.lower() not in DOCUMENT_SUFFIXES]
     recording_stems = {path.with_name(name) for path in recordings for name in (path.stem, path.name)}
     all_paths = set(paths)
     documents = sorted(all_paths - set(recordings), key=lambda p: (_DOCUMENT_PREFERENCE.index(p.suffix.lower()), p))

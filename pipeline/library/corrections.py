@@ -11,7 +11,7 @@ from asr.speakers import with_roles
 from asr.text import count_words
 from asr.transcript import Transcript
 from pipeline.edits.diff import find_edits, same_lecture
-from pipeline.edits.exports import EDITABLE, Export, read_export
+from pipeline.edits.readback import EDITABLE, Export, read_export
 from pipeline.edits.records import ChapterEdit, Edit, EditLog, WordEdit, describe_edit
 from pipeline.edits.replay import Corrected, replay
 from pipeline.exports import captions
@@ -83,7 +83,7 @@ class Corrections:
         candidates = baselines or [self._regenerated_baseline(ref, suffix, edited)]
         return min((find_edits(baseline, edited, ref.script, has_outline) for baseline in candidates), key=len)
 
-    def take(
+    def store_edits(
         self, name: str, digest: str, ref: TranscriptRef, is_user_edit: Callable[[Edit], bool] = bool
     ) -> str | None:
         """Store those of a file's new edits that pass `is_user_edit`, and make its content the baseline.
@@ -111,7 +111,7 @@ class Corrections:
         if not lecture.ref:
             return
         for name in self.edited_files(lecture.id):
-            if note := self.take(name, lecture.digest, lecture.ref):
+            if note := self.store_edits(name, lecture.digest, lecture.ref):
                 yield note
 
     def carry_over(self, lecture: StoredLecture, digest: str, transcript: Transcript) -> None:

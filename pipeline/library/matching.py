@@ -91,7 +91,7 @@ def match_lectures(
     return _Matching(inputs, stored, roots).matches
 
 
-def duplicates(
+def find_duplicates(
     stored: Iterable[StoredLecture], matched: Collection[StoredLecture]
 ) -> list[tuple[StoredLecture, StoredLecture]]:
     """Pairs of a redundant stored lecture and the lecture of this run that it duplicates.

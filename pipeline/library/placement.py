@@ -21,7 +21,7 @@ _PRIORITY_LOOSE_FILE = 2  # it is a new or moved file outside any course's folde
 
 
 @dataclass
-class Member:
+class PlacedLecture:
     """A lecture of a course, with its input in this run."""
 
     lecture: StoredLecture
@@ -30,11 +30,11 @@ class Member:
 
 
 @dataclass
-class Placed:
+class PlacedCourse:
     """A course with all its lectures, in order."""
 
     course: StoredCourse
-    members: list[Member]
+    members: list[PlacedLecture]
 
     @property
     def entries(self) -> list[Entry]:
@@ -56,14 +56,15 @@ def _candidate_names(wanted: str, path: Path) -> Iterator[str]:
 
 
 class _Placement:
-    """Works out `courses` and `members`, both by id, for `place`. It changes only copies of the catalog's records."""
+    """Works out `courses` and `members`, by id, for `place_inputs`. It changes only copies of the catalog's records."""
 
-    def __init__(self, catalog: Catalog, inputs: Sequence[CourseInputs], own_folders: bool) -> None:
+    def __init__(self, catalog: Catalog, inputs: Sequence[CourseInputs], use_subfolders: bool) -> None:
         self.courses = {key: copy(course) for key, course in catalog.courses.items()}
         self.members = {
-            key: Member(copy(lecture), None, catalog.output_name(lecture)) for key, lecture in catalog.lectures.items()
+            key: PlacedLecture(copy(lecture), None, catalog.output_name(lecture))
+            for key, lecture in catalog.lectures.items()
         }
-        self._own_folders = own_folders
+        self._use_subfolders = use_subfolders
         self._matches = match_lectures(
             inputs,
             [member.lecture for member in self.members.values()],
@@ -116,12 +117,14 @@ class _Placement:
             entry.earlier = lecture.ref
         else:
             lecture = StoredLecture(course.id, name, path, entry.digest, entry.lecture.is_recording)
-            self.members[lecture.id] = Member(lecture, entry)
+            self.members[lecture.id] = PlacedLecture(lecture, entry)
         self._name_priorities[lecture.id] = priority
 
     def _add_folder(self, course: Course, entries: Sequence[Entry]) -> None:
         """Place an input folder's lectures: in the course that contains its path, a moved course, or a new one."""
-        stored = self._by_path.get(course.path) or (None if self._own_folders else self._containing_course(course.path))
+        stored = self._by_path.get(course.path) or (
+            None if self._use_subfolders else self._containing_course(course.path)
+        )
         if not stored and (stored := self._moved_course(course, entries)):
             self._by_path.pop(stored.path, None)
             stored.title, stored.path = course.title, course.path
@@ -131,7 +134,7 @@ class _Placement:
         stored.is_folder = True
         self._by_path[stored.path] = stored
         self._claimed.add(stored.id)
-        if self._own_folders and not stored.folder:
+        if self._use_subfolders and not stored.folder:
             self._needing_folders.append(stored)
         for entry in entries:
             self._add_lecture(entry, stored, _relative_name(entry.lecture.path, stored.path), _PRIORITY_IN_FOLDER)
@@ -141,13 +144,13 @@ class _Placement:
 
         That is the course at the top, or else one made of other directly named files, or else a new one.
         """
-        top = (c for c in self.courses.values() if not c.folder and not self._own_folders)
+        top = (c for c in self.courses.values() if not c.folder and not self._use_subfolders)
         loose = (c for c in self.courses.values() if not c.is_folder)
         stored = next(itertools.chain(top, loose), None) or self._new_course(course)
         if not stored.is_folder and stored.path.anchor == course.path.anchor:
             stored.path = Path(os.path.commonpath([stored.path, course.path]))
             stored.title = printable_name(stored.path.name) or stored.title
-        if self._own_folders and not stored.folder:
+        if self._use_subfolders and not stored.folder:
             self._needing_folders.append(stored)
         return stored
 
@@ -180,7 +183,7 @@ class _Placement:
         for course in pending.values():
             title = course.title.lstrip(".") or "course"
             names = itertools.chain([title], (f"{title}-{number}" for number in itertools.count(2)))
-            alone = not self._own_folders and nonempty <= {course.id}
+            alone = not self._use_subfolders and nonempty <= {course.id}
             course.folder = "" if alone else next(name for name in names if name.casefold() not in taken)
             taken.add(course.folder.casefold())
 
@@ -197,7 +200,7 @@ class _Placement:
             taken.add(course.name(lecture.name).casefold())
 
 
-def _save_moves(catalog: Catalog, courses: dict[str, StoredCourse], members: Iterable[Member]) -> None:
+def _save_moves(catalog: Catalog, courses: dict[str, StoredCourse], members: Iterable[PlacedLecture]) -> None:
     """Store what has changed about known courses and lectures. New ones are stored once they have a transcript."""
     changed = [m.lecture for m in members if m.lecture.ref and m.lecture != catalog.lectures[m.lecture.id]]
     affected = {key for lecture in changed for key in (lecture.course, catalog.lectures[lecture.id].course)}
@@ -208,15 +211,15 @@ def _save_moves(catalog: Catalog, courses: dict[str, StoredCourse], members: Ite
         catalog.save(lecture)
 
 
-def place(catalog: Catalog, inputs: Sequence[CourseInputs], own_folders: bool) -> list[Placed]:
+def place_inputs(catalog: Catalog, inputs: Sequence[CourseInputs], use_subfolders: bool) -> list[PlacedCourse]:
     """Place this run's inputs in the library, save the moves, and return every course with its lectures.
 
-    With `own_folders`, each course of the run gets a subfolder of the output folder.
+    With `use_subfolders`, each course of the run gets a subfolder of the output folder.
     """
-    placement = _Placement(catalog, inputs, own_folders)
+    placement = _Placement(catalog, inputs, use_subfolders)
     _save_moves(catalog, placement.courses, placement.members.values())
-    members = defaultdict[str, list[Member]](list)
+    members = defaultdict[str, list[PlacedLecture]](list)
     for member in sorted(placement.members.values(), key=lambda member: natural_order(member.lecture.name)):
         members[member.lecture.course].append(member)
     courses = sorted(placement.courses.values(), key=lambda course: natural_order(course.folder + "."))
-    return [Placed(course, members[course.id]) for course in courses]
+    return [PlacedCourse(course, members[course.id]) for course in courses]

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 
-from asr.documents.reader import DOCUMENTS
+from asr.documents.reader import DOCUMENT_SUFFIXES
 from pipeline.edits.records import EditLog
 from pipeline.inputs.discover import MEDIA_SUFFIXES
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
@@ -13,7 +13,7 @@ from pipeline.storage.output_folder import OutputFolder
 from pipeline.storage.results import DOCUMENT_COPIES, RANKINGS
 from pipeline.transcripts.cache import TranscriptCache, likely_keys
 
-_INPUT_SUFFIXES = MEDIA_SUFFIXES.union(DOCUMENTS) - {".json"}  # most JSON files that were hashed are lecsum's
+_INPUT_SUFFIXES = MEDIA_SUFFIXES.union(DOCUMENT_SUFFIXES) - {".json"}  # most JSON files that were hashed are lecsum's
 
 
 def prune(

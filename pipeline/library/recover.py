@@ -15,7 +15,7 @@ from itertools import product
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
-from asr.documents.reader import DOCUMENTS
+from asr.documents.reader import DOCUMENT_SUFFIXES
 from asr.documents.textfile import REPLACEMENT_CHARACTER
 from asr.errors import InputError, RunError
 from asr.text import count_words
@@ -94,7 +94,7 @@ class _Recovery:
 
     def _document_ref(self, digest: str, language: str | None) -> TranscriptRef | None:
         """A reference to the document with this digest, if it has a stored copy or one can be made from its file."""
-        for path in (path for path in self._paths_by_digest[digest] if path.suffix.lower() in DOCUMENTS):
+        for path in (path for path in self._paths_by_digest[digest] if path.suffix.lower() in DOCUMENT_SUFFIXES):
             with suppress(OSError, InputError):
                 if self._loader.cache.document(digest).exists():
                     return TranscriptRef(digest, digest, path.suffix.lower(), language)
@@ -197,7 +197,7 @@ class _Recovery:
                     ]
                     corrections.log(lecture.digest).append(word_edits, fingerprint("intact", name))
             elif base:
-                if problem := corrections.take(name, lecture.digest, base, self._user_edit_filter(base)):
+                if problem := corrections.store_edits(name, lecture.digest, base, self._user_edit_filter(base)):
                     yield problem
             elif is_latest and suffix_of(name) in _FULL_TEXT_SUFFIXES:
                 # The output that serves as the lecture's transcript already contains these edits.
@@ -242,7 +242,7 @@ class _Recovery:
         summarized = bool(notes.ranking) if notes else output.wrote(output.out / course.name(SEARCH_INDEX))
         if summarized and not course.options:
             course.options = _infer_summary_options(notes, names)
-        is_recording = path.suffix.lower() not in DOCUMENTS
+        is_recording = path.suffix.lower() not in DOCUMENT_SUFFIXES
         lecture = StoredLecture(course.id, source, path, digest, is_recording, ref, summarized)
         lecture.beside = {suffix_of(name): name for name in texts if name != usual_name(name) and output.intact(name)}
         lecture.id = owner or lecture.id

@@ -136,14 +136,14 @@ class LocalTranscriber:
                     for item in stream:
                         if isinstance(item, RecordingEnd):
                             endings.append(item)
-                        elif item.window.clock[-1] > done_until:
+                        elif item.window.frame_times[-1] > done_until:
                             yield item
 
                 with closing(session.transcribe_windows(remaining_windows(), tuple(window_transcripts))) as results:
                     for speech, window_transcript in results:
                         window_transcripts.append(window_transcript)
                         words = [word.to_json() for word in window_transcript.words]
-                        journal.add(vars(window_transcript) | {"until": speech.window.clock[-1], "words": words})
+                        journal.add(vars(window_transcript) | {"until": speech.window.frame_times[-1], "words": words})
                         advance(speech.share)
         sentences = tuple(normalize_prosody(to_sentences(window_transcripts)))
         duration, warnings = endings[0]

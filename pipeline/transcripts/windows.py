@@ -32,7 +32,7 @@ def stream_windows(path: Path) -> Iterator[SpeechWindow | RecordingEnd | None]:
         last_heartbeat = time.monotonic()
         for window in cut_windows(recording.blocks()):
             if len(window):
-                share = min(1.0, window.clock[-1] / recording.duration) if recording.duration else 0.0
+                share = min(1.0, window.frame_times[-1] / recording.duration) if recording.duration else 0.0
                 yield SpeechWindow(window, share)
             elif time.monotonic() > last_heartbeat + _HEARTBEAT_SECONDS:
                 last_heartbeat = time.monotonic()
@@ -42,4 +42,4 @@ def stream_windows(path: Path) -> Iterator[SpeechWindow | RecordingEnd | None]:
             if warning:
                 warnings.append(warning)
             yield None
-        yield RecordingEnd(round(recording.played, 3), warnings)
+        yield RecordingEnd(round(recording.decoded_seconds, 3), warnings)

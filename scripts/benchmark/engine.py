@@ -53,7 +53,7 @@ def _time_engine(model: str, device: str, windows: int, tokens: int) -> int:
     shape = ModelDimensions(*size, VOCABULARY_SIZE, LANGUAGE_COUNT, alignment_heads, positions=positions)
     weights = load_weights(random_checkpoint(shape), backend)
     request = Request(np.random.default_rng(0).normal(0, 0.1, WINDOW_SECONDS * SAMPLE_RATE).astype(np.float32), "en")
-    with Engine(weights, cores()) as engine, patch("asr.whisper.decode.loops", lambda _: False):
+    with Engine(weights, cores()) as engine, patch("asr.whisper.decode.ends_in_loop", lambda _: False):
         for name in ("warming up", "timed"):
             with clock(name):
                 results = [future.result() for future in [engine.submit(request) for _ in range(windows)]]

@@ -35,15 +35,17 @@ def _transcribe(path: Path, engine: Engine, clock: Clock) -> Transcript:
     with clock("find speech"):
         windows = list(filter(len, cut_windows(blocks)))
     with clock("recognize"), ThreadPoolExecutor(engine.capacity) as pool:
-        passages = list(recognize(FallbackDecoder(engine), windows, None, pool))
+        window_transcripts = list(recognize(FallbackDecoder(engine), windows, None, pool))
     with clock("track pitch"):
         contours = [track_contour(window.samples) for window in windows]
     with clock("measure words"):
-        passages = [
+        window_transcripts = [
             replace(passage, words=measure_prosody(passage.words, contour, window.times(HOP_SAMPLES)))
-            for passage, contour, window in zip(passages, contours, windows)
+            for passage, contour, window in zip(window_transcripts, contours, windows)
         ]
-        return Transcript(tuple(normalize_prosody(to_sentences(passages))), duration=recording.played)
+        return Transcript(
+            tuple(normalize_prosody(to_sentences(window_transcripts))), duration=recording.decoded_seconds
+        )
 
 
 def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) -> None:

@@ -15,7 +15,7 @@ from pathlib import Path
 import numpy as np
 
 from asr.transcript import Json, Transcript
-from summarize.models.tables import SHIPPED, Tables, to_bytes
+from summarize.models.tables import SHIPPED_FOLDER, Tables, to_bytes
 
 FOLDS = 4
 
@@ -56,4 +56,4 @@ def balance_sets(row_weights: Sequence[np.ndarray], set_weights: Sequence[float]
 
 def ship(name: str, model: Tables) -> None:
     """Overwrite the shipped model summarize/data/NAME.npz."""
-    (SHIPPED / f"{name}.npz").write_bytes(to_bytes(model))
+    (SHIPPED_FOLDER / f"{name}.npz").write_bytes(to_bytes(model))

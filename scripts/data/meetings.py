@@ -13,7 +13,7 @@ from rapidfuzz.distance import LCSseq
 from asr.errors import InputError
 from asr.text import units
 from asr.transcript import Json
-from pipeline.evaluation.metrics import numbered
+from pipeline.evaluation.metrics import to_ids
 from scripts.data.nxt import NITE_ID, Layer, element_times, read_xml, written_words
 from scripts.data.sources import matching_files, parsing
 
@@ -130,7 +130,7 @@ def _topic_starts(qmsum_path: Path, sentences: list[Json]) -> list[int]:
         turns = [units(re.sub(r"\{.*?\}", " ", turn["content"])) for turn in meeting["meeting_transcripts"]]
         turn_offsets = list(accumulate(map(len, turns), initial=0))
         texts = ([word for words in text for word in words] for text in (turns, sentence_words))
-        blocks = LCSseq.opcodes(*numbered(*texts)).as_matching_blocks()
+        blocks = LCSseq.opcodes(*to_ids(*texts)).as_matching_blocks()
         aligned = [(block.a + i, block.b + i) for block in blocks for i in range(block.size)]
         if len(aligned) < MIN_ALIGNED_SHARE * turn_offsets[-1]:
             raise ValueError("the transcript doesn't match the corpus's")

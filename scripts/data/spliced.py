@@ -7,7 +7,7 @@ from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
-from asr.documents.cues import timed_cues
+from asr.documents.cues import srt_or_vtt_cues
 from asr.documents.reader import read_document
 from asr.documents.textfile import read_text
 from asr.errors import InputError
@@ -55,7 +55,7 @@ def _caption_texts(path: Path, language: str) -> list[str]:
     """The text of each sentence of a lecture."""
     with parsing(path):
         if language == "zh":
-            cues = [" ".join(cue.lines) for cue in timed_cues(read_text(path)) if cue.lines]
+            cues = [" ".join(cue.lines) for cue in srt_or_vtt_cues(read_text(path)) if cue.lines]
             texts = ["，".join(cues[i : i + CUES_PER_SENTENCE]) + "。" for i in range(0, len(cues), CUES_PER_SENTENCE)]
         else:
             texts = [sentence.text for sentence in read_document(path, language).sentences]

@@ -15,7 +15,7 @@ import wordfreq
 
 from summarize.language.training import accuracy, build_tables
 from summarize.language.treebank import Tree, read_treebank
-from summarize.models.tables import SHIPPED, to_bytes
+from summarize.models.tables import SHIPPED_FOLDER, to_bytes
 
 WORDNET_FILE_SUFFIXES = {"n": "noun", "v": "verb"}  # by part of speech
 TEST_TREEBANKS = {"en": "en_ewt-ud-test", "zh": "zh_gsdsimp-ud-test"}
@@ -67,7 +67,7 @@ def main(treebanks: Path, wordnet: Path) -> None:
         vocabulary = wordfreq.get_frequency_dict(language)
         in_vocabulary = {key: name for key, name in hypernyms.items() if key[:-2] in vocabulary}  # keys end in /n or /v
         tables = build_tables(train_trees, in_vocabulary, language)
-        (SHIPPED / f"{language}.npz").write_bytes(to_bytes(tables))
+        (SHIPPED_FOLDER / f"{language}.npz").write_bytes(to_bytes(tables))
         print(language, len(train_trees), "trees;", accuracy(tables, test_trees), flush=True)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from rapidfuzz.distance import LCSseq
 
 from asr.transcript import Json
-from pipeline.evaluation.metrics import Overlap, numbered, word_accuracy
+from pipeline.evaluation.metrics import Overlap, to_ids, word_accuracy
 from scripts.data import labelled
 from summarize.compress.compressor import PRESET_WEIGHTS, Compressor, ScoredSpan
 from summarize.course import rank_course
@@ -50,7 +50,7 @@ def kept_share(scored: ScoredSpan, compressions: list[str]) -> np.ndarray:
     votes = np.zeros(len(scored.span.words))
     for compression in compressions:
         words = [fold(chunk[a:b]) for chunk in compression.split() for a, b in split(chunk)]
-        for block in LCSseq.opcodes(*numbered(scored.span.words, words)).as_matching_blocks():
+        for block in LCSseq.opcodes(*to_ids(scored.span.words, words)).as_matching_blocks():
             votes[block.a : block.a + block.size] += 1
     return votes / len(compressions)
 

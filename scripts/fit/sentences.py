@@ -11,7 +11,7 @@ import numpy as np
 
 from asr.text import units
 from asr.transcript import Json
-from pipeline.evaluation.metrics import Rouge, hit
+from pipeline.evaluation.metrics import Rouge, hit_counts
 from scripts.data import labelled
 from summarize.analysis import Analysis
 from summarize.models import linear
@@ -20,8 +20,8 @@ from summarize.models.tables import Tables
 from summarize.notes import METHODS, Length
 from summarize.ranking.features import sentence_features
 from summarize.ranking.methods import score_sentences, summary_orders
-from summarize.ranking.ordering import without_repeats
-from summarize.ranking.scoring import kinds, weigh
+from summarize.ranking.ordering import greedy_sort_keys
+from summarize.ranking.scoring import model_scores, sentence_kinds
 
 SET_WEIGHTS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
 ABSTRACT_SHARE = 0.3  # the share of a sentence's target that comes from the bigrams it shares with people's abstracts
@@ -94,7 +94,7 @@ def score_summaries(course: Analysis, documents: list[Json], sort_keys: np.ndarr
         ]
         sentence_of_word = np.array([i for i in chosen for _ in words[i]], int)
         judged_sentences = np.flatnonzero(is_judged(document)).tolist()
-        hit_words, judged_words = hit(sentence_of_word, document["extractive"], judged_sentences)
+        hit_words, judged_words = hit_counts(sentence_of_word, document["extractive"], judged_sentences)
         yield SummaryScores(hit_words, judged_words, float(np.mean(recalls)) if recalls else np.nan)
 
 
@@ -158,7 +158,7 @@ def main() -> None:
         ]
         weights = labelled.balance_sets(row_weights, list(SET_WEIGHTS.values()))
         cue_penalty = CUE_ABLATION_PENALTY if without == "cues" else CUE_PENALTY
-        return linear.train(kept, kinds(features), cues, targets, weights, FEATURE_PENALTY, cue_penalty)
+        return linear.train(kept, sentence_kinds(features), cues, targets, weights, FEATURE_PENALTY, cue_penalty)
 
     if args.hold_out:
         held_out_documents = {}
@@ -182,8 +182,10 @@ def main() -> None:
         for fold in range(labelled.FOLDS):
             model = fit(fold, without)
             for name, course in courses.items():
-                scores[name] += weigh(course, model, *inputs[name]) * (folds[name][course.tokens.lecture] == fold)
-        evaluate(method, {name: without_repeats(course, scores[name]) for name, course in courses.items()})
+                scores[name] += model_scores(course, model, *inputs[name]) * (
+                    folds[name][course.tokens.lecture] == fold
+                )
+        evaluate(method, {name: greedy_sort_keys(course, scores[name]) for name, course in courses.items()})
     for method in METHODS[1:]:
         evaluate(method, {name: score_sentences(course, method)[1] for name, course in courses.items()})
 

@@ -19,7 +19,7 @@ from summarize.analysis import Analysis
 from summarize.models.features import join_features
 from summarize.models.mlp import train
 from summarize.models.tables import Tables
-from summarize.terms.scoring import PRIORS, listed, term_code
+from summarize.terms.scoring import PRIORS, is_listed, term_code
 
 SET_WEIGHTS = {"inspec": 2.0, "csl": 2.0, "iir-concepts": 0.5, "vtssum": 4.0, "spliced-ntu-ml": 1.5}
 WHOLE_SET_SHARE, SMALL_COURSES_SHARE = 0.7, 0.3  # of a set's weight
@@ -69,7 +69,7 @@ def term_targets(course: TrainingCourse) -> np.ndarray:
     """For each row of the course's term table, whether it is a labelled key term of its document."""
     analysis = course.analysis
     references = list(map(reference_codes, course.documents))
-    return listed(analysis.tokens, analysis.candidates, analysis.term_table, references)
+    return is_listed(analysis.tokens, analysis.candidates, analysis.term_table, references)
 
 
 def row_weights(course: TrainingCourse, held_out: int | None) -> np.ndarray:

@@ -21,7 +21,7 @@ from summarize.compress.spans import parse_sentence
 from summarize.language import WORDS
 from summarize.language.base import ParsedSpan
 from summarize.language.parser.grammar import Grammar
-from summarize.language.trigram import BOUNDARY_ID, fluency, pack
+from summarize.language.trigram import BOUNDARY_ID, pack, scaled_logprob
 from summarize.models.features import CueWords, Features, join_cue_words, join_features
 from summarize.models.mlp import predict, sigmoid
 from summarize.models.tables import Tables, shipped
@@ -166,7 +166,9 @@ class Compressor:
         first, second, third = np.nonzero(can_follow[:, :, None] & can_follow[None] & (np.arange(count + 1) > 0))
         ids = np.append(BOUNDARY_ID, trigrams.ids[self.tokens.form[span.token_ids]])
         scores = np.zeros((count + 1,) * 3, np.float32)
-        scores[first, second, third] = weight * fluency(trigrams.probability(pack(ids[first], ids[second], ids[third])))
+        scores[first, second, third] = weight * scaled_logprob(
+            trigrams.probability(pack(ids[first], ids[second], ids[third]))
+        )
         return scores
 
     def _search(

@@ -4,7 +4,7 @@ To add a language, subclass `Language` in a module of its own and list it in `LA
 """
 
 from asr.language import writing_in
-from asr.language.base import pool
+from asr.language.base import merge_records
 from summarize.language.base import Language
 from summarize.language.chinese import Chinese
 from summarize.language.english import English
@@ -12,7 +12,7 @@ from summarize.language.english import English
 DEFAULT_LANGUAGE = Language()
 LANGUAGES = {language.writing.code: language for language in (English(), Chinese())}
 # The word lists of all languages merged, since a sentence may mix languages.
-WORDS = pool([language.words for language in LANGUAGES.values()])
+WORDS = merge_records([language.words for language in LANGUAGES.values()])
 
 
 def language_for(code: str) -> Language:

@@ -10,7 +10,9 @@ from asr.language import to_script, writing_in
 from asr.text import token_spans
 from summarize.language import WORDS, language_of_word
 
-COMMON = 5.6  # in a language without a tagger, a word of at least this Zipf frequency counts as a function word
+FUNCTION_WORD_ZIPF = (
+    5.6  # in a language without a tagger, a word of at least this Zipf frequency counts as a function word
+)
 _MIN_INFLECTED_CHARACTERS = 3  # a shorter word is its own lemma
 _CLITIC = re.compile(f"(?i)(?:{WORDS.clitic})$")
 _LEADING_CLITIC = re.compile(rf"(?i)(?:{WORDS.clitic})\b")

@@ -100,9 +100,9 @@ def _train_attachments(
             arcs = chart.attachment_scores(sentence, attachments[0])
             arcs[reference_heads, np.arange(len(reference_heads))] -= _PERCEPTRON_MARGIN
             predicted_heads = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG_COLUMN]), arcs, grow, stop)
-            chart.correct_heads(sentence, reference_heads, predicted_heads, step, attachments)
-            predicted_labels = chart.label(sentence, reference_heads, labels[0], len(relations))
-            chart.correct_labels(sentence, reference_heads, reference_labels, predicted_labels, step, labels)
+            chart.update_head_weights(sentence, reference_heads, predicted_heads, step, attachments)
+            predicted_labels = chart.predict_relations(sentence, reference_heads, labels[0], len(relations))
+            chart.update_relation_weights(sentence, reference_heads, reference_labels, predicted_labels, step, labels)
 
     def averaged(weights: np.ndarray) -> np.ndarray:
         quantized = np.clip(np.round(PERCEPTRON_WEIGHT_SCALE * (weights[0] - weights[1] / step)), -127, 127)

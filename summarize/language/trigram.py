@@ -28,7 +28,7 @@ def pack(first: np.ndarray, second: np.ndarray, third: np.ndarray) -> np.ndarray
     return (first.astype(np.int64) << 2 * _WORD_ID_BITS) | (second.astype(np.int64) << _WORD_ID_BITS) | third
 
 
-def fluency(probability: np.ndarray) -> np.ndarray:
+def scaled_logprob(probability: np.ndarray) -> np.ndarray:
     """Map a probability to a score on a log scale: 0 for one in a million or less, and 1 for certainty."""
     return (1 + np.log10(probability) / 6).clip(0)
 

@@ -10,7 +10,7 @@ import numpy as np
 import summarize
 
 Tables = dict[str, np.ndarray]
-SHIPPED = Path(summarize.__file__).parent / "data"  # the folder of the tables that come with the package
+SHIPPED_FOLDER = Path(summarize.__file__).parent / "data"  # the folder of the tables that come with the package
 
 
 def to_bytes(tables: Tables) -> bytes:
@@ -27,7 +27,7 @@ def from_bytes(content: bytes) -> Tables:
 @cache
 def shipped(name: str) -> Tables:
     """Load tables that come with the package. The result is cached and shared, so it must not be changed."""
-    return from_bytes((SHIPPED / f"{name}.npz").read_bytes())
+    return from_bytes((SHIPPED_FOLDER / f"{name}.npz").read_bytes())
 
 
 def pack_strings(strings: Iterable[str]) -> np.ndarray:

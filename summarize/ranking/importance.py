@@ -7,7 +7,7 @@ import torch
 
 from summarize.analysis import Analysis
 from summarize.language.treebank import TAGS
-from summarize.language.trigram import fluency, trigram_keys
+from summarize.language.trigram import scaled_logprob, trigram_keys
 from summarize.ranking import walk
 from summarize.tokens import TokenTable, tag_set
 from summarize.topics import plsa
@@ -68,7 +68,7 @@ def importance_parts(analysis: Analysis) -> ImportanceParts:
     # A sentence of n words has n + 1 trigrams, since its end is predicted too.
     lengths = words.astype(int)
     probs = tokens.trigrams.probability(trigram_keys(tokens.trigrams.ids[tokens.form[tokens.is_word]], lengths))
-    ngram = np.bincount(np.repeat(np.arange(len(words)), lengths + 1), fluency(probs)) * words / (words + 1)
+    ngram = np.bincount(np.repeat(np.arange(len(words)), lengths + 1), scaled_logprob(probs)) * words / (words + 1)
     linguistic = tokens.per_sentence(np.array([_TAG_WEIGHTS.get(tag, 0.0) for tag in TAGS])[tokens.tags])
     confidence = tokens.per_sentence(tokens.confidence * tokens.is_word)
     return ImportanceParts(words, lte, key, linguistic, confidence, ngram, structure_score(tokens))

@@ -8,7 +8,7 @@ from summarize.analysis import Analysis
 from summarize.notes import BASELINES, PAPER_METHODS
 from summarize.ranking.baselines import baseline_scores
 from summarize.ranking.importance import paper_scores, sentence_graph, walk_scores
-from summarize.ranking.ordering import proportional_by_chapter, without_repeats
+from summarize.ranking.ordering import greedy_sort_keys, proportional_by_chapter
 from summarize.ranking.scoring import default_scores
 from summarize.retrieval.index import relevance
 
@@ -40,7 +40,7 @@ def score_sentences(analysis: Analysis, name: str) -> tuple[np.ndarray, np.ndarr
         scores = _focused_scores(analysis, scores, analysis.method.focus)
     elif name in PAPER_METHODS:
         return scores, proportional_by_chapter(analysis, scores)
-    return scores, without_repeats(analysis, scores)
+    return scores, greedy_sort_keys(analysis, scores)
 
 
 def summary_orders(analysis: Analysis, sort_keys: np.ndarray) -> list[list[int]]:

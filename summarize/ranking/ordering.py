@@ -31,7 +31,7 @@ def proportional_by_chapter(analysis: Analysis, scores: np.ndarray) -> np.ndarra
     return keys
 
 
-def without_repeats(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
+def greedy_sort_keys(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     """Sort keys from greedy selection, which penalizes bigrams already in the summary and favours new chapters."""
     tokens = analysis.tokens
     token = np.flatnonzero(tokens.is_word & ~tokens.is_filler)

@@ -42,20 +42,20 @@ def prior_factors(analysis: Analysis) -> np.ndarray:
     return LOGISTICS_FACTOR**is_logistics * QUESTION_FACTOR**is_question * relative_confidence**LOW_CONFIDENCE_EXPONENT
 
 
-def kinds(features: Features) -> list[np.ndarray]:
+def sentence_kinds(features: Features) -> list[np.ndarray]:
     """Masks for the sentences of meetings, of lectures and in Chinese. Each kind adjusts the model's shared weights."""
     return [features["turn_dialogue"], 1 - features["turn_dialogue"], features["chinese"]]
 
 
-def weigh(analysis: Analysis, model: Tables, features: Features, cues: CueWords) -> np.ndarray:
+def model_scores(analysis: Analysis, model: Tables, features: Features, cues: CueWords) -> np.ndarray:
     """Score each sentence by `model` and the priors: roughly the probability that a person picks it for a summary."""
     min_words = analysis.tokens.by_sentence(lambda language: language.min_sentence_words)
     is_fragment = (analysis.tokens.sizes < min_words) | (features["structure"] < FRAGMENT_THRESHOLD)
-    probs = MEAN_SELECTION_PROB + linear.predict(model, features, kinds(features), cues)
+    probs = MEAN_SELECTION_PROB + linear.predict(model, features, sentence_kinds(features), cues)
     probs = np.logaddexp(0, 20 * probs) / 20  # a softplus, to keep them above 0
     return probs * prior_factors(analysis) * FRAGMENT_FACTOR**is_fragment
 
 
 def default_scores(analysis: Analysis) -> np.ndarray:
     """Each sentence's score by the shipped model."""
-    return weigh(analysis, shipped("sentences"), *sentence_features(analysis))
+    return model_scores(analysis, shipped("sentences"), *sentence_features(analysis))

@@ -39,7 +39,7 @@ def term_code(term: str) -> int:
     return zlib.crc32(" ".join(stems(term)).encode())
 
 
-def listed(
+def is_listed(
     tokens: TokenTable, candidates: Candidates, table: TermTable, lists: Sequence[Collection[int]]
 ) -> np.ndarray:
     """For each row, whether its term is listed for its lecture. `lists` has the `term_code`s for each lecture."""

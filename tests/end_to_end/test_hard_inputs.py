@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import SAMPLE_RATE, TINY, error_rate, result, said, speech, srt, write_media
+from support import SAMPLE_RATE, TINY, error_rate, full_text, result, speech, srt, write_media
 
 import pipeline
 from pipeline.inputs.discover import find_courses, natural_order
@@ -21,7 +21,7 @@ def tune(seconds):
 
 
 @pytest.fixture(scope="module")
-def heard(example_notes, tmp_path_factory):
+def transcribed(example_notes, tmp_path_factory):
     sentence = next(
         s for s in result(example_notes / "notes", "1-hash-tables.opus")["sentences"] if s["text"].startswith("Today")
     )
@@ -56,15 +56,18 @@ def heard(example_notes, tmp_path_factory):
         *(("late.mkv", 5), ("gap.mkv", 9), ("after-music.flac", 20)),
     ],
 )
-def test_the_speech_is_heard_on_the_players_clock(heard, name, start):
-    notes = result(heard, name)
-    assert error_rate(TEXT, said(notes)) < 0.2
+def test_the_speech_is_heard_on_the_players_clock(transcribed, name, start):
+    notes = result(transcribed, name)
+    assert error_rate(TEXT, full_text(notes)) < 0.2
     assert notes["sentences"][0]["start"] == pytest.approx(start + 0.3, abs=0.4)
 
 
 @pytest.mark.parametrize("name", ["music.flac", "room.flac", "applause.flac"])
-def test_no_speech_gives_no_words_and_says_so(heard, name):
-    assert (result(heard, name)["sentences"], result(heard, name)["warnings"]) == ([], ["no speech was found"])
+def test_no_speech_gives_no_words_and_says_so(transcribed, name):
+    assert (result(transcribed, name)["sentences"], result(transcribed, name)["warnings"]) == (
+        [],
+        ["no speech was found"],
+    )
 
 
 def test_a_glossary_steers_spelling_in_every_window(tmp_path):
@@ -110,7 +113,7 @@ def test_captions_can_stand_in_for_recognition(tmp_path, deaf):
     write_media(tmp_path / "talk.mp3", speech(0, 4))
     (tmp_path / "talk.srt").write_text(srt(["Trees have roots."]))
     pipeline.summarize(tmp_path, tmp_path, recognition=pipeline.Recognition(captions=True))
-    assert said(result(tmp_path, "talk.mp3")) == "Trees have roots."
+    assert full_text(result(tmp_path, "talk.mp3")) == "Trees have roots."
     assert 'src="talk.mp3"' in (tmp_path / "talk.mp3.html").read_text()
 
 

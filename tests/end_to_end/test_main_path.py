@@ -14,9 +14,9 @@ from support import (
     SCRIPTS,
     TINY,
     error_rate,
+    full_text,
     lecsum,
     result,
-    said,
     speech,
     write_media,
 )
@@ -36,14 +36,14 @@ SOURCE = RECORDINGS[0].name
 def test_a_recording_becomes_the_documented_json(example_notes):
     notes = result(example_notes / "notes", SOURCE)
     assert (notes["format"], notes["source"], notes["language"]) == (1, SOURCE, "en")
-    assert error_rate(SCRIPTS[0].read_text(), said(notes)) < 0.08
+    assert error_rate(SCRIPTS[0].read_text(), full_text(notes)) < 0.08
     words = [word for sentence in notes["sentences"] for word in sentence["words"]]
     assert all(
         a["start"] <= a["end"] <= b["start"] + 0.02 and 0 <= a["confidence"] <= 1 for a, b in itertools.pairwise(words)
     )
     assert np.std([word["prosody"]["energy_mean"] for word in words]) == pytest.approx(1, abs=0.02)
     assert all(line["text"] == notes["sentences"][line["sentence"]]["text"] for line in notes["summary"])
-    assert sum(count_words(line["text"]) for line in notes["summary"]) / count_words(said(notes)) == pytest.approx(
+    assert sum(count_words(line["text"]) for line in notes["summary"]) / count_words(full_text(notes)) == pytest.approx(
         0.25, abs=0.02
     )
     term = next(term for term in notes["key_terms"] if term["term"] == "hash function")

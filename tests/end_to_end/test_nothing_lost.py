@@ -10,7 +10,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import LECSUM, RECORDINGS, SCRIPTS, TINY, lecsum, result, said, speech, write_media
+from support import LECSUM, RECORDINGS, SCRIPTS, TINY, full_text, lecsum, result, speech, write_media
 
 import pipeline
 from asr.whisper.fallback import FallbackDecoder
@@ -40,11 +40,11 @@ def test_a_rerun_neither_hashes_nor_writes(workspace, deaf, monkeypatch):
 
 
 def test_a_renamed_file_is_reused_and_a_deleted_output_restored(workspace, deaf):
-    before = said(result(workspace / "notes", SOURCE))
+    before = full_text(result(workspace / "notes", SOURCE))
     (workspace / "course" / SOURCE).rename(workspace / "course" / "new.opus")
     (page := workspace / "notes" / f"{RECORDINGS[1].name}.html").unlink()
     again(workspace)
-    assert said(result(workspace / "notes", "new.opus")) == before
+    assert full_text(result(workspace / "notes", "new.opus")) == before
     assert not list(workspace.glob(f"notes/{SOURCE}*"))
     assert page.exists()
 
@@ -62,7 +62,7 @@ def test_new_content_or_settings_are_redone(tmp_path):
     ]
     write_media(tmp_path / "a.wav", speech(10, 14))
     assert status(TINY) == "done"
-    assert "table" in said(result(tmp_path, "a.wav"))
+    assert "table" in full_text(result(tmp_path, "a.wav"))
 
 
 def test_other_peoples_files_stay_even_when_the_output_is_the_input_folder(tmp_path):
@@ -91,7 +91,7 @@ def test_a_correction_reaches_the_notes_without_recognition(workspace, deaf, edi
         again(workspace)
         assert path.read_text() == text
     after = json.loads((workspace / "notes" / (SOURCE + read)).read_bytes())
-    assert said(after) == said(before).replace("paradox", "problem").replace("library", "book shop")
+    assert full_text(after) == full_text(before).replace("paradox", "problem").replace("library", "book shop")
     assert [s["start"] for s in after["sentences"]] == [s["start"] for s in before["sentences"]]
 
 
@@ -109,11 +109,11 @@ def test_a_stopped_run_carries_on_inside_the_recording(tmp_path, monkeypatch, ct
     assert run.returncode == (130 if stop == signal.SIGINT else -stop)
     [journal] = tmp_path.glob("out/.lecsum/*/*.journal")
     journal.write_bytes(journal.read_bytes() + b'{"until": 99')
-    hear, starts = FallbackDecoder.decode, []
+    decode, starts = FallbackDecoder.decode, []
     monkeypatch.setattr(
         FallbackDecoder,
         "decode",
-        lambda self, window, *rest, **more: starts.append(window.clock[0]) or hear(self, window, *rest, **more),
+        lambda self, window, *rest, **more: starts.append(window.frame_times[0]) or decode(self, window, *rest, **more),
     )
     pipeline.transcribe(path, tmp_path / "out", recognition=TINY)
     assert min(starts) > 20

@@ -40,7 +40,7 @@ def languages_of(shape: ModelDimensions) -> list[str]:
     return list(_tokenizer_module().LANGUAGES)[: shape.languages or 1]
 
 
-def own_language(shape: ModelDimensions) -> str | None:
+def fine_tune_language(shape: ModelDimensions) -> str | None:
     """The code of the one language that a fine-tune was made for, or None for any other model."""
     if isinstance(shape.language, int):
         return languages_of(shape)[shape.language]

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
 
-from asr.documents.reader import DOCUMENTS, read_document
+from asr.documents.reader import DOCUMENT_SUFFIXES, read_document
 from asr.errors import InputError, UsageError, bad_option
 from asr.transcript import Transcript
 from pipeline.evaluation.study.degrade import Degradation, write_degraded
 from pipeline.evaluation.study.design import DEFAULT_ERRORS, Design
-from pipeline.evaluation.study.simulate import corrupt
+from pipeline.evaluation.study.simulate import simulate_errors
 from pipeline.inputs.discover import Course, Lecture
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
@@ -83,7 +83,7 @@ def _read_given_transcripts(folder: Path, sources: Sequence[str], condition_name
         paths = (
             folder / f"{stem}{suffix}"
             for stem in (source, PurePosixPath(source).with_suffix(""))
-            for suffix in DOCUMENTS
+            for suffix in DOCUMENT_SUFFIXES
         )
         if (path := next(filter(Path.is_file, paths), None)) is None:
             raise bad_option("transcripts", condition_name, f"{folder} has no transcript of {source}")
@@ -132,7 +132,7 @@ def plan_conditions(context: StudyContext, clean_transcripts: Sequence[Transcrip
         yield recognized(models[0], f", {label}", degradation)
 
     def simulate(rate: float) -> list[Transcript]:
-        return [corrupt(clean, rate, design.seed, source) for clean, source in zip(clean_transcripts, sources)]
+        return [simulate_errors(clean, rate, design.seed, source) for clean, source in zip(clean_transcripts, sources)]
 
     for rate in DEFAULT_ERRORS if use_defaults and not all_recordings else design.errors:
         yield Condition(f"simulated {100 * rate:g}%", "simulated", design.seed, partial(simulate, rate))

@@ -9,7 +9,7 @@ from matplotlib import rc_context
 from matplotlib.figure import Figure
 
 from asr.transcript import Json
-from pipeline.evaluation.metrics import ROUGES
+from pipeline.evaluation.metrics import ROUGE_KINDS
 from pipeline.evaluation.study.statistics import CellKey, Estimate, compare_methods, summarize_rows
 from pipeline.exports.templates import templates
 from pipeline.storage.output_folder import OutputFolder
@@ -56,7 +56,7 @@ class StudyResults:
         if len(self.systems) < 2 or self.systems[0] != "lte":
             return
         for condition in self.conditions:
-            for kind in ROUGES:
+            for kind in ROUGE_KINDS:
                 means_by_ratio = [
                     [self.cells[CellKey(condition, method, ratio, f"rouge{kind}")].mean for method in self.systems]
                     for ratio in self.ratios
@@ -96,11 +96,11 @@ def quality_plot(results: StudyResults) -> Figure:
 def systems_plot(results: StudyResults) -> Figure:
     """Plot each system's ROUGE at each ratio, as in Figure 2 of Chen et al. 2011, with a row for each condition."""
     figure = Figure((11, 2.0 * len(results.conditions) + 0.6), layout="constrained")
-    grid = figure.subplots(len(results.conditions), len(ROUGES), squeeze=False)
+    grid = figure.subplots(len(results.conditions), len(ROUGE_KINDS), squeeze=False)
     bar_width = 0.8 / len(results.systems)
     for condition, row in zip(results.conditions, grid):
         row[0].set_ylabel(condition, fontsize=9, parse_math=False)
-        for kind, axes in zip(ROUGES, row):
+        for kind, axes in zip(ROUGE_KINDS, row):
             for index, method in enumerate(results.systems):
                 cells = [results.cells[CellKey(condition, method, ratio, f"rouge{kind}")] for ratio in results.ratios]
                 means = [cell.mean for cell in cells]

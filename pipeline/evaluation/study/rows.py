@@ -55,14 +55,14 @@ def _row_scores(comparison: Comparison, people_rouge: metrics.Rouge | None, row:
     chosen, clean_chosen = row["chosen"], clean_row["chosen"]
     picks, judged = (reference.extractive, reference.judged) if reference.extractive else ([clean_chosen], None)
     picked_words, judged_words = comparison.hit(chosen, picks, judged)
-    rouge = people_rouge or metrics.Rouge([[word for i in clean_chosen for word in comparison.true_sentences[i]]])
+    rouge = people_rouge or metrics.Rouge([[word for i in clean_chosen for word in comparison.reference_sentences[i]]])
     hypothesis_rouge = rouge.of([word for i in chosen for word in comparison.sentences[i]])
     return {
         "error_rate": comparison.error_rate,
         "hit": picked_words / judged_words if judged_words else None,
         "judged_words": judged_words,
         **{f"rouge{kind}": overlap.f for kind, overlap in hypothesis_rouge.items()},
-        "rouge2_true_words": rouge.of(comparison.true_text(chosen), ["2"])["2"].f,
+        "rouge2_true_words": rouge.of(comparison.reference_words_of(chosen), ["2"])["2"].f,
         "terms_kept": metrics.term_overlap(clean_row["terms"], row["terms"]).recall,
         "terms_f": metrics.term_overlap(reference.key_terms, row["terms"]).f if reference.key_terms else None,
         "hit_against": "people" if reference.extractive else "clean summary",

@@ -91,7 +91,7 @@ def _draw_errors(words: list[str], language: str, rate: float, rng: np.random.Ge
     return errors
 
 
-def corrupt(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
+def simulate_errors(transcript: Transcript, rate: float, seed: int, name: str = "") -> Transcript:
     """Return the transcript with simulated errors and word confidences. Its sentence boundaries stay.
 
     Args:

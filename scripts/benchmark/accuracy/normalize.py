@@ -4,7 +4,7 @@ import re
 
 from whisper.normalizers import EnglishTextNormalizer
 
-from asr.text import to_script
+from asr.language import to_script
 from summarize.retrieval.matching import plain_units
 
 _DIGITS = str.maketrans("零〇一二两三四五六七八九", "001223456789")

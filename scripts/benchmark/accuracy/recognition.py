@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from asr.text import HAN
+from asr.language.unicode import HAN
 from asr.transcript import Transcript, Word
 from pipeline.evaluation import metrics
 from pipeline.runtime.threads import cores
@@ -19,12 +19,14 @@ from summarize.retrieval.matching import plain_units
 EDGE_TOLERANCE_SECONDS = 0.1
 
 
-def pooled_errors(pairs: Sequence[tuple[str, str]]) -> dict[str, metrics.Errors]:
+def pooled_errors(pairs: Sequence[tuple[str, str]]) -> dict[str, metrics.ErrorCount]:
     """Errors over all (reference, hypothesis) texts: by word for English, or else by mixed unit, and by character."""
     chinese = any(HAN.search(reference) for reference, _ in pairs)
-    each = [metrics.error_rates(*(normalized_units(text, chinese) for text in pair)) for pair in pairs]
+    each = [metrics.error_counts(*(normalized_units(text, chinese) for text in pair)) for pair in pairs]
     kinds = {"mixed" if chinese else "word": "mixed", "character": "character"}
-    return {name: metrics.Errors(*map(sum, zip(*(errors[kind] for errors in each)))) for name, kind in kinds.items()}
+    return {
+        name: metrics.ErrorCount(*map(sum, zip(*(errors[kind] for errors in each)))) for name, kind in kinds.items()
+    }
 
 
 def edge_errors(reference: Sequence[Word], hypothesis: Sequence[Word]) -> list[float]:

@@ -13,7 +13,7 @@ import pipeline
 from pipeline.evaluation import metrics
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import find_reference
-from pipeline.evaluation.study.simulate import corrupt
+from pipeline.evaluation.study.simulate import simulate_errors
 from scripts.benchmark.inputs import recordings_in
 from summarize.language.lexicon import zipf
 from summarize.retrieval.matching import sound
@@ -27,7 +27,7 @@ def error_profile(comparisons: Sequence[Comparison]) -> dict[str, float]:
     """The rows of the table, as fractions pooled over the documents."""
     observations = defaultdict[str, list[float]](list)
     for comparison in comparisons:
-        reference, hypothesis = comparison.true_words, comparison.words
+        reference, hypothesis = comparison.reference_words, comparison.words
         edits = metrics.edits(reference, hypothesis)
         for kind, name in EDIT_NAMES.items():
             observations[name] += [edit_kind == kind for edit_kind, _, _ in edits]
@@ -45,7 +45,7 @@ def error_profile(comparisons: Sequence[Comparison]) -> dict[str, float]:
     confidence, correct = map(np.concatenate, zip(*(comparison.confidences() for comparison in comparisons)))
     return {
         "Error rate": float(
-            np.average([c.error_rate for c in comparisons], weights=[len(c.true_words) for c in comparisons])
+            np.average([c.error_rate for c in comparisons], weights=[len(c.reference_words) for c in comparisons])
         ),
         **{name: float(np.mean(values)) for name, values in observations.items()},
         "Mean confidence of right words": confidence[correct].mean(),
@@ -63,7 +63,7 @@ def run(folder: Path, model: str) -> None:
                 transcript = pipeline.read_notes(outcome.result or sys.exit(outcome.note)).transcript
                 real.append(Comparison(transcript, reference))
                 for seed in range(SIMULATIONS):
-                    corrupted = corrupt(reference.transcript, real[-1].error_rate, seed, outcome.input.name)
+                    corrupted = simulate_errors(reference.transcript, real[-1].error_rate, seed, outcome.input.name)
                     simulated.append(Comparison(corrupted, reference))
     real_profile = error_profile(real or sys.exit(f"{folder}: no recording has a reference"))
     print(f"{'In percent':48}{model:>10} simulated")

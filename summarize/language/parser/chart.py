@@ -126,7 +126,7 @@ def _label_features(sentence: np.ndarray, heads: np.ndarray, child: int, out: np
 
 
 @njit(cache=True)
-def label(sentence: np.ndarray, heads: np.ndarray, weights: np.ndarray, relation_count: int) -> np.ndarray:
+def predict_relations(sentence: np.ndarray, heads: np.ndarray, weights: np.ndarray, relation_count: int) -> np.ndarray:
     """The index of the best-scoring dependency relation between each token and its head."""
     labels = np.zeros(len(sentence), np.int64)
     keys = np.empty(_MAX_FEATURES, np.int64)
@@ -148,7 +148,7 @@ def _update_weights(keys: np.ndarray, shift: int, amount: float, step: int, weig
 
 
 @njit(cache=True)
-def correct_heads(
+def update_head_weights(
     sentence: np.ndarray, gold: np.ndarray, predicted: np.ndarray, step: int, weights: np.ndarray
 ) -> None:
     """Make the perceptron update for each token whose predicted head is wrong.
@@ -162,10 +162,10 @@ def correct_heads(
 
 
 @njit(cache=True)
-def correct_labels(
+def update_relation_weights(
     sentence: np.ndarray, heads: np.ndarray, gold: np.ndarray, predicted: np.ndarray, step: int, weights: np.ndarray
 ) -> None:
-    """Make the perceptron update for each token whose predicted relation is wrong. See `correct_heads`."""
+    """Make the perceptron update for each token whose predicted relation is wrong. See `update_head_weights`."""
     keys = np.empty(_MAX_FEATURES, np.int64)
     for child in np.flatnonzero(gold != predicted):
         count = _label_features(sentence, heads, int(child), keys)

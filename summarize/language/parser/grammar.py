@@ -33,7 +33,7 @@ class Grammar:
         """Heads and relations in the likeliest tree; without `lexical`, by the PCFG alone."""
         arcs = chart.attachment_scores(sentence, self._tables["attachments"]) * (lexical / PERCEPTRON_WEIGHT_SCALE)
         heads = chart.best_tree(np.ascontiguousarray(sentence[:, chart.TAG_COLUMN]), arcs, self._grow, self._stop)
-        labels = chart.label(sentence, heads, self._tables["labels"], len(self._relations))
+        labels = chart.predict_relations(sentence, heads, self._tables["labels"], len(self._relations))
         return heads, ["root" if head < 0 else self._relations[label] for head, label in zip(heads, labels)]
 
     def relation_probability(self, sentence: np.ndarray) -> np.ndarray:

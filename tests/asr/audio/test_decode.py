@@ -23,7 +23,7 @@ def test_downmixing_keeps_two_voices_and_flips_an_inverted_channel():
 @pytest.mark.parametrize("name", ["a.mp3", "a.flac", "a.m4a", "a.ogg", "a.wav", "a.aiff", "a.ts", "http: a #1.wav"])
 def test_formats_decode_to_the_same_speech(tmp_path, name):
     [window], recording = windows(write_media(tmp_path / name, speech(0, 9), codec="flac" if name == "a.ogg" else None))
-    assert recording.played == pytest.approx(9, abs=0.25)
+    assert recording.decoded_seconds == pytest.approx(9, abs=0.25)
     assert window.seconds > 6
     assert not recording.warnings
 
@@ -35,7 +35,7 @@ def test_a_cut_off_file_is_decoded_to_its_end_with_a_warning(tmp_path, name):
     assert not windows(path)[1].warnings
     path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
     [window], recording = windows(path)
-    assert 7 < window.clock[-1] < 13
+    assert 7 < window.frame_times[-1] < 13
     assert "cut off" in recording.warnings[0]
 
 
@@ -45,7 +45,7 @@ def test_a_title_that_is_not_utf8_does_no_harm(tmp_path):
     tag = b"INFOINAM" + len(title).to_bytes(4, "little") + title
     body = path.read_bytes()[8:].replace(b"data", b"LIST" + len(tag).to_bytes(4, "little") + tag + b"data", 1)
     path.write_bytes(b"RIFF" + len(body).to_bytes(4, "little") + body)
-    assert windows(path)[1].played == pytest.approx(9, abs=0.01)
+    assert windows(path)[1].decoded_seconds == pytest.approx(9, abs=0.01)
 
 
 def test_non_finite_samples_become_silence(tmp_path):

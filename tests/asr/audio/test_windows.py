@@ -14,14 +14,14 @@ def test_windows_are_full_cut_in_pauses_and_lose_no_speech():
     assert all(22 < window.seconds <= 30 for window in windows[:-1])
     assert all(np.abs(window.samples[:160]).max() < 0.05 for window in windows)
     assert sum(np.square(window.samples).sum() for window in windows) > 0.999 * np.square(samples).sum()
-    assert np.all(np.diff(np.concatenate([window.clock for window in windows])) > 0)
+    assert np.all(np.diff(np.concatenate([window.frame_times for window in windows])) > 0)
 
 
 def test_a_long_pause_is_left_out_and_times_step_over_it():
     samples = np.concatenate([speech(0, 9), np.zeros(60 * SAMPLE_RATE, "f"), speech(9, 15)])
     [window] = [window for window in cut_windows([Block(0, samples)]) if len(window)]
     assert window.seconds < 15
-    assert window.on_clock(window.seconds) == pytest.approx(75, abs=0.5)
+    assert window.playback_time(window.seconds) == pytest.approx(75, abs=0.5)
 
 
 def test_a_word_aligned_across_a_vad_false_alarm_is_clipped_to_the_speech():

@@ -22,7 +22,7 @@ from asr.whisper.backends.int8.tile import best_isa
 from asr.whisper.checkpoint.assets import tokenizer_for
 from asr.whisper.checkpoint.hub import model_folder
 from asr.whisper.checkpoint.reader import open_checkpoint
-from asr.whisper.decode import Decoder, Request, loops
+from asr.whisper.decode import Decoder, Request, ends_in_loop
 from asr.whisper.engine import Engine
 from asr.whisper.load import choose_backend
 from asr.whisper.mel import LogMel
@@ -244,10 +244,10 @@ def test_no_repeats_leaves_no_repeated_4gram(weights):
 
 
 def test_decoder_loops_are_distinguished_from_a_speakers_repetitions():
-    assert loops([5, 6, *[1, 2, 3] * 11])
-    assert loops(list(range(12)) * 4)
-    assert not loops([5, 6, *[1, 2, 3] * 5])
-    assert not loops(list(range(12)) * 3)
+    assert ends_in_loop([5, 6, *[1, 2, 3] * 11])
+    assert ends_in_loop(list(range(12)) * 4)
+    assert not ends_in_loop([5, 6, *[1, 2, 3] * 5])
+    assert not ends_in_loop(list(range(12)) * 3)
 
 
 def test_the_median_network_is_a_median():

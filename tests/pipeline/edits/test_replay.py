@@ -13,7 +13,7 @@ from asr.errors import InputError
 from asr.text import join, units
 from asr.transcript import Sentence, Transcript
 from pipeline.edits.diff import find_edits
-from pipeline.edits.exports import read_export
+from pipeline.edits.readback import read_export
 from pipeline.edits.records import EditLog
 from pipeline.edits.replay import replay
 from pipeline.exports import captions

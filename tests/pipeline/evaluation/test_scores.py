@@ -39,7 +39,7 @@ def test_rouge_of_texts_shorter_than_the_ngrams(reference, summary):
 
 
 def test_error_rates_by_language_and_on_key_terms():
-    rates = metrics.error_rates(
+    rates = metrics.error_counts(
         reference=plain_units("我们用 loss function 训练 model"),
         hypothesis=plain_units("我门用 loss 训练 model 啊"),
         terms=["loss function", "models"],

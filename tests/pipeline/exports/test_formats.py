@@ -10,7 +10,7 @@ from support import MANDARIN, SAMPLE_RATE, lectures, transcript
 
 from asr.text import join, word_spans
 from asr.transcript import Sentence, Word
-from pipeline.edits.exports import read_export
+from pipeline.edits.readback import read_export
 from pipeline.exports import captions, markdown
 from pipeline.exports.clips import cut_reel
 from pipeline.exports.document import Notes
@@ -38,9 +38,9 @@ def test_captions_keep_to_two_lines_of_42_columns_and_7_seconds_and_to_whole_wor
         words.append(Word(text[a:b], at, at := at + draw.uniform(0.05, 0.2 + seed / 5)))
     cues = captions.make_captions(transcript(Sentence(join(w.text for w in words), 0, at, words=tuple(words))))
     lines = [cue.text.split("\n") for cue in cues]
-    assert all(len(own) <= 2 and max(map(captions.width, own)) <= 42 for own in lines)
+    assert all(len(caption) <= 2 and max(map(captions.display_width, caption)) <= 42 for caption in lines)
     assert all(0 < a.end - a.start <= 7.001 and a.end <= b.start + 1e-9 for a, b in itertools.pairwise(cues))
-    ends = np.cumsum([len(line.replace(" ", "")) for own in lines for line in own])
+    ends = np.cumsum([len(line.replace(" ", "")) for caption in lines for line in caption])
     assert set(ends) <= set(np.cumsum([len(word.text) for word in words]))
     assert ends[-1] == len(text.replace(" ", ""))
 

@@ -10,10 +10,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from support import MANDARIN, RECORDINGS, SCRIPTS, TINY, Messages, edit, newest, report_rows, result, said, srt
+from support import MANDARIN, RECORDINGS, SCRIPTS, TINY, Messages, edit, full_text, newest, report_rows, result, srt
 
 import pipeline
-from pipeline.edits.exports import read_export
+from pipeline.edits.readback import read_export
 from pipeline.storage.output_folder import OutputFolder
 
 SOURCE = RECORDINGS[0].name
@@ -53,7 +53,7 @@ def test_an_edit_is_undone_by_changing_it_back_and_a_stale_file_undoes_nothing(w
     ):
         edit(out / (SOURCE + suffix), old, new)
         again(workspace)
-    assert all(word in said(result(out, SOURCE)) for word in ("paradox", "shop"))
+    assert all(word in full_text(result(out, SOURCE)) for word in ("paradox", "shop"))
 
 
 def test_outputs_that_are_renamed_with_their_input_keep_their_edits(workspace, deaf):
@@ -61,7 +61,7 @@ def test_outputs_that_are_renamed_with_their_input_keep_their_edits(workspace, d
     for path in workspace.glob(f"*/{SOURCE}*"):
         path.rename(path.with_name(path.name.replace(SOURCE, "new.opus")))
     again(workspace)
-    assert "problem" in said(result(workspace / "notes", "new.opus"))
+    assert "problem" in full_text(result(workspace / "notes", "new.opus"))
 
 
 def test_edits_carry_over_to_another_models_transcript(workspace):
@@ -70,7 +70,7 @@ def test_edits_carry_over_to_another_models_transcript(workspace):
     edit(out / f"{SOURCE}.vtt", "Today we", "Friends, today we")
     report = again(workspace, [f"course/{SOURCE}"], recognition=replace(TINY, model="base"))
     assert result(out, SOURCE)["recognizer"] == {"model": "base", "version": 2}
-    assert "birthday problem" in said(result(out, SOURCE))
+    assert "birthday problem" in full_text(result(out, SOURCE))
     assert any(s["text"].startswith("Friends, today") for s in result(out, SOURCE)["sentences"])
     assert report.outcomes[0].note == ""
 
@@ -86,17 +86,17 @@ def test_an_edit_that_finds_no_place_is_reported_and_kept(tmp_path):
         [outcome] = pipeline.transcribe(talk, out).outcomes
         assert re.search(r'1 of your edits .* "paradox" to "problem" at \d', outcome.note)
         assert report_rows(out)[0]["note"] == outcome.note
-        assert "shop" in said(result(out, "talk.srt"))
+        assert "shop" in full_text(result(out, "talk.srt"))
     talk.write_text(srt([*lines, "Goodbye."]))
     assert pipeline.transcribe(talk, out).outcomes[0].note == ""
-    assert "problem" in said(result(out, "talk.srt"))
+    assert "problem" in full_text(result(out, "talk.srt"))
 
 
 def test_another_lecture_under_the_same_name_gets_none_of_the_edits(tmp_path):
     def run(script):
         (tmp_path / "talk.srt").write_text(srt(script.read_text().split(". ")))
         pipeline.transcribe(tmp_path / "talk.srt", tmp_path / "notes")
-        return said(result(tmp_path / "notes", "talk.srt"))
+        return full_text(result(tmp_path / "notes", "talk.srt"))
 
     run(SCRIPTS[0])
     with (tmp_path / "notes" / "talk.srt.srt").open("a") as file:
@@ -111,7 +111,7 @@ def test_an_edit_that_is_made_undone_and_made_again_outlasts_revisions_of_the_in
         pipeline.transcribe(tmp_path / "talk.srt", tmp_path / "notes")
         if change:
             edit(tmp_path / "notes" / "talk.srt.srt", *change.split())
-    assert "paradox" not in said(result(tmp_path / "notes", "talk.srt"))
+    assert "paradox" not in full_text(result(tmp_path / "notes", "talk.srt"))
 
 
 def test_a_large_deletion_is_pointed_out(workspace, deaf):
@@ -181,8 +181,10 @@ class Student:
         lines = [script.read_text().replace(". ", ".\n").split("\n")[:24] for script in SCRIPTS]
         lines.append([line + "。" for line in MANDARIN.split()])
         self.paths = [self.course / f"{number}.vtt" for number in range(3)]
-        for path, own in zip(self.paths, lines):
-            path.write_text("WEBVTT\n\n" + srt([f"<v Ann>{line}" for line in own if line.strip()], 6), "utf-8")
+        for path, lecture_lines in zip(self.paths, lines):
+            path.write_text(
+                "WEBVTT\n\n" + srt([f"<v Ann>{line}" for line in lecture_lines if line.strip()], 6), "utf-8"
+            )
         self.marks = [{} for _ in self.paths]  # for each lecture, by what was edited: the text that must show
         self.typed = {}  # the files that the user has saved
         self.stems = {}

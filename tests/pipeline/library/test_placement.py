@@ -13,10 +13,10 @@ from support import (
     TINY,
     Messages,
     edit,
+    full_text,
     lecsum,
     report_rows,
     result,
-    said,
     speech,
     srt,
     write_media,
@@ -124,7 +124,7 @@ def test_a_recording_that_joins_its_captions_takes_their_place_and_edits(put, ou
     write_media(path.with_suffix(".mp3"), speech(0, 8))
     pipeline.summarize(path.parent, out, recognition=pipeline.Recognition(captions=True))
     assert listed(out) == ["talk.mp3"]
-    assert "bubble" in said(result(out, "talk.mp3"))
+    assert "bubble" in full_text(result(out, "talk.mp3"))
 
 
 def test_a_lecture_stays_when_its_input_is_spoiled(put, out):
@@ -188,7 +188,7 @@ def test_redo_recognizes_again_and_the_json_names_the_recognizer(tmp_path, out):
     stored.write_text(stored.read_text().replace("morning", "mourning"))
     for options, word in ((TINY, "mourning"), (replace(TINY, redo=True), "morning"), (TINY, "morning")):
         [outcome] = pipeline.summarize(path, out, recognition=options).outcomes
-        assert (outcome.status == "done", word in said(result(out, "a.wav"))) == (options.redo, True)
+        assert (outcome.status == "done", word in full_text(result(out, "a.wav"))) == (options.redo, True)
     assert result(out, "a.wav")["recognizer"] == {"model": "tiny", "version": 2}
 
 
@@ -216,7 +216,9 @@ def test_a_damaged_working_file_is_rebuilt_and_nothing_is_lost(put, out, pattern
         assert found(out, "heap") == ["a.srt"]
     report = pipeline.summarize(path.parent, out, ratio=1)
     assert ([outcome.note for outcome in report.outcomes], len(report.gone)) == ([""], 1)
-    assert said(result(out, "b.srt")) == "A trie holds words letter by letter. Each path in the trie names a prefix."
+    assert (
+        full_text(result(out, "b.srt")) == "A trie holds words letter by letter. Each path in the trie names a prefix."
+    )
     assert (listed(out), found(out, "heap")) == (["a.srt", "b.srt"], ["a.srt"])
     assert set(names(out)) - set(before) == {"b.srt.lecsum.srt"}
 
@@ -257,7 +259,7 @@ def test_no_output_holds_an_absolute_path(tmp_path, out, put):
     )
     assert len(report.failed) == 2
     assert result(out, "in/a.wav")["recognizer"]["model"] == "my model"
-    (tmp_path / "in" / "a.srt").write_text(srt([said(result(out, "in/a.wav"))]))
+    (tmp_path / "in" / "a.srt").write_text(srt([full_text(result(out, "in/a.wav"))]))
     pipeline.study(tmp_path / "in" / "a.wav", out / "study", design=pipeline.Design([str(model)], methods=["lead"]))
     assert [name for name in names(out) if bytes(tmp_path.parent)[1:] in (out / name).read_bytes()] == []
 
@@ -296,7 +298,7 @@ def test_a_revised_file_in_a_renamed_folder_keeps_its_edits(put, out, tmp_path):
     edit(out / "b.srt.srt", "spells", "names")
     edit((tmp_path / "course").rename(tmp_path / "new") / "b.srt", "stores", "holds")
     assert not pipeline.summarize(tmp_path / "new", out).gone
-    assert all(word in said(result(out, "b.srt")) for word in ("names", "holds"))
+    assert all(word in full_text(result(out, "b.srt")) for word in ("names", "holds"))
 
 
 def test_files_that_share_no_folder_are_not_named_by_their_whole_paths(out):
@@ -342,4 +344,4 @@ def test_a_ledger_that_is_lost_with_its_backup_is_named_with_a_remedy_that_works
     for file in filter(os.path.isfile, out.iterdir()):
         file.unlink()
     pipeline.summarize(path, out)
-    assert "bubble" in said(result(out, "a.srt"))
+    assert "bubble" in full_text(result(out, "a.srt"))

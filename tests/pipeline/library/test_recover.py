@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from safetensors.numpy import load_file
-from support import EXAMPLES, RECORDINGS, ROOT, TINY, newest, result, said
+from support import EXAMPLES, RECORDINGS, ROOT, TINY, newest, result
 
 import pipeline
 from pipeline.retrieval.index import build_index, read_passage
@@ -87,7 +87,7 @@ def test_they_open_with_their_corrections_and_nothing_is_recognized(released, de
 def test_a_renamed_input_takes_its_corrections_along(released, deaf):
     (released / "course" / HASHING).rename(released / "course" / "new.opus")
     pipeline.summarize(released / "course", released / "notes", recognition=TINY)
-    assert "birthday problem" in said(result(released / "notes", "new.opus"))
+    assert "birthday problem" in full_text(result(released / "notes", "new.opus"))
     assert len(result(released / "notes", "course")["lectures"]) == 6
 
 

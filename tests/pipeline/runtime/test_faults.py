@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import LECSUM, SCRIPTS, TINY, Messages, lecsum, report_rows, result, said, speech, write_media
+from support import LECSUM, SCRIPTS, TINY, Messages, full_text, lecsum, report_rows, result, speech, write_media
 
 import pipeline
 from asr.device import choose_device
@@ -59,11 +59,11 @@ def test_a_window_that_faults_fails_its_own_recording_and_frees_the_reader(tmp_p
 
 
 def test_speech_that_gives_no_words_is_named(tmp_path, monkeypatch):
-    hear = FallbackDecoder.decode
+    decode = FallbackDecoder.decode
 
     def deaf_at_times(self, window, *rest, **more):
-        reading = hear(self, window, *rest, **more)
-        return replace(reading, words=[word for word in reading.words if 20 < word.start < 30 or word.start > 50])
+        hypothesis = decode(self, window, *rest, **more)
+        return replace(hypothesis, words=[word for word in hypothesis.words if 20 < word.start < 30 or word.start > 50])
 
     monkeypatch.setattr(FallbackDecoder, "decode", deaf_at_times)
     paths = write_media(tmp_path / "a.wav", speech(0, 60)), write_media(tmp_path / "b.wav", speech(0, 9))
@@ -187,7 +187,7 @@ def test_a_gpu_that_is_listed_but_cannot_compute_gives_way_to_the_cpu(tmp_path, 
     path, messages = write_media(tmp_path / "a.wav", speech(0, 4)), Messages()
     assert not pipeline.summarize(path, tmp_path, recognition=replace(TINY, device=device), progress=messages).failed
     assert "The GPU can't be used" in messages.text
-    assert "morning" in said(result(tmp_path, "a.wav"))
+    assert "morning" in full_text(result(tmp_path, "a.wav"))
     assert choose_device(device) == "cpu"
 
 

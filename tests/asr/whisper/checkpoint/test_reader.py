@@ -13,7 +13,7 @@ import pipeline
 from asr.errors import UsageError
 from asr.whisper.backends.floats import FloatBackend
 from asr.whisper.backends.int8.tile import best_isa
-from asr.whisper.checkpoint.assets import own_language
+from asr.whisper.checkpoint.assets import fine_tune_language
 from asr.whisper.checkpoint.hub import model_folder
 from asr.whisper.checkpoint.reader import open_checkpoint
 from asr.whisper.load import choose_backend
@@ -90,4 +90,4 @@ def test_a_fine_tunes_forced_language_counts_but_not_the_english_that_all_inheri
         settings = json.loads((model_folder("tiny", print) / name).read_bytes())
         (tmp_path / name).write_text(json.dumps(settings | {"forced_decoder_ids": [[1, token], [2, 50359]]}))
     (tmp_path / "model.safetensors").touch()
-    assert own_language(open_checkpoint(str(tmp_path)).shape) == language
+    assert fine_tune_language(open_checkpoint(str(tmp_path)).shape) == language

@@ -15,7 +15,7 @@ from pipeline.evaluation import metrics
 from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import Reference
 from pipeline.evaluation.study.degrade import Degradation, degraded_blocks
-from pipeline.evaluation.study.simulate import corrupt, sound_alikes
+from pipeline.evaluation.study.simulate import simulate_errors, sound_alikes
 from summarize.retrieval.matching import sound
 
 
@@ -23,8 +23,8 @@ from summarize.retrieval.matching import sound
 @pytest.mark.parametrize("chinese", [False, True])
 def test_simulated_errors_reach_their_rate_with_confidences_that_overlap(rate, chinese):
     clean = transcript(*MANDARIN.split() * 4, language="zh") if chinese else lectures()[0]
-    noisy = corrupt(clean, rate, seed=1)
-    assert noisy == corrupt(clean, rate, seed=1) != corrupt(clean, rate, seed=2)
+    noisy = simulate_errors(clean, rate, seed=1)
+    assert noisy == simulate_errors(clean, rate, seed=1) != simulate_errors(clean, rate, seed=2)
     reference = " ".join(sentence.text for sentence in clean.sentences)
     hypothesis = " ".join(sentence.text for sentence in noisy.sentences)
     assert error_rate(reference, hypothesis) == approx(rate, rel=0.1)

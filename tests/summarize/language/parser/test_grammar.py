@@ -8,7 +8,7 @@ from summarize.language.parser import chart
 from summarize.language.parser.grammar import Grammar
 from summarize.language.training import count_relations, estimate_rules
 from summarize.language.treebank import TAGS, Tree, read_treebank
-from summarize.models.tables import SHIPPED, shipped
+from summarize.models.tables import SHIPPED_FOLDER, shipped
 
 
 def is_projective_tree(heads):
@@ -58,7 +58,7 @@ def test_the_shipped_grammar_parses_a_plain_sentence_and_is_small():
         == grammar.hypernyms.of("cat", "NOUN")
         != grammar.hypernyms.of("table", "NOUN")
     )
-    assert sum(path.stat().st_size for path in SHIPPED.iterdir()) < 8_000_000
+    assert sum(path.stat().st_size for path in SHIPPED_FOLDER.iterdir()) < 8_000_000
 
 
 def test_rules_and_equation_10_are_relative_counts():

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from asr.documents.cues import VOICE, plain, stamp_seconds, timed_cues, unescaped
+from asr.documents.cues import VOICE_TAG, srt_or_vtt_cues, stamp_seconds, strip_markup, unescaped
 from asr.documents.textfile import REPLACEMENT_CHARACTER, decode_text
 from asr.errors import InputError
 from asr.text import join
@@ -50,12 +50,12 @@ class Export:
 
 def _parse_captions(text: str) -> list[Segment]:
     segments = []
-    for cue in timed_cues(text):
+    for cue in srt_or_vtt_cues(text):
         if broken := next(filter(_BROKEN_TIMING.search, cue.lines), None):
             raise InputError(f'"{broken}" is not a time line such as 00:00:01,000 --> 00:00:04,000')
-        voice = VOICE.search(" ".join(cue.lines))
+        voice = VOICE_TAG.search(" ".join(cue.lines))
         speaker = unescaped(voice[1]).strip() if voice else ""
-        cue_text = join(filter(None, (unescaped(plain(VOICE.sub("", line))) for line in cue.lines)))
+        cue_text = join(filter(None, (unescaped(strip_markup(VOICE_TAG.sub("", line))) for line in cue.lines)))
         segments.append(Segment(cue_text, cue.start, cue.end, speaker or None))
     return segments
 
