@@ -83,7 +83,7 @@ def recognize(
     language_seconds: dict[str, float] = {}
     for transcript in done:
         language_seconds[transcript.language] = language_seconds.get(transcript.language, 0) + transcript.seconds
-    previous_language = done[-1].language if done else None
+    previous_language = next((transcript.language for transcript in reversed(done) if transcript.words), None)
     with closing(_decode_ahead(decoder, windows, language, pool)) as unsmoothed:
         hypotheses = (
             unsmoothed

@@ -60,6 +60,8 @@ def _parse_labels(data: Json, sentence_count: int) -> Json:
     picks = data.get("extractive") or []
     picks_by_person = picks if picks and isinstance(picks[0], list) else [picks]  # a flat list is one person's
     spans = data.get("labelled_spans")
+    if spans and not (isinstance(spans, list) and all(isinstance(span, list) and len(span) == 2 for span in spans)):
+        raise InputError('"labelled_spans" must hold pairs of a first sentence and an end')
     return {
         "extractive": [indices("extractive", picked) for picked in picks_by_person if picked],
         "judged": (

@@ -16,7 +16,7 @@ _MAX_TITLE_CHARACTERS = 200
 def _article_from_text(text: str) -> Article:
     """Make an article whose title is the text's first line. The excess of a long line goes into the body."""
     title, _, body = text.strip().partition("\n")
-    return Article(title.strip()[:_MAX_TITLE_CHARACTERS], title[_MAX_TITLE_CHARACTERS:] + body)
+    return Article(title.strip()[:_MAX_TITLE_CHARACTERS], f"{title[_MAX_TITLE_CHARACTERS:]}\n{body}".lstrip())
 
 
 def _read_pdf(path: Path) -> Iterator[Article]:

@@ -8,7 +8,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from typing import Any, NamedTuple
 from unittest.mock import patch
@@ -63,8 +63,10 @@ class _RayWorker(Progress):
         if isinstance(self._transcriber, UsageError):
             raise self._transcriber
         result = self._transcriber.transcribe(task)
-        messages = list(self._messages)
-        self._messages.clear()
+        messages = []
+        with suppress(IndexError):  # one at a time, since other calls add and take messages meanwhile
+            while True:
+                messages.append(self._messages.popleft())
         return result, messages
 
 

@@ -59,7 +59,7 @@ def greedy_sort_keys(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
             chapter_factor = 1 if chapter[i] in covered_chapters else NEW_CHAPTER_FACTOR
             score = base_scores[i] * (1 - REDUNDANCY_PENALTY * overlap) * chapter_factor
             if overlap > DUPLICATE_THRESHOLD:
-                keys[i] += 0.5
+                keys[i] += 1  # behind every other sentence
             elif score < -negated_bound and heap and score < -heap[0][0]:
                 heapq.heappush(heap, (-score, i))
             else:

@@ -2,6 +2,7 @@
 
 import platform
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing, nullcontext
 from dataclasses import asdict, replace
@@ -79,6 +80,9 @@ def _result_rows(context: StudyContext, references: Sequence[Reference]) -> Iter
     course, design, output = context.course, context.design, context.output
     clean_transcripts = [reference.transcript for reference in references if reference.transcript]
     conditions = list(plan_conditions(context, clean_transcripts))
+    [(name, uses)] = Counter(condition.name for condition in conditions).most_common(1)
+    if uses > 1:
+        raise UsageError(f"two conditions are named {name}; rename or drop one")
     for condition in conditions:
         if condition.kind == "given":  # these are already read, so check them before any slow work
             _checked_transcripts(condition, references, course)

@@ -88,7 +88,7 @@ def _is_readable(span: ParsedSpan, a: int, b: int, break_before: list[bool]) -> 
     if only_modifiers:  # an adjective must be an aside or come before a noun, since otherwise it is the predicate
         return (
             "ADJ" not in gap_tags
-            or (between_marks and tags[a - 1] != "AUX")
+            or (between_marks and (not a or tags[a - 1] != "AUX"))
             or (bool(next_word) and tags[b] in ("NOUN", "PROPN", "ADJ"))
         )
     if between_marks:

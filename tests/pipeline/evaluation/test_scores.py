@@ -81,3 +81,11 @@ def test_evaluate_scores_stored_notes(example_notes, tmp_path):
     (tmp_path / "1-hash-tables.json").write_text(json.dumps({"sentences": sentences, "extractive": [[999]]}))
     with pytest.raises(pipeline.UsageError, match="extractive"):
         pipeline.evaluate(example_notes / "notes", tmp_path)
+
+
+@pytest.mark.parametrize("spans", [[[1]], [[0, 2, 1]], [0, 2], 3])
+def test_labelled_spans_must_be_pairs(example_notes, tmp_path, spans):
+    reference = {"sentences": [{"text": "One."}, {"text": "Two."}], "labelled_spans": spans}
+    (tmp_path / "1-hash-tables.json").write_text(json.dumps(reference))
+    with pytest.raises(pipeline.UsageError, match="must hold pairs"):
+        pipeline.evaluate(example_notes / "notes", tmp_path)

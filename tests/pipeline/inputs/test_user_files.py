@@ -39,3 +39,8 @@ def test_term_lists_as_people_type_them(tmp_path):
         '\ufeff# my terms\r\n- C#\r\n\r\n"hash  table", trie；梯度\r\ntrie'.encode("utf-16-le")
     )
     assert read_terms(tmp_path / "a.txt") == ("C#", "hash table", "trie", "梯度")
+
+
+def test_a_long_first_line_keeps_its_last_word_apart_from_the_next(tmp_path):
+    (tmp_path / "long.txt").write_text("word " * 50 + "end\nnext")
+    assert read_corpus(tmp_path)[0].text.split()[-2:] == ["end", "next"]

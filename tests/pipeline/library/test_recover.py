@@ -7,7 +7,7 @@ from contextlib import closing
 
 import pytest
 from safetensors.numpy import load_file
-from support import EXAMPLES, RECORDINGS, ROOT, TINY, newest, result
+from support import EXAMPLES, RECORDINGS, ROOT, TINY, full_text, newest, result
 
 import pipeline
 from pipeline.retrieval.index import build_index, read_passage

@@ -50,3 +50,9 @@ def test_a_missing_or_mismatched_reference_is_reported_before_any_recognition(tm
     shutil.copy(SCRIPTS[0], tmp_path / SCRIPTS[1].name)
     with pytest.raises(pipeline.UsageError, match=r"2-search-trees\.txt and its reference"):
         pipeline.study(SCRIPTS, tmp_path / "out", references=tmp_path)
+
+
+def test_two_conditions_cannot_share_a_name(tmp_path, deaf):
+    design = pipeline.Design(models=["tiny"], transcripts={"tiny": SCRIPTS[0].parent})
+    with pytest.raises(pipeline.UsageError, match="two conditions are named tiny"):
+        pipeline.study(RECORDINGS, tmp_path, references=SCRIPTS[0].parent, design=design)
