@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from asr.language import CHARACTERS_BY_WRITING, CUES, DEFAULT_WRITING, to_script, writing_in
+from asr.language import CHARACTERS_BY_WRITING, DEFAULT_WRITING, MARKERS, to_script, writing_in
 from asr.language.base import Writing
 from asr.language.unicode import UNSPACED
 from asr.text import count_words, join, word_offsets
@@ -23,13 +23,13 @@ _SENTENCE_END = re.compile(r"[.?!。？！…؟।]['\"”’»)」』）\]]*$")
 # Evidence that text is punctuated. "?" and "!" count only after a Latin letter, because Chinese captions often have
 # these two marks and no others.
 _FULL_STOP = re.compile(r"(?:(?<!\.)\.|[。।]|(?<=[A-Za-z])[?!])[^\w.]*$")
-_ABBREVIATION = re.compile(rf"\W*(?:{CUES.abbreviation})\.$")
+_ABBREVIATION = re.compile(rf"\W*(?:{MARKERS.abbreviation})\.$")
 _MID_SENTENCE_MARKS = ",;:，；：、—"
 
 
 @lru_cache(maxsize=1 << 15)
 def _lookup_form(word: str) -> str:
-    """The word as `CUES` lists it: in lower case, without surrounding punctuation, in its language's default script."""
+    """The word as `MARKERS` lists it: in lower case, without surrounding punctuation, in the default script."""
     return to_script(word.strip(_MID_SENTENCE_MARKS + '.?!。？！"“”').lower())
 
 
@@ -51,8 +51,10 @@ def _boundary_score(word: Word, following: Word, at_break: bool) -> float:
     score = (
         3.0 * min(_pause_seconds(word, following), 1.2) + 1.5 * at_break + 1.5 * (word.text[-1] in _MID_SENTENCE_MARKS)
     )
-    score += 0.7 * (first in CUES.openers) + 0.8 * (first in CUES.strong_openers) + 0.7 * (last in CUES.closers)
-    return score - 2.5 * (last in CUES.unfinished) - 2.0
+    score += (
+        0.7 * (first in MARKERS.openers) + 0.8 * (first in MARKERS.strong_openers) + 0.7 * (last in MARKERS.closers)
+    )
+    return score - 2.5 * (last in MARKERS.unfinished) - 2.0
 
 
 def _majority_writing(words: Sequence[Word]) -> Writing:

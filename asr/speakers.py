@@ -16,7 +16,7 @@ import numpy as np
 
 from asr.device import choose_device, gpu_fallback_warning
 from asr.errors import InputError, Option, UsageError, bad_option, cause
-from asr.language import CUES, to_script
+from asr.language import MARKERS, to_script
 from asr.offline import disable_telemetry, hub_offline
 from asr.text import count_words, join
 from asr.transcript import SAMPLE_RATE, Seconds, Sentence, Transcript, Turn
@@ -25,7 +25,7 @@ MAX_DIARIZATION_HOURS = 12  # pyannote needs the whole waveform in memory
 LECTURER_WORD_SHARE_THRESHOLD = 0.5  # the lecturer says more than this share of all words
 MIN_LECTURER_WORD_RATIO = 2  # the lecturer says at least this many times as many words as any other speaker
 MIN_TURN_WORDS = 4  # a shorter change of speaker inside a sentence is treated as a diarization error
-_QUESTION = re.compile(f"[?？]|{CUES.question}", re.IGNORECASE)
+_QUESTION = re.compile(f"[?？]|{MARKERS.question}", re.IGNORECASE)
 
 
 class Diarizer:
@@ -92,7 +92,7 @@ class Diarizer:
             (max(0.0, segment.start), min(segment.end, sample_count / SAMPLE_RATE), label)
             for segment, _, label in output.exclusive_speaker_diarization.itertracks(yield_label=True)
         ]
-        return [(round(start, 3), round(end, 3), label) for start, end, label in turns if start < end]
+        return [Turn(round(start, 3), round(end, 3), label) for start, end, label in turns if start < end]
 
 
 def _without_short_turns(speakers: list[str]) -> list[str]:
@@ -114,8 +114,8 @@ def with_speakers(transcript: Transcript, turns: Sequence[Turn]) -> Transcript:
     """Label each sentence with its speaker, splitting it where the speaker changes."""
     if not turns:
         return transcript
-    starts, ends = np.array([turn[:2] for turn in turns]).T
-    labels = [label for _, _, label in turns]
+    starts, ends = np.array([(turn.start, turn.end) for turn in turns]).T
+    labels = [turn.speaker for turn in turns]
     names = {label: f"Speaker {number}" for number, label in enumerate(dict.fromkeys(labels), 1)}
 
     def speaker_at(start: Seconds | None, end: Seconds | None) -> str:

@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 from asr.errors import InputError
 
 Seconds = float
-Turn = tuple[Seconds, Seconds, str]  # a speaker turn from diarization: its start, its end and the speaker's label
 Json = dict[str, Any]
 JSON_FORMAT_VERSION = 1  # the version of the JSON form; a file with a higher one is refused
 SAMPLE_RATE = 16_000  # Hz; all audio is resampled to this
@@ -17,6 +16,14 @@ def format_time(seconds: Seconds) -> str:
     """Format a time as media players do: "3:05", or "1:03:05" from one hour up."""
     minutes, second = divmod(int(max(0, seconds)), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{second:02}" if minutes >= 60 else f"{minutes}:{second:02}"
+
+
+class Turn(NamedTuple):
+    """A stretch of one speaker's speech."""
+
+    start: Seconds
+    end: Seconds
+    speaker: str
 
 
 class Prosody(NamedTuple):

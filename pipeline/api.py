@@ -13,6 +13,8 @@ from pipeline.exports.document import Notes
 from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition, RunRequest, SummaryOptions
 from pipeline.progress import Progress, Report, RunMonitor
 from pipeline.retrieval.hit import Hit
+from pipeline.runtime.memory import gc_paused
+from pipeline.runtime.settings import openmp_environment
 
 AnyPath = str | os.PathLike[str]
 Paths = AnyPath | Iterable[AnyPath]
@@ -107,7 +109,8 @@ def summarize(
         grammars=list(map(_full_name, _paths(grammar))),
         reel=reel,
     )
-    return job.run(request, Summarizer(options, request.recognition), RunMonitor(progress, cancel))
+    with openmp_environment():
+        return job.run(request, Summarizer(options, request.recognition), RunMonitor(progress, cancel))
 
 
 def transcribe(
@@ -145,7 +148,8 @@ def transcribe(
     request = RunRequest(_paths(inputs), Path(out), _formats(formats), recognition or Recognition(), courses, prune)
     if {"html", "chapters"} & set(request.formats):
         raise UsageError(Option("formats"), ": html and chapters come from summarize")
-    return job.run(request, None, RunMonitor(progress, cancel))
+    with openmp_environment():
+        return job.run(request, None, RunMonitor(progress, cancel))
 
 
 def read_notes(path: AnyPath) -> Notes:
@@ -209,7 +213,8 @@ def train_ranker(
     from pipeline.training import write_ranker
 
     monitor = RunMonitor(progress, cancel)
-    return write_ranker(_paths(inputs), Path(terms), Path(out), recognition or Recognition(), monitor)
+    with openmp_environment():
+        return write_ranker(_paths(inputs), Path(terms), Path(out), recognition or Recognition(), monitor)
 
 
 def train_grammar(
@@ -242,7 +247,8 @@ def train_grammar(
 
     table = Path(hypernyms) if hypernyms else None
     code = Recognition(language=language).language
-    return write_grammar(_paths(treebanks), table, Path(out), code, RunMonitor(progress, cancel))
+    with openmp_environment():
+        return write_grammar(_paths(treebanks), table, Path(out), code, RunMonitor(progress, cancel))
 
 
 def evaluate(notes: AnyPath, references: AnyPath) -> Json:
@@ -261,7 +267,8 @@ def evaluate(notes: AnyPath, references: AnyPath) -> Json:
     """
     from pipeline.evaluation.scores import evaluate_notes
 
-    return evaluate_notes(Path(notes), Path(references))
+    with gc_paused():
+        return evaluate_notes(Path(notes), Path(references))
 
 
 def study(
@@ -281,7 +288,7 @@ def study(
         out: The folder for the report and its tables. A later call carries on from the conditions stored there.
         references: A folder of true transcripts and labels; by default they are sought beside the inputs.
         design: The conditions, methods and ratios to compare.
-        recognition: The language, device and threads for recognition. The models are the design's.
+        recognition: How recordings become transcripts, except that the models are the design's.
         progress: Receives messages and progress.
         cancel: An event that any thread may set to stop the run.
 
@@ -297,4 +304,5 @@ def study(
 
     folder = Path(references) if references else None
     monitor = RunMonitor(progress, cancel)
-    return run_study(_paths(inputs), Path(out), folder, design or Design(), recognition or Recognition(), monitor)
+    with openmp_environment():
+        return run_study(_paths(inputs), Path(out), folder, design or Design(), recognition or Recognition(), monitor)

@@ -9,7 +9,7 @@ from pipeline.courses.summarizer import Summarizer
 from pipeline.courses.update import CourseUpdate, RunContext
 from pipeline.exports import pages
 from pipeline.exports.report import report_csv
-from pipeline.inputs.discover import absolute, find_courses, nothing_found
+from pipeline.inputs.discover import absolute, find_courses, nothing_found, require_inputs
 from pipeline.library.catalog import Catalog
 from pipeline.library.corrections import Corrections
 from pipeline.library.matching import CourseInputs, find_duplicates
@@ -18,11 +18,11 @@ from pipeline.library.prune import prune, prune_unfinished
 from pipeline.library.recover import RecoverySources, recover
 from pipeline.options import RunRequest
 from pipeline.progress import Outcome, Report, RunMonitor, Status
-from pipeline.runtime.faults import contained
+from pipeline.runtime.faults import catch_input_errors
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.names import WORK_FOLDER, suffix_of, usual_name
-from pipeline.storage.output_folder import NOBODY, OutputFolder
-from pipeline.transcripts.loader import Entry, TranscriptLoader, require_inputs
+from pipeline.storage.output_folder import NO_OWNER, OutputFolder
+from pipeline.transcripts.loader import InputState, TranscriptLoader
 
 TOP_PAGE = "index.html"
 MAX_GONE_SHOWN = 10  # lectures whose missing inputs get a message; report.csv lists them all
@@ -36,7 +36,9 @@ def _identify_inputs(
 
     def is_known(path: Path) -> bool:
         full_path = absolute(path)
-        return any(lecture.path.is_relative_to(full_path) for lecture in context.catalog.lectures.values())
+        has_lectures = any(lecture.path.is_relative_to(full_path) for lecture in context.catalog.lectures.values())
+        # A run that stopped while pruning has removed the lectures, and left their course stale.
+        return has_lectures or (pruning and any(course.stale for course in context.catalog.courses.values()))
 
     # When pruning, it is no error to name a known input that has been deleted.
     paths = [path for path in inputs if not (pruning and not path.exists() and is_known(path))]
@@ -76,7 +78,8 @@ def _prune_or_report_gone(context: RunContext, library: Sequence[PlacedCourse], 
     if pruning:
         prune(context.output, context.catalog, lectures, context.monitor.say)
         prune_unfinished(context.output, context.catalog, context.recognition)
-        for placed in library:  # these are copies of the catalog's records, which `prune` has marked
+        # `prune` marked the catalog's courses as stale; copy that mark to this run's copies of them.
+        for placed in library:
             placed.course.stale |= context.catalog.courses.get(placed.course.id, placed.course).stale
         return []
     note = "its input is gone; its notes stay until --prune removes them"
@@ -113,7 +116,7 @@ def _update_courses(context: RunContext, library: Sequence[PlacedCourse]) -> Ite
     last_with_inputs = next((placed for placed in reversed(order) if placed.entries), None)
     for placed in order:
         problems: list[str] = []
-        with contained(problems.append):
+        with catch_input_errors(problems.append):
             other_courses = [] if placed.course.folder else _course_listings(context, library)
             CourseUpdate(context, placed, other_courses).run(unload_models=placed is last_with_inputs)
         for problem in problems:
@@ -136,13 +139,13 @@ def _update_top_page(context: RunContext, library: Sequence[PlacedCourse]) -> st
     page = next(filter(None, top_pages), None)
     if not page and (listings := _course_listings(context, library)):
         return context.output.write(TOP_PAGE, pages.library_page(listings).encode())
-    for name in context.output.owned(NOBODY):
+    for name in context.output.owned(NO_OWNER):
         if usual_name(name) == TOP_PAGE:
             context.output.remove(name)
     return page
 
 
-def _outcome(entry: Entry, out: Path) -> Outcome:
+def _outcome(entry: InputState, out: Path) -> Outcome:
     status: Status = "failed" if entry.problem else "done" if entry.fresh else "reused"
     first_output = out / entry.result if entry.result else None
     return Outcome(entry.lecture.path, status, entry.problem or entry.note, first_output)

@@ -6,14 +6,14 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from asr.errors import Option, UsageError, bad_option
-from asr.language import SCRIPTS, writing_for
+from asr.language import DEFAULT_SCRIPT, SCRIPTS, writing_for
 from asr.transcript import Json
-from summarize.notes import PRESETS
+from summarize.options import PRESETS
 
 FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
 TRANSCRIPT_FORMATS = ("json", "srt", "vtt")
 SPEAKER_MODEL = "pyannote/speaker-diarization-community-1"
-MAX_GLOSSARY = 450  # letters, a Han character counting as four: what fits Whisper's prompt
+MAX_GLOSSARY_LETTERS = 450  # with a non-ASCII character counting as four: what fits Whisper's prompt
 
 
 def _language_code(tag: str) -> str:
@@ -58,7 +58,7 @@ class Recognition:
         object.__setattr__(self, "glossary", tuple(self.glossary))
         if self.script is None:
             tag = self.language or ""
-            object.__setattr__(self, "script", writing_for(_language_code(tag)).script_of_tag(tag) or SCRIPTS[0])
+            object.__setattr__(self, "script", writing_for(_language_code(tag)).script_of_tag(tag) or DEFAULT_SCRIPT)
         if self.threads is not None and self.threads < 1:
             raise bad_option("threads", self.threads, "give 1 or more")
         if self.script not in SCRIPTS:
@@ -76,10 +76,12 @@ class Recognition:
             raise UsageError(*bounds, " must be at least 1, and in that order")
         if (low or high) and not self.speakers:
             raise UsageError(*bounds, " go with ", Option("speakers"))
-        if (size := sum(2 + sum(1 if c.isascii() else 4 for c in term) for term in self.glossary)) > MAX_GLOSSARY:
+        if (
+            size := sum(2 + sum(1 if c.isascii() else 4 for c in term) for term in self.glossary)
+        ) > MAX_GLOSSARY_LETTERS:
             raise UsageError(
                 Option("glossary"),
-                f": {size} letters, but Whisper's prompt has room for {MAX_GLOSSARY} (about 40 terms); "
+                f": {size} letters, but Whisper's prompt has room for {MAX_GLOSSARY_LETTERS} (about 40 terms); "
                 "keep the terms that it misspells",
             )
 

@@ -1,6 +1,6 @@
 """The stages of analysing a course, from its tokens to its key-term scores."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
 from typing import Any, TypeVar
@@ -12,15 +12,15 @@ from summarize.chapters.boundaries import find_chapters
 from summarize.chapters.evidence import BoundaryEvidence, boundary_evidence
 from summarize.models.mlp import sigmoid
 from summarize.models.tables import Tables, shipped
-from summarize.notes import FixedChapter, Method
+from summarize.notes import FixedChapter
+from summarize.options import RankingOptions
 from summarize.terms import features, scoring
 from summarize.terms.lists import TermLister
 from summarize.terms.phrases import Candidates, find_candidates, find_terms
 from summarize.tokens import TokenTable
-from summarize.topics.model import Terms, TopicModel, model_topics, topic_device
+from summarize.topics.model import TermOccurrences, TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
-STAGES = ("terms", "chapter_starts", "topics", "term_scores")  # the slow properties of `Analysis`, in order
 SHORT_CHAPTER_WORDS = 100  # if the chapters asked for would average fewer, any sentence may start one
 KEYNESS_REFERENCE_RANK = 5  # a lecture's term of this rank, or better, has a keyness of 1
 
@@ -34,15 +34,15 @@ class Analysis:
     def __init__(
         self,
         transcripts: Sequence[Transcript],
-        method: Method | None = None,
+        options: RankingOptions | None = None,
         outlines: Sequence[Sequence[FixedChapter]] = (),
     ) -> None:
         """`outlines` has the user's chapters for each lecture. A lecture with none is segmented automatically."""
         self.outlines = outlines or [()] * len(transcripts)
-        self.method = method or Method()
-        self.tokens = TokenTable(transcripts, self.method.grammars)
+        self.options = options or RankingOptions()
+        self.tokens = TokenTable(transcripts, self.options.grammars)
         self.term_model = shipped("terms")  # the network that scores candidate key terms
-        self._results: dict[object, Any] = {}  # the cache of `once`
+        self._results: dict[object, Any] = {}  # the cache of `cached`
 
     def replace(self, *, tokens: TokenTable | None = None, term_model: Tables | None = None) -> "Analysis":
         """Return a copy with another term model, or with tokens from `TokenTable.without`.
@@ -53,11 +53,19 @@ class Analysis:
         other.tokens = tokens or self.tokens
         other.term_model = term_model or self.term_model
         other._results = {}
-        for stage in ("term_scores", "term_lister", "keyness", *(["term_table"] if tokens else [])):
-            vars(other).pop(stage, None)
+        stale: list[Any] = [Analysis.term_scores, Analysis.term_lister, Analysis.keyness]
+        for stage in stale + ([Analysis.term_table] if tokens else []):
+            vars(other).pop(stage.attrname, None)
         return other
 
-    def once(self, stage: Callable[["Analysis"], T]) -> T:
+    def slow_stages(self) -> Iterator[object]:
+        """Compute the slow stages one by one, so that a caller can stop between them."""
+        yield self.terms
+        yield self.chapter_starts
+        yield self.topics
+        yield self.term_scores
+
+    def cached(self, stage: Callable[["Analysis"], T]) -> T:
         """Return `stage(self)`, cached, so that several ranking methods can share the result."""
         if stage not in self._results:
             self._results[stage] = stage(self)
@@ -69,22 +77,22 @@ class Analysis:
         return find_candidates(self.tokens)
 
     @cached_property
-    def terms(self) -> Terms:
+    def terms(self) -> TermOccurrences:
         """The content words and phrases that the topic model counts."""
         return find_terms(self.tokens, self.candidates)
 
     @cached_property
     def boundary_evidence(self) -> BoundaryEvidence:
         """The sentences that could start a chapter, with their features."""
-        count = self.method.chapters
-        lecture_words = np.bincount(self.tokens.lecture, self.tokens.sizes)
+        count = self.options.chapters
+        lecture_words = np.bincount(self.tokens.lecture, self.tokens.sentence_words)
         has_short_chapters = bool(count and lecture_words.min() < SHORT_CHAPTER_WORDS * count)
         return boundary_evidence(self.tokens, every_sentence=has_short_chapters)
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
         """The first sentence of each chapter, ascending. A lecture's outline replaces its detected chapters."""
-        detected = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.method.chapters)
+        detected = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.options.chapters)
         has_outline = np.array(list(map(bool, self.outlines)))
         fixed = [
             offset + chapter.first_sentence
@@ -101,7 +109,7 @@ class Analysis:
     @cached_property
     def topics(self) -> TopicModel:
         """The course's PLSA model."""
-        return model_topics(self.terms, self.chapter_of, topic_device(self.method.device, len(self.terms.term)))
+        return model_topics(self.terms, self.chapter_of, topic_device(self.options.device, len(self.terms.term)))
 
     @cached_property
     def term_table(self) -> features.TermTable:
@@ -111,7 +119,7 @@ class Analysis:
     @cached_property
     def term_scores(self) -> np.ndarray:
         """For each row of the term table, its probability of being a key term."""
-        return sigmoid(scoring.log_odds(self.term_table, self.term_model, self.method.ranker))
+        return sigmoid(scoring.log_odds(self.term_table, self.term_model, self.options.ranker))
 
     @cached_property
     def term_lister(self) -> TermLister:

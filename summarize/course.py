@@ -6,9 +6,10 @@ import numpy as np
 
 from asr.text import count_words
 from asr.transcript import Transcript
-from summarize.analysis import STAGES, Analysis
+from summarize.analysis import Analysis
 from summarize.chapters.titles import titled_chapters
-from summarize.notes import CourseRanking, FixedChapter, Method, Ranking, Topic
+from summarize.notes import CourseRanking, FixedChapter, Ranking, Topic
+from summarize.options import RankingOptions
 from summarize.ranking.methods import score_sentences, summary_orders
 from summarize.topics.overview import main_topics
 
@@ -35,7 +36,7 @@ def _topics(analysis: Analysis) -> list[Topic]:
 
 def rank(analysis: Analysis) -> CourseRanking:
     """Score and order the sentences of an analysed course, and list its chapters, terms and topics."""
-    scores, sort_keys = score_sentences(analysis, analysis.method.name)
+    scores, sort_keys = score_sentences(analysis, analysis.options.method)
     tokens, lister = analysis.tokens, analysis.term_lister
     lectures = []
     for number, order in enumerate(summary_orders(analysis, sort_keys)):
@@ -48,7 +49,7 @@ def rank(analysis: Analysis) -> CourseRanking:
 
 def rank_course(
     transcripts: Sequence[Transcript],
-    method: Method | None = None,
+    options: RankingOptions | None = None,
     outlines: Sequence[Sequence[FixedChapter]] = (),
     between_stages: Callable[[], None] = lambda: None,
 ) -> CourseRanking:
@@ -60,9 +61,7 @@ def rank_course(
         return CourseRanking(
             [Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts]
         )
-    analysis = Analysis(transcripts, method, outlines)
-    for stage in STAGES:
+    analysis = Analysis(transcripts, options, outlines)
+    for _ in analysis.slow_stages():
         between_stages()
-        getattr(analysis, stage)
-    between_stages()
     return rank(analysis)

@@ -1,13 +1,15 @@
 """A course's words as flat arrays, which every later stage reads."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 
 import numpy as np
 
+from asr.langid import guess_language
 from asr.language import latin_language, writing_in
-from asr.text import NON_SPACE_RUN, count_words, guess_language, is_word, word_offsets
+from asr.text import NON_SPACE_RUN, count_words, is_word, word_offsets
 from asr.transcript import Prosody, Sentence, Transcript
 from summarize.arrays import ranges
 from summarize.language import WORDS, language_for, language_of_word, lexicon
@@ -16,7 +18,7 @@ from summarize.language.tagger import tag
 from summarize.language.treebank import TAGS
 from summarize.language.trigram import Trigrams
 from summarize.models.tables import Tables, shipped
-from summarize.turns import Turns, find_turns
+from summarize.turns import TurnFeatures, find_turns
 
 MAX_EMBEDDED_TERM_ZIPF = 5.9  # an English word in a Chinese sentence is tagged as a noun if it is rarer than this
 TAG_INDEX = {name: number for number, name in enumerate(TAGS)}
@@ -39,14 +41,14 @@ class TokenTable:
         begin, end: its character range in that sentence's text.
         tags: its part of speech, as an index into `TAGS`.
         zipf: its Zipf frequency in general language, which is log10 of its uses in a billion words.
-        size: how many words it counts as: 0 for punctuation and clitics, and one for each Chinese character.
+        token_words: how many words it counts as: 0 for punctuation and clitics, and one for each Chinese character.
         is_word, is_filler, is_inflected: whether it isn't punctuation, is a filler, and differs from its lemma.
 
     For each sentence:
         sentences: the transcript's `Sentence`.
         lecture: the index of its lecture.
         languages: its language code.
-        sizes: its word count.
+        sentence_words: its word count.
         offsets: its first token. A last entry holds the number of tokens.
 
     For each lecture:
@@ -78,11 +80,11 @@ class TokenTable:
         self.lemmas = list(lemma_ids)
         self.is_inflected = np.array([word != lemma for word, lemma in zip(self.folded, lemmas)], bool)[self.form]
         self.zipf = np.array([lexicon.zipf(*pair) for pair in folded_with_language])[self.form]
-        is_clitic = self.where(lambda form: form[0] in "'’" or form.lower() == "n't", as_written=True)
-        self.size = np.array(list(map(count_words, self.forms)), int)[self.form] * ~is_clitic
+        is_clitic = self.where(lexicon.is_clitic, as_written=True)
+        self.token_words = np.array(list(map(count_words, self.forms)), int)[self.form] * ~is_clitic
         self.is_word = self.where(is_word, as_written=True)
         self.is_filler = self.among(WORDS.fillers)
-        self.sizes = np.array([count_words(sentence.text) for sentence in self.sentences], int)
+        self.sentence_words = np.array([count_words(sentence.text) for sentence in self.sentences], int)
         self.tags = self._tag()
 
     def _tokenize(self, transcripts: Sequence[Transcript]) -> None:
@@ -197,9 +199,9 @@ class TokenTable:
         return tag_set("NOUN", "PROPN", "VERB", "ADJ")[self.tags] & informative & ~self.among(WORDS.vague)
 
     @cached_property
-    def turns(self) -> Turns:
+    def turns(self) -> TurnFeatures:
         """For each sentence, the features of its speaker turn."""
-        return find_turns(self.sentences, self.sizes, self.lecture)
+        return find_turns(self.sentences, self.sentence_words, self.lecture)
 
     @cached_property
     def times(self) -> np.ndarray:
@@ -234,7 +236,8 @@ class TokenTable:
         other = copy(self)
         other.recognized = self.recognized.copy()
         other.recognized[:, RECOGNIZED_COLUMNS[field]] = np.nan
-        vars(other).pop("confidence", None)
+        with suppress(AttributeError):  # it may not be cached yet
+            del other.confidence
         return other
 
     @cached_property

@@ -12,7 +12,7 @@ MAX_BACKCHANNEL_WORDS = 3  # a sentence this short, such as "yeah", doesn't end 
 
 
 @dataclass(frozen=True)
-class Turns:
+class TurnFeatures:
     """Arrays with one value for each sentence. The field names become feature names in the fitted models.
 
     All but `voice` are zero in a monologue, because their weights could be fitted only on meetings.
@@ -28,7 +28,7 @@ class Turns:
     duration: np.ndarray  # log(1 + seconds that the sentence lasts)
 
 
-def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.ndarray) -> Turns:
+def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.ndarray) -> TurnFeatures:
     """Compute the turn features. `sizes` has each sentence's word count, and `lecture` its lecture's index."""
     voices: dict[tuple[int, str | None], int] = {}
     voice = np.array(
@@ -52,4 +52,4 @@ def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.nda
         "pause": np.log1p(np.nan_to_num(start - previous_end).clip(0, 30)),
         "duration": np.log1p(np.nan_to_num(end - start).clip(0, 60)),
     }
-    return Turns(voice, **{name: column * is_dialogue for name, column in columns.items()})
+    return TurnFeatures(voice, **{name: column * is_dialogue for name, column in columns.items()})

@@ -22,7 +22,7 @@ def workspace(example_notes, tmp_path):
 
 
 @pytest.fixture
-def deaf(monkeypatch):
+def forbid_recognition(monkeypatch):
     """Fail the test if anything is recognized."""
     monkeypatch.setattr(
         "pipeline.transcripts.local.LocalTranscriber._recognize", lambda *_: pytest.fail("recognition ran again")

@@ -12,7 +12,7 @@ from pathlib import Path
 import av
 import numpy as np
 
-from asr.audio.decode import Recording
+from asr.audio.decode import AudioTrack
 from asr.documents.reader import read_document
 from asr.transcript import SAMPLE_RATE, Sentence, Transcript
 from pipeline import Progress, Recognition
@@ -37,9 +37,15 @@ MANDARIN = (
 
 @cache
 def speech(start=0.0, end=None, lecture=0):
-    with Recording(RECORDINGS[lecture]) as recording:
+    with AudioTrack(RECORDINGS[lecture]) as recording:
         samples = np.concatenate([block.samples for block in recording.blocks()])
     return samples[int(start * SAMPLE_RATE) : end and int(end * SAMPLE_RATE)]
+
+
+def voice(pitch, seconds=0.4, level=0.1):
+    """A steady tone of eight harmonics, with `pitch` in Hz."""
+    time = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
+    return (level * sum(np.sin(2 * np.pi * pitch * n * time) / n for n in range(1, 9))).astype(np.float32)
 
 
 def write_media(path, *tracks, codec=None, layout=None, rate=SAMPLE_RATE, delay=0.0, gap=None, video=None):

@@ -69,7 +69,7 @@ def _tagged_duration(stream: Any) -> Seconds | None:
     return stamp_seconds(*match.groups()) if match else None
 
 
-class Recording:
+class AudioTrack:
     """One audio track of a file. `track` indexes the decodable tracks, with the default one first.
 
     `played` is the playback time up to which `blocks` has decoded. Once that has finished, `warnings` says whether
@@ -106,7 +106,7 @@ class Recording:
         self.warnings: list[str] = []
         self._decode_errors = 0
 
-    def __enter__(self) -> "Recording":
+    def __enter__(self) -> "AudioTrack":
         return self
 
     def __exit__(self, kind: type | None, error: BaseException | None, trace: TracebackType | None) -> None:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asr.audio.decode import Recording
+from asr.audio.decode import AudioTrack
 from asr.audio.frames import VAD_FRAME_SAMPLES, VAD_FRAME_SECONDS, Window
 from asr.audio.vad import CONFIDENT_SPEECH_THRESHOLD, detect_speech
 from asr.errors import InputError
@@ -68,7 +68,7 @@ def _collect_profile(chunks: Iterable[Window], chunk_profiles: list[np.ndarray])
         yield None
 
 
-def check_other_tracks(path: Path, transcribed: Recording) -> Iterator[str | None]:
+def check_other_tracks(path: Path, transcribed: AudioTrack) -> Iterator[str | None]:
     """Yield a warning for each other audio track with speech that the transcribed one lacks.
 
     None is yielded in between as a heartbeat, so that the caller can tell a long check from a hang.
@@ -76,7 +76,7 @@ def check_other_tracks(path: Path, transcribed: Recording) -> Iterator[str | Non
     profiles: dict[int, _TrackProfile] = {}  # by track number
     for track in range(transcribed.track_count) if transcribed.track_count > 1 else ():
         chunk_profiles: list[np.ndarray] = []
-        with Recording(path, track) as recording:
+        with AudioTrack(path, track) as recording:
             try:
                 yield from _collect_profile(detect_speech(recording.blocks()), chunk_profiles)
             except InputError as error:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from asr.audio.decode import BLOCK_SECONDS, Recording
+from asr.audio.decode import BLOCK_SECONDS, AudioTrack
 from asr.audio.vad import SPEECH_THRESHOLD, detect_speech
 from asr.transcript import SAMPLE_RATE
 
@@ -16,14 +16,14 @@ _MAX_UNFILLED_GAP_SAMPLES = SAMPLE_RATE // 50  # 20 ms
 _MAX_SILENCE_BLOCK_SAMPLES = 60 * SAMPLE_RATE  # a long gap is filled in pieces, to bound memory
 
 
-def open_speech_track(path: Path) -> Recording:
+def open_speech_track(path: Path) -> AudioTrack:
     """Open a file's default audio track, unless another has over twice its speech in the first ten minutes."""
-    recording = Recording(path)
+    recording = AudioTrack(path)
     if recording.track_count == 1:
         return recording
     with recording:
         counts = [_count_speech_frames(path, track) for track in range(recording.track_count)]
-    return Recording(path, 0 if _TRACK_SWITCH_RATIO * counts[0] >= max(counts) else counts.index(max(counts)))
+    return AudioTrack(path, 0 if _TRACK_SWITCH_RATIO * counts[0] >= max(counts) else counts.index(max(counts)))
 
 
 def gapless_samples(path: Path) -> Iterator[np.ndarray]:
@@ -41,7 +41,7 @@ def gapless_samples(path: Path) -> Iterator[np.ndarray]:
 
 def _count_speech_frames(path: Path, track: int) -> int:
     """How many VAD frames in the first `_PROBE_SECONDS` of a track are speech."""
-    with Recording(path, track) as recording:
+    with AudioTrack(path, track) as recording:
         return sum(
             int((chunk.speech_probs > SPEECH_THRESHOLD).sum())
             for chunk in detect_speech(islice(recording.blocks(), _PROBE_SECONDS // BLOCK_SECONDS))

@@ -6,14 +6,14 @@ from itertools import groupby, repeat
 from operator import itemgetter
 
 from asr.documents.cues import INNER_STAMP, MARKUP, VOICE_TAG, Cue, stamp_seconds, strip_markup, unescaped
-from asr.language import CUES, writing_in
+from asr.language import MARKERS, writing_in
 from asr.sentences import make_sentences
 from asr.text import is_word, word_spans
 from asr.transcript import Seconds, Sentence, Word
 
 _MAX_SECONDS_PER_CHARACTER = 0.1  # in a cue with inner timestamps; time beyond this is taken to be a pause
 _SPEAKER_LABEL = re.compile(r"(?:>>|-)?\s*([^\W\d][\w.' -]{1,30})(?::(?:\s+|$)|：)")  # such as ">> ANN LEE: "
-_SPEAKER_ROLE = re.compile(CUES.speaker_role, re.IGNORECASE)
+_SPEAKER_ROLE = re.compile(MARKERS.speaker_role, re.IGNORECASE)
 _SPEAKER_CHANGE_MARK = re.compile(r"^(?:>>+|-(?=\s))\s*")
 _SOUND_WORDS = (
     "MUSIC|APPLAU|LAUGH|CHUCKL|AUDIBLE|INTELLIGIBLE|INDISTINCT|CROSSTALK|CHATTER|SILENCE|PAUSE|COUGH|SIGHS|SNEEZ|GASP"
@@ -24,7 +24,7 @@ _CAPITALS = r"[A-Z ,\"'.-]"
 # count as a sound if they name one, or if they aren't attached to the word before and either stand between sentences or
 # are several words.
 _SOUND = re.compile(
-    rf"\[(?i:{CUES.sound})\]|♪"
+    rf"\[(?i:{MARKERS.sound})\]|♪"
     rf"|(?<![A-Za-z0-9_\])])\[{_CAPITALS}*(?:{_SOUND_WORDS}){_CAPITALS}*\]"
     rf"|(?:^|(?<=[。？！])|(?<=[.?!>-] ))\[[A-Z]{{2}}{_CAPITALS}{{2,}}\](?! ?[a-z=(])"
     rf"|(?<![A-Za-z0-9_\])])\[[A-Z]{{2,}} [A-Z]{_CAPITALS}+\]|\[(?:INAUDIBLE|UNINTELLIGIBLE)[A-Z ]*\]"

@@ -10,7 +10,7 @@ from asr.documents.caption_words import caption_sentences, cue_words, phrase_wor
 from asr.documents.cues import TIMING_LINE, split_bilingual, srt_or_vtt_cues, substation_cues, without_rolling_repeats
 from asr.documents.textfile import REPLACEMENT_CHARACTER, read_text
 from asr.errors import InputError
-from asr.text import guess_language
+from asr.langid import guess_language
 from asr.transcript import Sentence, Transcript, Word
 
 CAPTION_SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")

@@ -7,7 +7,10 @@ from asr.language.english import EnglishWriting
 DEFAULT_WRITING = Writing()
 WRITINGS = (EnglishWriting(), ChineseWriting())
 SCRIPTS = tuple(script for writing in WRITINGS for script in writing.scripts)
-CUES = merge_records([writing.cues for writing in WRITINGS])  # every language's at once, since a lecture may mix them
+DEFAULT_SCRIPT = SCRIPTS[0]  # asks for no conversion: transcripts are stored in their language's first script
+MARKERS = merge_records(
+    [writing.markers for writing in WRITINGS]
+)  # every language's at once, since a lecture may mix them
 # The writings that can be identified from their characters alone, each with the pattern for one such character.
 CHARACTERS_BY_WRITING = {writing: writing.characters for writing in WRITINGS if writing.characters}
 

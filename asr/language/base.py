@@ -10,7 +10,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class SpeechCues:
+class SpeechMarkers:
     """Words, in lower case, and regular expressions that mark sentence boundaries, questions and caption labels."""
 
     openers: frozenset[str] = frozenset()  # often the first word of a sentence
@@ -40,7 +40,7 @@ class Writing:
     """
 
     code = ""  # the language's, such as "en"
-    cues = SpeechCues()
+    markers = SpeechMarkers()
     characters: re.Pattern[str] | None = None  # matches one character that identifies text as this language
     characters_shared_with: tuple[str, ...] = ()  # codes of other languages that use those characters
     dialects: tuple[str, ...] = ()  # other codes whose text follows these rules
@@ -51,6 +51,7 @@ class Writing:
     typical_sentence_words = 18
     list_separator = ", "
     whisper_prompt = ""  # text whose style Whisper should continue
+    prompt_excerpts: tuple[str, ...] = ()  # a hypothesis that holds one of these is an echo of the prompt
     labels: Mapping[str, str] = {}  # translations of the pages' English labels
 
     def to_script(self, text: str, script: str | None = None) -> str:

@@ -5,7 +5,7 @@ import warnings
 from functools import cache, lru_cache
 from typing import Any
 
-from asr.language.base import SpeechCues, Writing
+from asr.language.base import SpeechMarkers, Writing
 from asr.language.unicode import HAN, HAN_RANGE, KANA_RANGE
 
 SIMPLIFIED, TRADITIONAL = "simplified", "traditional"
@@ -103,8 +103,9 @@ class ChineseWriting(Writing):
     list_separator = "、"
     # Without it Whisper mixes the two scripts, seldom punctuates, and turns English terms into Chinese.
     whisper_prompt = "好，我们来看一下这个 example，它的 idea 其实很 simple。"
+    prompt_excerpts = (whisper_prompt[:18], whisper_prompt[12:30], whisper_prompt[20:38])
     labels = _TRANSLATIONS
-    cues = SpeechCues(
+    markers = SpeechMarkers(
         openers=frozenset(
             """好 那 那么 所以 但是 但 不过 然后 接下来 而且 因为 比如说 举例来说 假设 如果 其实 现在 今天 我们
             这个 首先 可是""".split()

@@ -1,11 +1,11 @@
 """Written English."""
 
-from asr.language.base import SpeechCues, Writing
+from asr.language.base import SpeechMarkers, Writing
 
 
 class EnglishWriting(Writing):
     code = "en"
-    cues = SpeechCues(
+    markers = SpeechMarkers(
         openers=frozenset(
             "so now okay ok but well alright then and because let's let however next first today we i".split()
         ),

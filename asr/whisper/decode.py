@@ -39,7 +39,7 @@ class Decoded:
     probs: np.ndarray  # of each token
     edges: np.ndarray  # seconds into the window: each token's start, then the last one's end
     language: str
-    languages: dict[str, float]  # the likeliest, with their probabilities
+    language_probs: dict[str, float]  # the likeliest, with their probabilities
     no_speech_prob: float
     looped: bool  # stopped by a repetition loop or the length limit, not by the end-of-text token
 

@@ -50,7 +50,7 @@ class Engine:
         self.batch = batch or weights.backend.batch_size(weights.shape)
         lanes = 1 if weights.backend.on_gpu else min(cores, MAX_LANES)
         self.capacity = lanes * self.batch * 4 // 3 + 2  # how many pending windows keep every lane busy
-        # Entries are (priority, sequence number, job). A job of None tells one lane to stop.
+        # Entries are (priority, sequence number, request). A request of None tells one lane to stop.
         self._queue: queue.PriorityQueue[tuple[int, int, QueuedRequest | None]] = queue.PriorityQueue()
         self._sequence = itertools.count()
         self._closed = False
@@ -84,74 +84,76 @@ class Engine:
         for lane in self._lanes:
             lane.join()
 
-    def _take_jobs(self, limit: int, wait: bool) -> list[QueuedRequest] | None:
-        """Take up to `limit` queued jobs. With `wait`, block for the first, and return None on a stop signal."""
-        jobs: list[QueuedRequest] = []
-        while len(jobs) < limit:
+    def _take_requests(self, limit: int, wait: bool) -> list[QueuedRequest] | None:
+        """Take up to `limit` queued requests. With `wait`, block for the first, and return None on a stop signal."""
+        requests: list[QueuedRequest] = []
+        while len(requests) < limit:
             try:
-                entry = self._queue.get(timeout=None if wait and not jobs else _BATCH_WAIT_SECONDS)
+                entry = self._queue.get(timeout=None if wait and not requests else _BATCH_WAIT_SECONDS)
             except queue.Empty:
                 break
-            _, _, job = entry
-            if job is None:
-                if wait and not jobs:
+            _, _, queued = entry
+            if queued is None:
+                if wait and not requests:
                     return None
                 self._queue.put(entry)  # finish the current batch before stopping
                 break
-            jobs.append(job)
-        return jobs
+            requests.append(queued)
+        return requests
 
     def _run_lane(self) -> None:
         """Decode batches until the engine closes."""
         decoder: Decoder | None = None
-        while jobs := self._take_jobs(1, wait=True):
+        while requests := self._take_requests(1, wait=True):
             try:
                 with self._backend.lane():
                     decoder = decoder or Decoder(Model(self._weights, self.batch))
-                    results = self._fill_and_decode(decoder, jobs)
+                    results = self._fill_and_decode(decoder, requests)
             except Exception as error:
-                log.debug("A batch of %d windows failed", len(jobs), exc_info=True)
+                log.debug("A batch of %d windows failed", len(requests), exc_info=True)
                 out_of_memory = isinstance(error, self._backend.out_of_memory)
             else:
-                for job, result in zip(jobs, results):
+                for queued, result in zip(requests, results):
                     if result.finite:
-                        job.future.set_result(result)
+                        queued.future.set_result(result)
                     else:
-                        self._decode_alone(job, overflowed=True)
-                for job in jobs[len(results) :]:
-                    job.future.cancel()
+                        self._decode_alone(queued, overflowed=True)
+                for queued in requests[len(results) :]:
+                    queued.future.cancel()
                 continue
             decoder = None  # recover outside the `except` block, whose traceback would keep the tensors alive
-            self._recover(jobs, out_of_memory)
+            self._recover(requests, out_of_memory)
 
-    def _fill_and_decode(self, decoder: Decoder, jobs: list[QueuedRequest]) -> list[Decoded]:
+    def _fill_and_decode(self, decoder: Decoder, requests: list[QueuedRequest]) -> list[Decoded]:
         """Encode windows as they arrive, until the batch is full or the queue is empty, and then decode them.
 
-        Each job taken from the queue is appended to `jobs`. If the engine closes meanwhile, there are no results.
+        Each request taken from the queue is added to `requests`. If the engine closes meanwhile, there are no results.
         """
         encoded = 0
         encoder_batch = GPU_ENCODER_BATCH if self._backend.on_gpu else 1
         while not self._closed:
-            jobs += self._take_jobs(min(encoded + encoder_batch, decoder.model.rows) - len(jobs), wait=False) or []
-            if len(jobs) == encoded:
+            requests += (
+                self._take_requests(min(encoded + encoder_batch, decoder.model.rows) - len(requests), wait=False) or []
+            )
+            if len(requests) == encoded:
                 return decoder.finish()
-            decoder.add([job.request for job in jobs[encoded:]])
-            encoded = len(jobs)
+            decoder.add([queued.request for queued in requests[encoded:]])
+            encoded = len(requests)
         return []
 
-    def _recover(self, jobs: list[QueuedRequest], out_of_memory: bool) -> None:
+    def _recover(self, requests: list[QueuedRequest], out_of_memory: bool) -> None:
         """Retry a failed batch: at half the size if memory ran out, or else window by window to isolate the fault."""
         if out_of_memory and self.batch > 1:
             self.batch //= 2
-            for job in jobs:
-                self._queue.put((_URGENT, next(self._sequence), job))
+            for queued in requests:
+                self._queue.put((_URGENT, next(self._sequence), queued))
         else:
-            for job in jobs:
-                self._decode_alone(job)
+            for queued in requests:
+                self._decode_alone(queued)
 
-    def _decode_alone(self, job: QueuedRequest, overflowed: bool = False) -> None:
+    def _decode_alone(self, queued: QueuedRequest, overflowed: bool = False) -> None:
         """Decode one window with fresh KV caches, and in float32 if an earlier attempt `overflowed`."""
-        request, future = job
+        request, future = queued
         if self._closed:
             future.cancel()
             return
@@ -173,4 +175,4 @@ class Engine:
                 RunError("the model's output is not finite, even in float32; its weights may be damaged")
             )
         else:
-            self._decode_alone(job, overflowed=True)
+            self._decode_alone(queued, overflowed=True)

@@ -19,6 +19,7 @@ DISCARD_LOGPROB_THRESHOLD = 2 * LOGPROB_THRESHOLD  # below this after the last f
 NO_SPEECH_THRESHOLD = 0.6  # on the probability of Whisper's no-speech token
 COMPRESSION_RATIO_THRESHOLD = 2.4  # text that zlib shrinks by a larger factor is repetitive
 MAX_SECONDS_PER_TOKEN = 2.5  # more speech than this aligned to one token means that words were skipped
+MAX_SPLIT_DEPTH = 2  # a suspect window is halved at most this many times over
 MIN_SPLIT_FRAMES = round(1.5 / VAD_FRAME_SECONDS)  # the shortest part that a window is split into
 LANGUAGE_THRESHOLD = 0.9  # a detected language with at least this probability is trusted
 _MAX_WORDS_PER_SECOND, _EXTRA_WORDS_ALLOWED = 12, 4  # a hypothesis with more words is too fast to be real speech
@@ -37,14 +38,14 @@ class Hypothesis:
 
     words: list[Word]
     language: str  # the one that it was decoded in
-    languages: dict[str, float]  # the likeliest by language detection, with their probabilities
+    language_probs: dict[str, float]  # the likeliest by language detection, with their probabilities
     avg_logprob: float  # per token
     suspect_seconds: float  # roughly how many seconds of speech it gets wrong; 0 if it passes every check
 
     @property
     def language_prob(self) -> float:
         """The detected probability of its language, or 0 if that was forced and isn't among the likeliest few."""
-        return self.languages.get(self.language, 0.0)
+        return self.language_probs.get(self.language, 0.0)
 
     def __add__(self, other: "Hypothesis") -> "Hypothesis":
         """Concatenate the hypotheses of two consecutive parts of a window, keeping the first one's language."""
@@ -69,7 +70,9 @@ class FallbackDecoder:
         terms = ", ".join(self.glossary) + "." if self.glossary else ""
         return " ".join(filter(None, (terms, writing_for(language).whisper_prompt)))
 
-    def decode(self, window: Window, language: str | None, urgent: bool = False, splits: int = 2) -> Hypothesis:
+    def decode(
+        self, window: Window, language: str | None, urgent: bool = False, splits: int = MAX_SPLIT_DEPTH
+    ) -> Hypothesis:
         """Decode a window, detecting its language if `language` is None.
 
         If the hypothesis is suspect, the window is split in two and each half is decoded likewise, up to `splits`
@@ -85,7 +88,7 @@ class FallbackDecoder:
             first, second = (
                 self._decode_part(part, language, whole, splits - 1) for part in (window[:cut], window[cut:])
             )
-            halves = replace(first + second, language=whole.language, languages=whole.languages)
+            halves = replace(first + second, language=whole.language, language_probs=whole.language_probs)
             return halves if halves.suspect_seconds <= whole.suspect_seconds or decoded.looped else whole
         request = Request(normalize_gain(window.samples), decoded.language, no_repeats=True)
         retry = self._assess(self.engine.submit(request, urgent=True).result(), window)
@@ -121,8 +124,7 @@ class FallbackDecoder:
             return False
         size = _ECHO_GLOSSARY_ENTRIES
         excerpts = [" ".join(self.glossary[i : i + size]) for i in range(len(self.glossary) - size + 1)]
-        if style_prompt := writing_for(language).whisper_prompt:
-            excerpts += [style_prompt[i : i + 18] for i in (0, 12, 20)]  # its start, middle and end
+        excerpts += writing_for(language).prompt_excerpts
         padded_text = f" {' '.join(text_units)} "  # the spaces make an excerpt match only whole words
         if any(f" {' '.join(units(to_script(excerpt)))} " in padded_text for excerpt in excerpts):
             return True
@@ -143,14 +145,14 @@ class FallbackDecoder:
             confident_speech_seconds < _MIN_SPEECH_SHARE * window.seconds
             or (decoded.no_speech_prob > NO_SPEECH_THRESHOLD and confident_speech_seconds < MAX_SECONDS_PER_TOKEN)
         ):
-            return Hypothesis([], decoded.language, decoded.languages, avg_logprob, 0.0)
+            return Hypothesis([], decoded.language, decoded.language_probs, avg_logprob, 0.0)
         token_seconds = _speech_seconds_per_token(decoded, window)
         skipped_seconds = token_seconds[token_seconds > MAX_SECONDS_PER_TOKEN].sum()
         suspect_seconds = skipped_seconds + window.seconds * max(0.0, LOGPROB_THRESHOLD - avg_logprob)
         max_words = _MAX_WORDS_PER_SECOND * window.seconds + _EXTRA_WORDS_ALLOWED
         if decoded.looped or _is_repetitive(words) or count_words(join(word.text for word in words)) > max_words:
             suspect_seconds += window.seconds
-        return Hypothesis(words, decoded.language, decoded.languages, avg_logprob, float(suspect_seconds))
+        return Hypothesis(words, decoded.language, decoded.language_probs, avg_logprob, float(suspect_seconds))
 
 
 def _speech_seconds_per_token(decoded: Decoded, window: Window) -> np.ndarray:

@@ -54,7 +54,7 @@ def _count_edge_frames(
         low, high = (len(rest) - longest, len(rest) - MIN_SPLIT_FRAMES) if at_end else (MIN_SPLIT_FRAMES, longest)
         cut = rest.best_cut(low, high + 1)
         piece = rest[cut:] if at_end else rest[:cut]
-        probs = decoder.decode(piece, None, urgent=True, splits=0).languages
+        probs = decoder.decode(piece, None, urgent=True, splits=0).language_probs
         threshold = max(_NEIGHBOUR_LANGUAGE_THRESHOLD, _MIN_NEIGHBOUR_LANGUAGE_RATIO * probs.get(window_language, 0))
         if probs.get(neighbour_language, 0) < threshold:
             break
@@ -107,7 +107,7 @@ def with_smoothed_languages(
         while len(lookahead) <= LANGUAGE_LOOKAHEAD and (entry := next(hypotheses, None)):
             lookahead.append(entry)
             later_window, later_hypothesis = entry
-            for code, prob in later_hypothesis.languages.items():
+            for code, prob in later_hypothesis.language_probs.items():
                 language_seconds[code] = language_seconds.get(code, 0) + prob * later_window.seconds
         if not lookahead:
             return

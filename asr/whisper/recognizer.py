@@ -11,21 +11,30 @@ from dataclasses import dataclass
 from asr.audio.frames import Window
 from asr.audio.missed import TimeSpan, speech_without_words
 from asr.sentences import make_sentences
-from asr.transcript import Seconds, Sentence, Word
+from asr.transcript import Json, Seconds, Sentence, Word
 from asr.whisper.fallback import FallbackDecoder, Hypothesis
 from asr.whisper.language import LANGUAGE_LOOKAHEAD, with_smoothed_languages
 
-RECOGNIZER_VERSION = 2  # recorded in each transcript; raise it when results change
+# Recorded in each transcript; raise it when results change. It is not in the cache key, so stored transcripts stay in
+# use until the user asks to redo them.
+RECOGNIZER_VERSION = 2
 
 
 @dataclass(frozen=True)
 class WindowTranscript:
-    """The transcript of one window. It is stored under these field names, so that an interrupted run can resume."""
+    """The transcript of one window. Its JSON is stored, so that an interrupted run can resume."""
 
     words: list[Word]
     language: str
     seconds: Seconds  # the window's length, not counting the pauses that were removed from it
     missed: Sequence[TimeSpan] = ()  # speech that gave no words
+
+    def to_json(self) -> Json:
+        return vars(self) | {"words": [word.to_json() for word in self.words]}
+
+    @classmethod
+    def from_json(cls, data: Json) -> "WindowTranscript":
+        return cls(list(map(Word.from_json, data["words"])), data["language"], data["seconds"], data.get("missed", ()))
 
 
 def main_language(window_transcripts: Iterable[WindowTranscript]) -> str | None:

@@ -31,13 +31,18 @@ from pipeline.cli.options import (
 from pipeline.evaluation.study.design import Design
 from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition
 from pipeline.progress import INTERRUPTED
-from summarize.notes import METHODS
+from summarize.options import METHODS
 
 if TYPE_CHECKING:
     from pipeline.cli.terminal import Terminal
 
 
-@click.group(context_settings={"show_default": True})
+class _InDefinedOrder(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+
+@click.group(cls=_InDefinedOrder, context_settings={"show_default": True})
 def lecsum() -> None:
     """Notes from lecture recordings: a transcript, key terms, chapters and a summary that plays."""
 

@@ -96,42 +96,39 @@ class LectureFiles:
             url = markdown.link(self._stem, copy)
         return pages.Player(url) if url else None, stills
 
-    def _text_outputs(
-        self, notes: Notes, formats: Collection[str], course_page: str
-    ) -> Iterator[tuple[str, str | bytes]]:
-        """Yield each text output's suffix and content.
+    def _write_text_outputs(self, notes: Notes, formats: Collection[str], course_page: str, origin: str) -> None:
+        def write(suffix: str, content: str | bytes) -> None:
+            encoded = content.encode() if isinstance(content, str) else content
+            self.by_suffix[suffix] = self._write(suffix, encoded, origin)
 
-        Each must be written before the next is taken, since the Markdown links to the name that the page got.
-        """
         if "json" in formats:
-            yield ".json", to_json(notes.to_json())
+            write(".json", to_json(notes.to_json()))
         if {"srt", "vtt"} & set(formats) and (cues := captions.make_captions(notes.transcript)):
             if "srt" in formats:
-                yield ".srt", captions.srt(cues)
+                write(".srt", captions.srt(cues))
             if "vtt" in formats:
-                yield ".vtt", captions.vtt(cues)
+                write(".vtt", captions.vtt(cues))
         if "chapters" in formats and (cues := captions.chapter_captions(notes)):
-            yield from ((".chapters.vtt", captions.vtt(cues)), (".chapters.txt", captions.youtube_list(cues)))
+            write(".chapters.vtt", captions.vtt(cues))
+            write(".chapters.txt", captions.youtube_list(cues))
         if "html" in formats and notes.ranking:
             try:
                 player, stills = self._player(notes)
-            except InputError as error:  # with --captions, this is the first time that the recording is opened
+            except InputError as error:  # if captions stood in for it, the recording is first opened here
                 self.problem = f"the page has no player: {error}"
                 player, stills = None, ()
             course_link = self._course.title, course_page
-            yield ".html", pages.lecture_page(notes, self._stem + ".html", course_link, player, stills)
+            write(".html", pages.lecture_page(notes, self._stem + ".html", course_link, player, stills))
         if "md" in formats:
             url = self._recording_url() if self._lecture.is_recording else None
-            yield ".md", markdown.lecture_markdown(notes, self._stem + ".md", self.by_suffix.get(".html"), url)
+            write(".md", markdown.lecture_markdown(notes, self._stem + ".md", self.by_suffix.get(".html"), url))
 
     def write(self, notes: Notes, formats: Collection[str], course_page: str, reel: bool) -> None:
         """Write the lecture's outputs, and remove any others of it that the user hasn't edited."""
         ref = self._lecture.ref
         assert ref
         self._clear_earlier_name()
-        for suffix, content in self._text_outputs(notes, formats, course_page):
-            encoded = content.encode() if isinstance(content, str) else content
-            self.by_suffix[suffix] = self._write(suffix, encoded, ref.origin)
+        self._write_text_outputs(notes, formats, course_page, ref.origin)
         summary_sentences = [notes.transcript.sentences[line.sentence] for line in notes.summary]
         if reel and (spans := [(s.start, s.end) for s in summary_sentences if s.start is not None]):
             from pipeline.exports import clips

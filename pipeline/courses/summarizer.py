@@ -15,7 +15,8 @@ from pipeline.options import Recognition, SummaryOptions
 from pipeline.runtime.threads import thread_limit
 from pipeline.storage.results import RANKINGS, ResultStore
 from summarize.models.tables import unpack_strings
-from summarize.notes import CourseRanking, FixedChapter, Length, Line, Method
+from summarize.notes import CourseRanking, FixedChapter, Line
+from summarize.options import Length, RankingOptions
 
 MAX_COURSE_WORDS = 10_000_000  # about 1,000 hours
 
@@ -31,7 +32,7 @@ class Summarizer:
         device = None if recognition.ray and recognition.device != "cpu" else recognition.device
         require_device(device)
         grammars = [load_model(Path(path), "grammar") for path in options.grammars]
-        self._method = Method(
+        self._ranking_options = RankingOptions(
             options.method,
             options.chapters,
             options.focus,
@@ -47,7 +48,7 @@ class Summarizer:
 
             self._corpus = read_corpus(Path(options.corpus))
         self._ranking_settings = options.method, options.chapters, options.focus, model_digests
-        self.identity = (
+        self.settings_key = (
             self._ranking_settings,
             options.to_json(),
             self._corpus,
@@ -61,7 +62,7 @@ class Summarizer:
             return cls(options, recognition)
         except UsageError as error:
             summarizer = cls(replace(options, corpus=None, ranker=None, grammars=()), recognition)
-            say(f"{error}; the summaries are brought up to date without it")
+            say(f"the course's {error}; the summaries are brought up to date without it")
             return summarizer
 
     def rank(
@@ -85,10 +86,10 @@ class Summarizer:
 
             with thread_limit(self._threads):
                 try:
-                    return rank_course(transcripts, self._method, outlines, check_cancelled)
+                    return rank_course(transcripts, self._ranking_options, outlines, check_cancelled)
                 except torch.OutOfMemoryError as error:
                     logging.getLogger("lecsum").warning(gpu_fallback_warning(error))
-                return rank_course(transcripts, replace(self._method, device="cpu"), outlines, check_cancelled)
+                return rank_course(transcripts, replace(self._ranking_options, device="cpu"), outlines, check_cancelled)
 
         key = RANKINGS.key(texts_key, self._ranking_settings)
         return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course_id)
@@ -100,7 +101,7 @@ class Summarizer:
         if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
-            compressor = Compressor(transcripts, ranking, self._corpus, self._method)
+            compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options)
         keep_ratio = None if isinstance(compress, str) else compress  # None for "auto"
         for number, (transcript, lecture) in enumerate(zip(transcripts, ranking.lectures)):
             chosen = sorted(self._length.cut(transcript.sentences, lecture.order))

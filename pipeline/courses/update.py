@@ -18,7 +18,7 @@ from pipeline.library.placement import PlacedCourse, PlacedLecture
 from pipeline.library.prune import remove_summary
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
-from pipeline.runtime.faults import contained
+from pipeline.runtime.faults import catch_input_errors
 from pipeline.runtime.memory import gc_paused
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.fingerprints import code_version, fingerprint
@@ -141,7 +141,7 @@ class CourseUpdate:
         """
         corrections = self._context.corrections
         lecture = self._updated_record(member)
-        with contained(partial(self._fail, member)):
+        with catch_input_errors(partial(self._fail, member)):
             assert lecture.ref
             transcript = self._context.loader.load(lecture.ref)
             if lecture.digest != member.lecture.digest:
@@ -163,7 +163,7 @@ class CourseUpdate:
         self._context.catalog.save(lecture)
         member.lecture = lecture
         files = LectureFiles(self._output, self._context.workers, self._course, lecture)
-        with contained(partial(self._fail, member), "its notes could not all be written: "):
+        with catch_input_errors(partial(self._fail, member), "its notes could not all be written: "):
             files.write(notes, self._formats[lecture.id], course_page, reel)
         beside = {suffix: name for suffix, name in files.by_suffix.items() if name != usual_name(name)}
         if beside != lecture.beside:
@@ -217,7 +217,7 @@ class CourseUpdate:
             course.options or {}, context.recognition, context.monitor.say
         )
         formats = self._formats_to_write(course.id, add_requested=bool(self._summarizer))
-        settings = summarizer.identity, formats, self._other_courses
+        settings = summarizer.settings_key, formats, self._other_courses
         if (results := self._stored_results(course.id, self._files_key(members, settings))) is not None:
             return results
         context.monitor.stage(f"Reading {course.title}")

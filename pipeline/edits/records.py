@@ -56,7 +56,7 @@ class AddedCue:
     speaker: str | None
     is_cue: bool  # as in TimeEdit
     script: str  # as in WordEdit
-    overlaps: bool  # it was added over other speech, so words at its time don't mean that a transcript has it already
+    overlaps: bool  # it overlapped other speech when added, so it is inserted even where a transcript has words
 
 
 @dataclass(frozen=True)

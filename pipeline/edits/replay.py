@@ -65,7 +65,7 @@ def _default_space(before: str, after: str) -> str:
     return separator(before, after)
 
 
-class Draft:
+class EditableTranscript:
     """A transcript while edits are applied to it. A `span` is a range of indexes into its normalized tokens.
 
     `apply` and the `_apply_...` methods return whether the edit could be located.
@@ -307,7 +307,7 @@ def replay(transcript: Transcript, edits: Sequence[Edit], script: str) -> Correc
     """Apply the edits in order. `script` is the Chinese script that the transcript is in."""
     if not edits:
         return Corrected(transcript, [], [])
-    draft = Draft(transcript, script)
+    draft = EditableTranscript(transcript, script)
     unplaced = [edit for edit in edits if not draft.apply(edit)]
     speakers = {sentence.speaker for sentence in draft.sentences}
     lecturer = transcript.lecturer if transcript.lecturer in speakers else None

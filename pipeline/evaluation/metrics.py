@@ -11,7 +11,7 @@ from summarize.arrays import find
 from summarize.retrieval.matching import stem, stems
 
 ROUGE_KINDS = ("1", "2", "3", "L")
-_WORD_ID_BITS = 21  # so that the three ids of a trigram fit in one int64
+_NGRAM_SHIFT_BITS = 21  # so that the three ids of a trigram fit in one int64
 
 
 class Overlap(NamedTuple):
@@ -118,7 +118,7 @@ class Rouge:
         """The distinct n-grams, each packed into one integer and sorted, and their counts."""
         ids = np.array(word_ids, np.int64)
         total = max(0, len(word_ids) - n + 1)
-        ngrams = np.sum([ids[i : i + total] << _WORD_ID_BITS * i for i in range(n)], 0)
+        ngrams = np.sum([ids[i : i + total] << _NGRAM_SHIFT_BITS * i for i in range(n)], 0)
         return np.unique(ngrams, return_counts=True)
 
     def of(self, hypothesis: Sequence[str], kinds: Iterable[str] = ROUGE_KINDS) -> dict[str, Overlap]:

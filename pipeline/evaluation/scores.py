@@ -13,7 +13,6 @@ from pipeline.evaluation.comparison import Comparison
 from pipeline.evaluation.references import find_reference
 from pipeline.exports.document import Notes
 from pipeline.library.listing import stored_transcripts
-from pipeline.runtime.memory import gc_paused
 from summarize.retrieval.index import Index
 from summarize.retrieval.matching import plain_units, stem, stems
 
@@ -118,7 +117,6 @@ def _transcript_scores(comparisons: Sequence[Comparison]) -> dict[str, float]:
     return {name: value for name, value in scores.items() if value is not None}
 
 
-@gc_paused()
 def evaluate_notes(notes_folder: Path, reference_folder: Path) -> Json:
     """Score each lecture that has a reference, and all of them together. `pipeline.evaluate` describes the result."""
     lectures: dict[str, tuple[Notes, Comparison]] = {}

@@ -39,7 +39,7 @@ _natural_key = natsort_keygen(alg=ns.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Lecture:
+class InputLecture:
     """An input file: a recording, captions, text or JSON."""
 
     source: str  # its name in the course
@@ -52,12 +52,12 @@ class Lecture:
 
 
 @dataclass(frozen=True)
-class Course:
+class InputCourse:
     """The lectures of one input folder, or the files that were named directly."""
 
     title: str
     folder: str  # under the output folder; empty for a single course
-    lectures: list[Lecture]
+    lectures: list[InputLecture]
     path: Path  # its folder, or the common parent of files that were named directly
     is_folder: bool  # False for files that were named directly
 
@@ -197,7 +197,7 @@ class _FolderWalk:
                 yield from self.files(path, visited, in_notes or _holds_notes(path))
 
 
-def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], None]) -> list[Lecture]:
+def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], None]) -> list[InputLecture]:
     """One lecture for each recording, with the captions of the same name, and one for each remaining document."""
     recordings = [path for path in paths if path.suffix.lower() not in DOCUMENT_SUFFIXES]
     recording_stems = {path.with_name(name) for path in recordings for name in (path.stem, path.name)}
@@ -219,13 +219,14 @@ def _lectures(paths: Sequence[Path], root: Path, skip: Callable[[Path, str], Non
             skip(path, "another format of notes that are here too")
     captions = {path: next(iter(companions[path.with_suffix("")] + companions[path]), None) for path in recordings}
     lectures = [
-        Lecture(printable_name(name_under(root, path)), path, captions.get(path)) for path in recordings + standalone
+        InputLecture(printable_name(name_under(root, path)), path, captions.get(path))
+        for path in recordings + standalone
     ]
     return sorted(lectures, key=lambda lecture: natural_order(lecture.source))
 
 
 class _CourseGroup(NamedTuple):
-    """The files that will form one `Course`."""
+    """The files that will form one `InputCourse`."""
 
     root: Path
     files: list[Path]
@@ -234,7 +235,7 @@ class _CourseGroup(NamedTuple):
 
 def find_courses(
     inputs: Sequence[Path], subfolders: bool, is_ours: Callable[[Path], bool]
-) -> tuple[list[Course], list[Outcome]]:
+) -> tuple[list[InputCourse], list[Outcome]]:
     """Return the courses, and the files that are passed over or can't be reached.
 
     Each folder is a course, or with `subfolders` each folder in it; files named directly form one more.
@@ -266,7 +267,7 @@ def find_courses(
                 folder_name = f"{title}-{number}"
         taken_names.add(folder_name.casefold())
         lectures = _lectures(files, root, walk.skip)
-        courses.append(Course(title, folder_name if len(groups) > 1 else "", lectures, root, is_folder))
+        courses.append(InputCourse(title, folder_name if len(groups) > 1 else "", lectures, root, is_folder))
     return courses, walk.passed_over
 
 
@@ -274,3 +275,11 @@ def nothing_found(inputs: Sequence[Path], passed_over: Sequence[Outcome]) -> Usa
     """The error for inputs that hold no lecture, with the reasons why the first few files were passed over."""
     reasons = "".join(f"; {outcome.input.name}: {outcome.note}" for outcome in passed_over[:_MAX_REASONS_SHOWN])
     return UsageError(f"no recordings, captions or transcripts in {', '.join(map(str, inputs))}{reasons}")
+
+
+def require_inputs(inputs: Sequence[Path]) -> None:
+    """Raise `UsageError` unless at least one of the inputs exists."""
+    if not inputs:
+        raise UsageError("name at least one recording, caption file or folder")
+    if not any(path.exists() for path in inputs):
+        raise UsageError(f"{', '.join(map(str, inputs))}: no such file or folder")

@@ -19,7 +19,7 @@ from pipeline.library.catalog import StoredLecture
 from pipeline.runtime.faults import explain
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.names import suffix_of
-from pipeline.storage.output_folder import NOBODY, OutputFolder
+from pipeline.storage.output_folder import NO_OWNER, OutputFolder
 from pipeline.storage.serialize import to_json
 from pipeline.transcripts.cache import TranscriptRef
 from pipeline.transcripts.loader import TranscriptLoader
@@ -131,7 +131,7 @@ class Corrections:
         # Detach the edited files from the lecture, so that they aren't read as corrections of the new content.
         for name in self._output.owned(lecture.id):
             if not self._output.intact(name):
-                self._output.assign(name, NOBODY)
+                self._output.assign(name, NO_OWNER)
 
     def apply(self, digest: str, ref: TranscriptRef, transcript: Transcript) -> Corrected:
         """Replay the lecture's edits on its transcript, then mark the lecturer and audience questions again."""

@@ -4,11 +4,13 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
-from pipeline.inputs.discover import Course
+from pipeline.inputs.discover import InputCourse
 from pipeline.library.catalog import StoredLecture
-from pipeline.transcripts.loader import Entry
+from pipeline.transcripts.loader import InputState
 
-CourseInputs = tuple[Course, list[Entry]]  # a course as found among the inputs, with an entry for each of its lectures
+CourseInputs = tuple[
+    InputCourse, list[InputState]
+]  # a course as found among the inputs, with an entry for each of its lectures
 
 
 class _Matching:
@@ -43,7 +45,7 @@ class _Matching:
                         claimed.add(match.id)
                         self._matched_courses[course.path].add(match.course)
 
-    def _copied_courses(self, course: Course, entries: Sequence[Entry]) -> set[str]:
+    def _copied_courses(self, course: InputCourse, entries: Sequence[InputState]) -> set[str]:
         """The ids of the stored courses of which these inputs are a whole copy, with the same name or via a link."""
         digests = {entry.digest for entry in entries}
         names = {entry.lecture.path.name for entry in entries}
@@ -62,22 +64,22 @@ class _Matching:
         candidates = {lecture.course for lecture in same_content if lecture.path not in self._input_digests}
         return set(filter(is_copy, candidates))
 
-    def _unchanged(self, course: Course, entry: Entry) -> Iterable[StoredLecture]:
+    def _unchanged(self, course: InputCourse, entry: InputState) -> Iterable[StoredLecture]:
         """The same content at the same path."""
         return (lecture for lecture in self._by_path[entry.lecture.path] if lecture.digest == entry.digest)
 
-    def _renamed(self, course: Course, entry: Entry) -> Iterable[StoredLecture]:
-        """The same content, where the old path has other content, is in a course that this one copies, or is gone."""
+    def _renamed(self, course: InputCourse, entry: InputState) -> Iterable[StoredLecture]:
+        """Lectures with this content whose old path is gone, holds other content, or is in a course that was copied."""
         for lecture in self._by_digest[entry.digest]:
             overwritten = self._input_digests.get(lecture.path, lecture.digest) != lecture.digest
             if overwritten or lecture.course in self._copy_of[course.path] or lecture.is_gone:
                 yield lecture
 
-    def _replaced(self, course: Course, entry: Entry) -> Iterable[StoredLecture]:
+    def _replaced(self, course: InputCourse, entry: InputState) -> Iterable[StoredLecture]:
         """New content at a known path, or a new recording whose caption file was a lecture by itself."""
         return (*self._by_path[entry.lecture.path], *self._by_path[entry.lecture.captions])
 
-    def _revised_and_moved(self, course: Course, entry: Entry) -> Iterable[StoredLecture]:
+    def _revised_and_moved(self, course: InputCourse, entry: InputState) -> Iterable[StoredLecture]:
         """New content under a known name, in a folder that its course's other lectures have moved to."""
         for course_id in self._matched_courses[course.path]:
             if course.is_folder and self._roots[course_id] != course.path:

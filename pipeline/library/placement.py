@@ -8,10 +8,10 @@ from copy import copy
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from pipeline.inputs.discover import Course, natural_order, printable_name
+from pipeline.inputs.discover import InputCourse, natural_order, printable_name
 from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.library.matching import CourseInputs, match_lectures
-from pipeline.transcripts.loader import Entry
+from pipeline.transcripts.loader import InputState
 
 _RESERVED_NAMES = ("course", "index", "report")  # a lecture of such a name would collide with the course's own files
 # Where two lectures want the same name, the one with the lowest of these priorities gets it.
@@ -25,7 +25,7 @@ class PlacedLecture:
     """A lecture of a course, with its input in this run."""
 
     lecture: StoredLecture
-    entry: Entry | None = None  # None if it isn't among this run's inputs
+    entry: InputState | None = None  # None if it isn't among this run's inputs
     earlier_name: str | None = None  # its `Catalog.output_name` before this run; None for a new lecture
 
 
@@ -37,7 +37,7 @@ class PlacedCourse:
     members: list[PlacedLecture]
 
     @property
-    def entries(self) -> list[Entry]:
+    def entries(self) -> list[InputState]:
         """This run's inputs that belong to the course."""
         return [member.entry for member in self.members if member.entry]
 
@@ -86,7 +86,7 @@ class _Placement:
         """The course with the innermost input folder that contains this path."""
         return next((c for parent in path.parents if (c := self._by_path.get(parent)) and c.is_folder), None)
 
-    def _moved_course(self, course: Course, entries: Sequence[Entry]) -> StoredCourse | None:
+    def _moved_course(self, course: InputCourse, entries: Sequence[InputState]) -> StoredCourse | None:
         """The stored course that was moved to this input folder, or whose folder lies inside it.
 
         A course counts as moved if the folder has most of its lectures, or has some and the old folder is gone.
@@ -100,13 +100,13 @@ class _Placement:
                 return self.courses[key]
         return None
 
-    def _new_course(self, course: Course) -> StoredCourse:
+    def _new_course(self, course: InputCourse) -> StoredCourse:
         stored = StoredCourse(course.title, "", course.path, course.is_folder)
         self.courses[stored.id] = stored
         self._needing_folders.append(stored)
         return stored
 
-    def _add_lecture(self, entry: Entry, course: StoredCourse, name: str, priority: int) -> None:
+    def _add_lecture(self, entry: InputState, course: StoredCourse, name: str, priority: int) -> None:
         """Put an input in a course under this name, as the stored lecture that it matches or else as a new one."""
         path = entry.lecture.path
         if lecture := self._matches.get(id(entry)):
@@ -120,7 +120,7 @@ class _Placement:
             self.members[lecture.id] = PlacedLecture(lecture, entry)
         self._name_priorities[lecture.id] = priority
 
-    def _add_folder(self, course: Course, entries: Sequence[Entry]) -> None:
+    def _add_folder(self, course: InputCourse, entries: Sequence[InputState]) -> None:
         """Place an input folder's lectures: in the course that contains its path, a moved course, or a new one."""
         stored = self._by_path.get(course.path) or (
             None if self._use_subfolders else self._containing_course(course.path)
@@ -139,7 +139,7 @@ class _Placement:
         for entry in entries:
             self._add_lecture(entry, stored, _relative_name(entry.lecture.path, stored.path), _PRIORITY_IN_FOLDER)
 
-    def _course_for_files(self, course: Course) -> StoredCourse:
+    def _course_for_files(self, course: InputCourse) -> StoredCourse:
         """The course for new files that lie outside every course's input folder.
 
         That is the course at the top, or else one made of other directly named files, or else a new one.
@@ -154,7 +154,7 @@ class _Placement:
             self._needing_folders.append(stored)
         return stored
 
-    def _add_files(self, course: Course, entries: Sequence[Entry]) -> None:
+    def _add_files(self, course: InputCourse, entries: Sequence[InputState]) -> None:
         """Place the files that were named directly."""
         for entry in entries:
             path = entry.lecture.path

@@ -1,6 +1,7 @@
 """Removing lectures from the library."""
 
 import os
+import shutil
 from collections.abc import Callable, Sequence
 
 from asr.documents.reader import DOCUMENT_SUFFIXES
@@ -10,7 +11,7 @@ from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.options import Recognition
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.output_folder import OutputFolder
-from pipeline.storage.results import DOCUMENT_COPIES, RANKINGS
+from pipeline.storage.results import DEGRADED_AUDIO, DOCUMENT_COPIES, RANKINGS, STUDY_ROWS
 from pipeline.transcripts.cache import TranscriptCache, likely_keys
 
 _INPUT_SUFFIXES = MEDIA_SUFFIXES.union(DOCUMENT_SUFFIXES) - {".json"}  # most JSON files that were hashed are lecsum's
@@ -23,6 +24,8 @@ def prune(
     cache = TranscriptCache(output.results)
     pruned_ids = {lecture.id for lecture in lectures}
     keys_in_use = {key for other in catalog.lectures.values() if other.id not in pruned_ids for key in other.history}
+    for stage in (STUDY_ROWS, DEGRADED_AUDIO) if lectures else ():  # of a study in this folder; it can make them again
+        shutil.rmtree(output.results.folder(stage), ignore_errors=True)
     for lecture in lectures:
         course = catalog.courses[lecture.course]
         catalog.mark_stale(course)

@@ -28,7 +28,7 @@ from pipeline.options import SCRIPTS, Recognition
 from pipeline.storage.database import LEDGER_LOST_MESSAGE
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.names import COURSE_FILES, REEL, SEARCH_INDEX, stem_of, suffix_of, usual_name
-from pipeline.storage.output_folder import NOBODY, OutputFolder
+from pipeline.storage.output_folder import NO_OWNER, OutputFolder
 from pipeline.storage.results import SPEAKER_TURNS, TRANSCRIPTS
 from pipeline.transcripts.cache import TranscriptRef, likely_keys, turns_key
 from pipeline.transcripts.loader import TranscriptLoader
@@ -99,7 +99,7 @@ class _Recovery:
                 if self._loader.cache.document(digest).exists():
                     return TranscriptRef(digest, digest, path.suffix.lower(), language)
                 if self._output.digest(path) == digest:
-                    return self._loader.keep_document(path, language)
+                    return self._loader.store_document(path, language)
         return None
 
     def _ref_for_origin(self, origin: str, language: str | None, digests: Sequence[str]) -> TranscriptRef | None:
@@ -137,7 +137,7 @@ class _Recovery:
         best = min(
             texts, key=lambda n: (not self._output.intact(n), _FULL_TEXT_SUFFIXES.index(suffix_of(n))), default=None
         )
-        return self._loader.keep_document(self._output.out / best, None) if best else None
+        return self._loader.store_document(self._output.out / best, None) if best else None
 
     def _course_for(self, folder: str, root: Path, is_folder: bool) -> StoredCourse:
         """Find or create the course that has this output folder, and set its input folder to `root`."""
@@ -180,9 +180,8 @@ class _Recovery:
         names = [name for name in output.owned(lecture.id) if not output.baselines(name)]
         edited = [name for name in corrections.edited_files(lecture.id) if name in names]
         already_read = [name for name in edited if output.digest(output.out / name) in self._earlier_digests]
-        # Version 0.1 counted an edited file as intact again once it would have written the same content, so an intact
-        # file may hold edits too. Those are the merged edits of the files that 0.1 had already read, so the intact
-        # file is processed after these, and before the files that were edited since.
+        # Version 0.1 copied the edits that it had read into the other outputs, so an intact file may hold edits too.
+        # The order is: edited files that 0.1 had read, then the intact file, then files that were edited since.
         intact = [name for name in names if suffix_of(name) in _FULL_TEXT_SUFFIXES and output.current(name, origin)]
         fullest = sorted(intact, key=lambda name: _FULL_TEXT_SUFFIXES.index(suffix_of(name)))[:1] if original else []
         for name in (*already_read, *fullest, *(name for name in edited if name not in already_read)):
@@ -203,7 +202,7 @@ class _Recovery:
                 # The output that serves as the lecture's transcript already contains these edits.
                 output.accept(name, (output.out / name).read_bytes())
             elif not is_latest:
-                output.assign(name, NOBODY)
+                output.assign(name, NO_OWNER)
                 yield f"the edits in {name} are not used: the transcript that they were made to is gone"
 
     def _user_edit_filter(self, ref: TranscriptRef) -> Callable[[Edit], bool]:
@@ -285,4 +284,4 @@ def recover(sources: RecoverySources) -> Iterator[str]:
         yield from recovery.add_lecture(stem, names, orphans[names[0]])
     owners = {course.name(name): course.id for course in catalog.courses.values() for name in COURSE_FILES}
     for name in output.orphans({*catalog.courses, *catalog.lectures}):
-        output.assign(name, owners.get(usual_name(name), NOBODY))
+        output.assign(name, owners.get(usual_name(name), NO_OWNER))

@@ -49,7 +49,7 @@ def explain(error: BaseException) -> str:
 
 
 @contextmanager
-def contained(fail: Callable[[str], None], prefix: str = "") -> Iterator[None]:
+def catch_input_errors(fail: Callable[[str], None], prefix: str = "") -> Iterator[None]:
     """Catch an error in the block, unless it `ends_the_run`, and call `fail` with `prefix` and its explanation."""
     try:
         yield

@@ -1,13 +1,13 @@
-"""How many cores a run may use."""
+"""How many cores a run may use, and stopping its threads."""
 
 import os
-import threading
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import Executor
+from contextlib import AbstractContextManager, contextmanager
 
 from asr.threads import limit_torch_threads
-
-_BLAS_LIMIT_LOCK = threading.RLock()  # the limit is process-wide, so overlapping runs take turns
+from pipeline.runtime.settings import shared_by_threads
 
 
 def cores(threads: int | None = None) -> int:
@@ -23,7 +23,17 @@ def thread_limit(threads: int | None) -> Iterator[None]:
     if (limit := cores(threads)) >= (os.cpu_count() or 1):
         yield
         return
+    with limit_torch_threads(limit), _limit_blas_threads(limit):
+        yield
+
+
+@shared_by_threads
+def _limit_blas_threads(limit: int) -> AbstractContextManager[object]:
     from threadpoolctl import threadpool_limits
 
-    with _BLAS_LIMIT_LOCK, limit_torch_threads(limit), threadpool_limits(limit, "blas"):
-        yield
+    return threadpool_limits(limit, "blas")
+
+
+def shut_down(pool: Executor) -> None:
+    """Drop a pool's queued work and wait for its threads, unless Ctrl-C is ending the program."""
+    pool.shutdown(wait=not isinstance(sys.exception(), KeyboardInterrupt), cancel_futures=True)

@@ -25,7 +25,7 @@ from pipeline.storage.names import WORK_FOLDER, alternatives, usual_name
 from pipeline.storage.results import ResultStore
 
 _LOCK_POLL_SECONDS = 0.1
-NOBODY = ""  # the owner of a file that belongs to no lecture or course
+NO_OWNER = ""  # the owner of a file that belongs to no lecture or course
 LARGE_FILE_BYTES = 1 << 26  # a file of this size or more is slow to hash
 
 
@@ -58,7 +58,7 @@ class OutputFolder:
         try:
             self.work.mkdir(parents=True, exist_ok=True)
             self._acquire_lock(monitor)
-            for folder in filter(Path.is_dir, self.work.iterdir()):
+            for folder in (self.work, *filter(Path.is_dir, self.work.iterdir())):
                 self._remove_partials(folder)
             self._db = open_database(self.work, monitor.say)
         except (OSError, sqlite3.Error) as error:
@@ -150,7 +150,7 @@ class OutputFolder:
     def orphans(self, known_owners: Collection[str]) -> dict[str, str | None]:
         """Map each output whose owner is unknown to that owner, oldest first. Version 0.1's have the owner None."""
         rows = self._db.execute("SELECT name, owner FROM written LEFT JOIN owners USING (name) ORDER BY written.rowid")
-        return {name: owner for name, owner in rows if owner != NOBODY and owner not in known_owners}
+        return {name: owner for name, owner in rows if owner != NO_OWNER and owner not in known_owners}
 
     def assign(self, name: str, owner: str) -> None:
         """Set an output's owner, and copy its baselines to that owner's folder."""
@@ -163,7 +163,7 @@ class OutputFolder:
         self._db.commit()
 
     def _owner(self, name: str) -> str:
-        return next(iter(self._column("SELECT owner FROM owners WHERE name = ?", name)), NOBODY)
+        return next(iter(self._column("SELECT owner FROM owners WHERE name = ?", name)), NO_OWNER)
 
     def _baseline_path(self, owner: str, digest: str) -> Path:
         return self.work / "baselines" / owner / f"{digest}.gz"
@@ -215,7 +215,7 @@ class OutputFolder:
 
         return next(filter(is_available, alternatives(name)))
 
-    def write(self, name: str, content: bytes, origin: str = "", owner: str = NOBODY, editable: bool = False) -> str:
+    def write(self, name: str, content: bytes, origin: str = "", owner: str = NO_OWNER, editable: bool = False) -> str:
         """Write an output, and return the name that `place` gave it. An `editable` one also gets a baseline."""
         digest = hashlib.sha256(content).hexdigest()
         actual_name = self.place(name, digest)
@@ -262,7 +262,7 @@ class OutputFolder:
         for name in kept:  # only a hash of the name stays, so that the file is never taken for an input
             self._delete_records(name)
             self._change("REPLACE INTO written VALUES (?, '', '')", fingerprint(name))
-            self._change("REPLACE INTO owners VALUES (?, ?, 1)", fingerprint(name), NOBODY)
+            self._change("REPLACE INTO owners VALUES (?, ?, 1)", fingerprint(name), NO_OWNER)
         self._db.execute("DELETE FROM finished WHERE folder = ?", (owner,))
         self._db.commit()
         shutil.rmtree(self.work / "baselines" / owner, ignore_errors=True)

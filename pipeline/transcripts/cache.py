@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from asr.errors import InputError, RunError
+from asr.language import DEFAULT_SCRIPT
 from asr.transcript import Transcript, Turn
 from asr.whisper.checkpoint.hub import MODEL_ALIASES, MODEL_SIZES
 from pipeline.options import Recognition
@@ -75,7 +76,7 @@ class TranscriptCache:
 
     def turns(self, key: str) -> list[Turn]:
         try:
-            return [(start, end, speaker) for start, end, speaker in self._results.read(SPEAKER_TURNS, key)]
+            return [Turn(*turn) for turn in self._results.read(SPEAKER_TURNS, key)]
         except (FileNotFoundError, ValueError, TypeError):
             raise RunError(_DAMAGED_MESSAGE) from None
 
@@ -108,7 +109,7 @@ class TranscriptRef:
     checksum: str  # the stored file's digest, since recognizing again changes the content under the same key
     suffix: str | None = None  # a document's format; None for a recognized transcript
     language: str | None = None  # of a document, if one was given
-    script: str = "simplified"  # for recognized Chinese
+    script: str = DEFAULT_SCRIPT  # for recognized Chinese
     turns: str | None = None  # the key of its speaker turns
     model: str | None = None  # the name of the model that recognized it
 

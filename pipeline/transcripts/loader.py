@@ -12,16 +12,16 @@ from typing import TYPE_CHECKING
 
 from asr.documents.reader import read_document
 from asr.documents.textfile import check_text_size
-from asr.errors import InputError, RunError, UsageError
+from asr.errors import InputError, RunError
 from asr.files import replacing
-from asr.language import SCRIPTS
+from asr.language import DEFAULT_SCRIPT
 from asr.sentences import in_script
 from asr.speakers import with_speakers
 from asr.transcript import Recognizer, Transcript
-from pipeline.inputs.discover import Course, Lecture, find_courses, nothing_found
+from pipeline.inputs.discover import InputCourse, InputLecture, find_courses, nothing_found, require_inputs
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
-from pipeline.runtime.faults import contained
+from pipeline.runtime.faults import catch_input_errors
 from pipeline.runtime.threads import cores
 from pipeline.storage.output_folder import OutputFolder
 from pipeline.storage.results import TRANSCRIPTS
@@ -36,10 +36,10 @@ log = logging.getLogger("lecsum")
 
 
 @dataclass
-class Entry:
+class InputState:
     """One input, with what the run has made of it so far."""
 
-    lecture: Lecture
+    lecture: InputLecture
     digest: str = ""  # of the file at `lecture.path`; empty if that can't be read
     earlier: TranscriptRef | None = None  # the transcript that the last run used
     ref: TranscriptRef | None = None  # the transcript that this run uses
@@ -64,21 +64,21 @@ class TranscriptLoader:
             self._transcriber.close()
             self._transcriber = None
 
-    def fail(self, entry: Entry, problem: str) -> None:
+    def fail(self, entry: InputState, problem: str) -> None:
         """Mark an input as failed, and tell the user why."""
         entry.problem = problem
         self._monitor.say(f"{entry.lecture.path}: {problem}")
 
-    def identify(self, lecture: Lecture) -> Entry:
+    def identify(self, lecture: InputLecture) -> InputState:
         """Hash an input. One that can't be read gives a failed entry without a digest."""
-        entry = Entry(lecture)
-        with contained(partial(self.fail, entry)):
+        entry = InputState(lecture)
+        with catch_input_errors(partial(self.fail, entry)):
             if lecture.path.exists() and not lecture.path.is_file() and not lecture.path.is_dir():
                 raise InputError("not an ordinary file")
             entry.digest = self._output.digest(lecture.path)
         return entry
 
-    def keep_document(self, path: Path, language: str | None) -> TranscriptRef:
+    def store_document(self, path: Path, language: str | None) -> TranscriptRef:
         """Store a copy of a caption or text file, so that the lecture can be loaded after its input is gone."""
         check_text_size(path)
         key = self._output.digest(path)
@@ -90,9 +90,9 @@ class TranscriptLoader:
     def _recognized_ref(self, digest: str, key: str) -> TranscriptRef:
         model = candidate_keys(digest, self._options)[key]
         checksum = self._output.digest(self._output.results.path(TRANSCRIPTS, key))
-        return TranscriptRef(key, checksum, script=self._options.script or "", model=model)
+        return TranscriptRef(key, checksum, script=self._options.script or DEFAULT_SCRIPT, model=model)
 
-    def _find_stored(self, entry: Entry) -> TranscriptRef | None:
+    def _find_stored(self, entry: InputState) -> TranscriptRef | None:
         """Find an undamaged stored transcript of the recording, preferring the one that the last run used."""
         earlier = entry.earlier
         keys = sorted(candidate_keys(entry.digest, self._options), key=lambda key: not earlier or key != earlier.key)
@@ -104,20 +104,20 @@ class TranscriptLoader:
             self.cache.remove(key)
         return None
 
-    def _stored_turns_key(self, entry: Entry) -> str | None:
+    def _stored_turns_key(self, entry: InputState) -> str | None:
         key = turns_key(entry.digest, self._options)
         return key if self.cache.has_turns(key) else None
 
-    def prepare(self, title: str, entries: Sequence[Entry]) -> None:
+    def prepare(self, title: str, entries: Sequence[InputState]) -> None:
         """Store the transcripts and speaker turns that the entries lack, and set the `ref` of each usable entry."""
         options = self._options
         incomplete = []
         for entry in (entry for entry in entries if entry.digest):
             lecture = entry.lecture
             document = lecture.path if not lecture.is_recording else lecture.captions if options.captions else None
-            with contained(partial(self.fail, entry)):
+            with catch_input_errors(partial(self.fail, entry)):
                 if document:
-                    entry.ref = self.keep_document(document, options.language)
+                    entry.ref = self.store_document(document, options.language)
                 elif not options.redo or entry.digest in self._recognized_digests:
                     entry.ref = self._find_stored(entry)
                 if not entry.ref or (options.speakers and lecture.is_recording and not self._stored_turns_key(entry)):
@@ -128,25 +128,25 @@ class TranscriptLoader:
             if entry.ref and options.speakers and entry.lecture.is_recording:
                 entry.ref = replace(entry.ref, turns=self._stored_turns_key(entry))
 
-    def _transcribe(self, title: str, entries: Sequence[Entry]) -> None:
+    def _transcribe(self, title: str, entries: Sequence[InputState]) -> None:
         """Recognize or diarize these recordings, as each needs. Copies of one file are processed once."""
         from pipeline.transcripts.cluster import RayTranscriber
         from pipeline.transcripts.local import LocalTranscriber, Task
 
         options = self._options
-        self._monitor.stage(f"Listening to {title}")
+        self._monitor.stage(f"Transcribing {title}")
         if not self._transcriber:
             self._transcriber = (
                 RayTranscriber(options, self._output.results, self._monitor)
                 if options.ray
                 else LocalTranscriber(options, self._output.results, cores(options.threads), self._monitor)
             )
-        by_digest: dict[str, list[Entry]] = {}
+        by_digest: dict[str, list[InputState]] = {}
         for entry in entries:
             by_digest.setdefault(entry.digest, []).append(entry)
         tasks = []
         for digest, copies in by_digest.items():
-            with contained(partial(self.fail, copies[0])):
+            with catch_input_errors(partial(self.fail, copies[0])):
                 path = copies[0].lecture.path
                 size = path.stat().st_size + 1  # never 0, since progress is divided by the total
                 tasks.append(Task(path, digest, size, recognize=not all(entry.ref for entry in copies)))
@@ -179,7 +179,7 @@ class TranscriptLoader:
         else:
             transcript = self.cache.transcript(ref.key)
             transcript = replace(transcript, recognizer=transcript.recognizer or Recognizer(ref.model, version=1))
-            if ref.script in SCRIPTS[1:]:  # transcripts are stored in SCRIPTS[0]
+            if ref.script != DEFAULT_SCRIPT:
                 converted = tuple(in_script(sentence, ref.script) for sentence in transcript.sentences)
                 transcript = replace(transcript, sentences=converted)
         if not ref.turns or any(sentence.speaker for sentence in transcript.sentences):
@@ -191,30 +191,22 @@ class TranscriptLoader:
         transcript = with_speakers(transcript, self.cache.turns(ref.turns))
         return replace(transcript, sentences=tuple(normalize_prosody(transcript.sentences)))
 
-    def transcripts(self, course: Course) -> Iterator[tuple[Entry, Transcript]]:
+    def transcripts(self, course: InputCourse) -> Iterator[tuple[InputState, Transcript]]:
         """Yield each input that doesn't fail, with its transcript. This is for work that adds nothing to the notes."""
         entries = list(map(self.identify, course.lectures))
         self.prepare(course.title, entries)
         for entry in entries:
             loaded = None
-            with contained(partial(self.fail, entry)):
+            with catch_input_errors(partial(self.fail, entry)):
                 loaded = entry.ref and self.load(entry.ref)
             if loaded and not entry.problem:
                 yield entry, loaded
 
 
-def require_inputs(inputs: Sequence[Path]) -> None:
-    """Raise `UsageError` unless at least one of the inputs exists."""
-    if not inputs:
-        raise UsageError("name at least one recording, caption file or folder")
-    if not any(path.exists() for path in inputs):
-        raise UsageError(f"{', '.join(map(str, inputs))}: no such file or folder")
-
-
 @contextmanager
 def open_inputs(
     inputs: Sequence[Path], out: Path, options: Recognition, monitor: RunMonitor
-) -> Iterator[tuple[OutputFolder, TranscriptLoader, list[Course]]]:
+) -> Iterator[tuple[OutputFolder, TranscriptLoader, list[InputCourse]]]:
     """Open `out` and find the inputs' courses, for a study or for training.
 
     Those need every input, so a folder that can't be read is an `InputError`.

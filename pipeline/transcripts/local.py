@@ -14,11 +14,12 @@ from asr.audio.missed import format_spans
 from asr.audio.tracks import gapless_samples
 from asr.errors import RunError
 from asr.speakers import Diarizer
-from asr.transcript import Recognizer, Transcript, Word
+from asr.transcript import Recognizer, Transcript
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
-from pipeline.runtime.faults import contained, ends_the_run, explain
+from pipeline.runtime.faults import catch_input_errors, ends_the_run, explain
 from pipeline.runtime.processes import ProcessPool
+from pipeline.runtime.threads import shut_down
 from pipeline.storage.results import SPEAKER_TURNS, TRANSCRIPTS, ResultStore
 from pipeline.transcripts.cache import TranscriptCache, model_name, transcript_key, turns_key
 from pipeline.transcripts.windows import RecordingEnd, SpeechWindow, stream_windows
@@ -54,6 +55,7 @@ class LocalTranscriber:
     def __init__(self, options: Recognition, store: ResultStore, cores: int, monitor: RunMonitor) -> None:
         self._options, self._store, self._cores, self._monitor = options, store, cores, monitor
         self._workers = ProcessPool(max(1, cores // 4))
+        self._task_threads = ThreadPoolExecutor(MAX_OPEN_RECORDINGS)
         self._diarizer_lock = threading.Lock()
         self._session_changed = threading.Condition()
         self._load_thread: threading.Thread | None = None
@@ -71,6 +73,7 @@ class LocalTranscriber:
         self._closed = True
         self._workers.close()
         self._set_session(RunError("stopped"))
+        shut_down(self._task_threads)
 
     def _set_session(self, new: "RecognizerSession | Exception") -> None:
         """Set the session, or the error that takes its place, and wake the threads that wait for it.
@@ -121,15 +124,7 @@ class LocalTranscriber:
             key = transcript_key(task.digest, session.model, self._options)
             endings: list[RecordingEnd] = []
             with self._store.journal(TRANSCRIPTS, key) as journal:
-                window_transcripts = [
-                    WindowTranscript(
-                        words=list(map(Word.from_json, entry["words"])),
-                        language=entry["language"],
-                        seconds=entry["seconds"],
-                        missed=entry.get("missed", ()),
-                    )
-                    for entry in journal.entries
-                ]
+                window_transcripts = list(map(WindowTranscript.from_json, journal.entries))
                 done_until = journal.entries[-1]["until"] if journal.entries else -1.0
 
                 def remaining_windows() -> Iterator[SpeechWindow]:
@@ -142,8 +137,7 @@ class LocalTranscriber:
                 with closing(session.transcribe_windows(remaining_windows(), tuple(window_transcripts))) as results:
                     for speech, window_transcript in results:
                         window_transcripts.append(window_transcript)
-                        words = [word.to_json() for word in window_transcript.words]
-                        journal.add(vars(window_transcript) | {"until": speech.window.frame_times[-1], "words": words})
+                        journal.add(window_transcript.to_json() | {"until": speech.window.frame_times[-1]})
                         advance(speech.share)
         sentences = tuple(normalize_prosody(to_sentences(window_transcripts)))
         duration, warnings = endings[0]
@@ -153,7 +147,7 @@ class LocalTranscriber:
             warnings.append(NO_SPEECH_WARNING)
         recognizer = Recognizer(model_name(session.model), RECOGNIZER_VERSION)
         language = main_language(window_transcripts)
-        transcript = Transcript(sentences, language, duration, None, tuple(warnings), recognizer)
+        transcript = Transcript(sentences, language, duration, warnings=tuple(warnings), recognizer=recognizer)
         self._store.save(TRANSCRIPTS, key, transcript.to_json())
         return key
 
@@ -162,12 +156,12 @@ class LocalTranscriber:
         key = None
         problems: list[str] = []
         if task.recognize:
-            with contained(problems.append):
+            with catch_input_errors(problems.append):
                 key = self._recognize(task, advance)
         if self._diarizer and not problems:
-            with contained(problems.append, "its speakers could not be told apart: "):
+            with catch_input_errors(problems.append, "its speakers could not be told apart: "):
                 self._diarize(task, self._diarizer)
-        return TaskResult(key, *problems)
+        return TaskResult(key, problem=next(iter(problems), None))
 
     def _diarize(self, task: Task, diarizer: Diarizer) -> None:
         key = turns_key(task.digest, self._options)
@@ -177,16 +171,12 @@ class LocalTranscriber:
 
     def run(self, tasks: Sequence[Task], advance: Callable[[Task, float], None]) -> Iterator[tuple[Task, TaskResult]]:
         """Run the tasks in threads, and yield each with its result as it finishes."""
-        pool = ThreadPoolExecutor(MAX_OPEN_RECORDINGS)
         finished: queue.SimpleQueue[Future[TaskResult]] = queue.SimpleQueue()
-        try:
-            futures = {pool.submit(self.transcribe, task, partial(advance, task)): task for task in tasks}
-            for future in futures:
-                future.add_done_callback(finished.put)
-            while futures:
-                self._monitor.check_cancelled()
-                with suppress(queue.Empty):  # a Ctrl-C that lands on another thread is seen only when this one wakes
-                    future = finished.get(timeout=_RESULT_POLL_SECONDS)
-                    yield futures.pop(future), future.result()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
+        futures = {self._task_threads.submit(self.transcribe, task, partial(advance, task)): task for task in tasks}
+        for future in futures:
+            future.add_done_callback(finished.put)
+        while futures:
+            self._monitor.check_cancelled()
+            with suppress(queue.Empty):  # a Ctrl-C that lands on another thread is seen only when this one wakes
+                future = finished.get(timeout=_RESULT_POLL_SECONDS)
+                yield futures.pop(future), future.result()

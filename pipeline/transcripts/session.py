@@ -15,6 +15,7 @@ from asr.whisper.load import start_engine
 from asr.whisper.recognizer import WindowTranscript, recognize
 from pipeline.options import Recognition
 from pipeline.runtime.memory import release_free_memory
+from pipeline.runtime.threads import shut_down
 from pipeline.transcripts.windows import SpeechWindow
 from prosody.contour import HOP_SAMPLES, Contour, track_contour
 from prosody.features import measure_prosody
@@ -44,6 +45,7 @@ class RecognizerSession:
         with ExitStack() as stack:
             stack.callback(release_free_memory)
             engine, self.model = start_engine(options.model, options.device, cores, say)
+            pools = stack.enter_context(ExitStack())  # they close after the engine, for which their threads wait
             stack.enter_context(engine)
             self.on_gpu = engine.on_gpu
             if options.language not in (None, *engine.languages):
@@ -54,7 +56,7 @@ class RecognizerSession:
             self._decode_pool = _BoundedPool(engine.capacity)
             self._pitch_pool = ThreadPoolExecutor(max(1, cores // 4))
             for pool in (self._decode_pool, self._pitch_pool):
-                stack.callback(pool.shutdown, wait=False)
+                pools.callback(shut_down, pool)
             self.close = stack.pop_all().close
 
     def transcribe_windows(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pysubs2
 
-from asr.audio.decode import Recording
+from asr.audio.decode import AudioTrack
 from asr.transcript import Json
 from scripts.data.labelled import read_set
 
@@ -22,7 +22,7 @@ def recordings_in(folder: Path) -> list[Path]:
 
 def read_samples(path: Path) -> np.ndarray:
     """A whole recording, in mono at 16 kHz."""
-    with Recording(path) as recording:
+    with AudioTrack(path) as recording:
         return np.concatenate([block.samples for block in recording.blocks()])
 
 

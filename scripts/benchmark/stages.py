@@ -24,7 +24,7 @@ from scripts.benchmark.clock import Clock
 from summarize.analysis import Analysis
 from summarize.compress.compressor import Compressor
 from summarize.course import rank
-from summarize.notes import Length, Method
+from summarize.options import Length, RankingOptions
 
 MIN_PRINTED_SECONDS = 1e-3
 
@@ -50,7 +50,7 @@ def _transcribe(path: Path, engine: Engine, clock: Clock) -> Transcript:
 
 def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) -> None:
     with clock("words and tags"):
-        analysis = Analysis(transcripts, Method(device=device))
+        analysis = Analysis(transcripts, RankingOptions(device=device))
     for stage in ("terms", "chapter_starts", "topics", "term_scores"):
         with clock(stage.replace("_", " ")):
             getattr(analysis, stage)  # computed on first access

@@ -17,7 +17,7 @@ from summarize.analysis import Analysis
 from summarize.models import linear
 from summarize.models.features import Features, join_cue_words, join_features
 from summarize.models.tables import Tables
-from summarize.notes import METHODS, Length
+from summarize.options import METHODS, Length
 from summarize.ranking.features import sentence_features
 from summarize.ranking.methods import score_sentences, summary_orders
 from summarize.ranking.ordering import greedy_sort_keys
@@ -140,12 +140,13 @@ def main() -> None:
     courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SET_WEIGHTS}
     inputs = {name: sentence_features(course) for name, course in courses.items()}
     features = join_features([set_features for set_features, _ in inputs.values()])
-    sentence_counts = [len(course.tokens.sizes) for course in courses.values()]
+    sentence_counts = [len(course.tokens.sentence_words) for course in courses.values()]
     cues = join_cue_words([set_cues for _, set_cues in inputs.values()], sentence_counts)
     targets = np.concatenate([centred_targets(document) for name in SET_WEIGHTS for document in documents[name]])
     folds = {name: labelled.folds(documents[name]) for name in SET_WEIGHTS}
     sentence_weights = {
-        name: np.concatenate(list(map(is_judged, documents[name]))) * course.tokens.sizes.clip(max=MAX_WEIGHTED_WORDS)
+        name: np.concatenate(list(map(is_judged, documents[name])))
+        * course.tokens.sentence_words.clip(max=MAX_WEIGHTED_WORDS)
         for name, course in courses.items()
     }
 

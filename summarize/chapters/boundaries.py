@@ -36,7 +36,8 @@ def choose_boundaries(probs: np.ndarray, position: np.ndarray, total_words: int,
         )
         if count is None and not eligible.any():
             break
-        # The narrow sum locates the peak. If `count` needs an ineligible block, the farthest from a boundary is taken.
+        # Put the boundary at the peak of the probabilities pooled over a smaller radius. If no block is eligible but
+        # `count` needs more, take the one farthest from any boundary.
         narrow = triangular_sum(probs, position, radius / 8)
         priority = np.where(eligible, pooled + narrow, -1 / (1 + words_to_boundary))
         priority[chosen] = -np.inf
@@ -52,7 +53,7 @@ def find_chapters(
 ) -> np.ndarray:
     """The first sentence of every chapter of the course. `count` fixes the number of chapters in each lecture."""
     probs = sigmoid(predict(model, evidence.features, evidence.cues)[:, 0])
-    words_before = np.concatenate([[0], np.cumsum(tokens.sizes)])
+    words_before = np.concatenate([[0], np.cumsum(tokens.sentence_words)])
     chapter_starts = []
     for first, end in pairwise(np.unique(tokens.lecture_offsets)):
         blocks = slice(*evidence.sentence.searchsorted([first, end]))

@@ -190,10 +190,10 @@ def _lecture_features(words: np.ndarray, word_block: np.ndarray, position: np.nd
 
 def _block_openings(tokens: TokenTable, every_sentence: bool) -> np.ndarray:
     """For each sentence, whether it starts a block. A lecture's first always does."""
-    opens = np.zeros(len(tokens.sizes), bool)
+    opens = np.zeros(len(tokens.sentence_words), bool)
     opens[tokens.lecture_offsets[:-1][np.diff(tokens.lecture_offsets) > 0]] = True
     block_words = 0
-    for number, size in enumerate(tokens.sizes.tolist()):
+    for number, size in enumerate(tokens.sentence_words.tolist()):
         opens[number] |= (
             every_sentence or block_words >= BLOCK_WORDS or (size >= BLOCK_WORDS and block_words > MAX_LEAD_IN_WORDS)
         )
@@ -221,10 +221,10 @@ def boundary_evidence(tokens: TokenTable, every_sentence: bool = False) -> Bound
     opens = _block_openings(tokens, every_sentence)
     first_sentence = np.flatnonzero(opens)
     sentence_block = np.cumsum(opens) - 1
-    position = np.concatenate([[0], np.cumsum(np.bincount(sentence_block, tokens.sizes).astype(int))])
+    position = np.concatenate([[0], np.cumsum(np.bincount(sentence_block, tokens.sentence_words).astype(int))])
     turns = tokens.turns
     words_by_speaker = csr_array(
-        (tokens.sizes * turns.dialogue, (sentence_block, turns.voice % _VOICE_COLUMNS)),
+        (tokens.sentence_words * turns.dialogue, (sentence_block, turns.voice % _VOICE_COLUMNS)),
         (len(first_sentence), _VOICE_COLUMNS),
     ).toarray()
     content = np.flatnonzero(tokens.is_content)

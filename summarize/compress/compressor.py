@@ -25,7 +25,8 @@ from summarize.language.trigram import BOUNDARY_ID, pack, scaled_logprob
 from summarize.models.features import CueWords, Features, join_cue_words, join_features
 from summarize.models.mlp import predict, sigmoid
 from summarize.models.tables import Tables, shipped
-from summarize.notes import CourseRanking, Line, Method
+from summarize.notes import CourseRanking, Line
+from summarize.options import RankingOptions
 from summarize.retrieval.matching import stems
 from summarize.tokens import TokenTable
 
@@ -76,13 +77,13 @@ class Compressor:
         transcripts: Sequence[Transcript],
         ranking: CourseRanking,
         corpus: Sequence[Article] = (),
-        method: Method | None = None,
+        options: RankingOptions | None = None,
     ) -> None:
         # The corpus is read as one more lecture, so that the trigram model counts it too.
         corpus_sentences = tuple(
             Sentence(text) for article in corpus for text in _CORPUS_SENTENCE_BREAK.split(article.text) if text.strip()
         )
-        self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], (method or Method()).grammars)
+        self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], (options or RankingOptions()).grammars)
         self._ranking = ranking
         self._grammars: dict[str, Grammar | None] = {}
         self._significance = Significance(corpus or _chapters_as_articles(transcripts, ranking))
@@ -152,7 +153,7 @@ class Compressor:
                 head >= 0 and not NEGATION.match(word) and word not in WORDS.conditions
                 for word, head in zip(span.words, span.heads)
             ]
-        # Tied words aren't free. Where whole clauses are deleted, that holds only for the words of key phrases.
+        # A word tied to its neighbour can't be deleted alone. When compressing by clause, only key phrases tie words.
         free &= ~scored.guards.tied | (span.language.compresses_by_clause & ~self._continues_phrase(span))
         free &= ~free.all()
         return free
@@ -185,7 +186,7 @@ class Compressor:
             + weights.significance * scored.significance
             + weights.keeping * span.language.keep_probs(keep_probs, scored.significance)
         )
-        sizes = self.tokens.size[span.token_ids]
+        sizes = self.tokens.token_words[span.token_ids]
         free_word_score = _STOP_WORD_SCORE if weights.paper_procedure else _SPARE_WORD_SCORE
         word_scores = np.where(free, free_word_score, word_scores) * sizes.clip(1)
         pair_scores = weights.dependency * np.pad(span.concatenation, (1, 0))
@@ -234,7 +235,7 @@ class Compressor:
                 mean_significance = np.concatenate([scored.significance for scored in scored_spans]).mean()
                 keep = float(np.interp(mean_significance / FULL_SIGNIFICANCE, (0, 1), AUTO_KEEP_RANGE))
             budget = keep * sum(
-                tokens.size[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
+                tokens.token_words[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
             )
             keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"))
             masks = self._choose_words(scored_spans, keep_probs, keep, budget, PRESET_WEIGHTS[preset])

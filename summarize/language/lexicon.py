@@ -33,6 +33,11 @@ def split(chunk: str) -> Iterator[tuple[int, int]]:
         yield offset + a, offset + b
 
 
+def is_clitic(token: str) -> bool:
+    """Whether a token, such as "n't", is counted as part of the word before it."""
+    return token[0] in "'’" or _CLITIC.fullmatch(token) is not None
+
+
 def fold(token: str) -> str:
     """Normalize a token's case, character width, apostrophes and script, so that its variants compare equal."""
     return (

@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from asr.text import guess_language, is_word
+from asr.langid import guess_language
+from asr.text import is_word
 from summarize.language.lexicon import fold
 from summarize.language.parser import chart
 from summarize.language.parser.grammar import (

@@ -38,7 +38,7 @@ def lexrank(analysis: Analysis) -> np.ndarray:
 
 def baseline_scores(analysis: Analysis, name: str) -> np.ndarray:
     """Each sentence's score by one of the `BASELINES`. "lead" prefers earlier sentences."""
-    sizes = analysis.tokens.sizes
+    sizes = analysis.tokens.sentence_words
     if name == "lexrank":
         return lexrank(analysis)
     if name == "random":

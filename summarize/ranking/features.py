@@ -4,7 +4,8 @@ import numpy as np
 
 from summarize.analysis import Analysis
 from summarize.models.features import CueWords, Features, bucket, hashes
-from summarize.ranking.importance import chapter_graph, importance, importance_parts, walk_scores
+from summarize.ranking.importance import importance, importance_parts
+from summarize.ranking.paper import chapter_graph, walk_scores
 from summarize.tokens import TAG_INDEX, TokenTable
 
 MIN_SENTENCE_CUE_ZIPF = 4.0  # only words this common are cues, so that no weight learns the training set's subjects
@@ -29,7 +30,7 @@ def _content_word_features(analysis: Analysis) -> Features:
     sentence = tokens.sentence[token]
     lemma = tokens.lemma[token]
     lecture = tokens.lecture[sentence]
-    position = np.cumsum(tokens.size)[token]  # in words
+    position = np.cumsum(tokens.token_words)[token]  # in words
     # `word` numbers each pair of lecture and lemma, and `chapter_word` each pair of chapter and lemma.
     _, word, lecture_count = np.unique(lecture * len(tokens.lemmas) + lemma, return_inverse=True, return_counts=True)
     _, chapter_word, chapter_count = np.unique(
@@ -96,7 +97,7 @@ def _sentence_cues(tokens: TokenTable) -> CueWords:
 def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
     """The input of the default method's linear model, with one row for each sentence of the course."""
     tokens = analysis.tokens
-    parts = analysis.once(importance_parts)
+    parts = analysis.cached(importance_parts)
     turns = tokens.turns
     words = np.maximum(parts.words, 1)
 
@@ -110,7 +111,7 @@ def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
     sums = _content_word_features(analysis) | {"lte": parts.lte, "key": parts.key}
     for name, values in sums.items():
         features |= {name: relative(np.log1p(values)), f"{name}_density": relative(np.log1p(10 * values / (words + 3)))}
-    graph = analysis.once(chapter_graph)
+    graph = analysis.cached(chapter_graph)
     visits = walk_scores(analysis, graph, importance(parts.key, parts), analysis.chapter_of)
     features["walk"] = relative(np.log(visits + 0.05))
 
@@ -129,16 +130,18 @@ def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
     }
 
     # Position in the lecture and in the chapter.
-    words_before = np.cumsum(tokens.sizes) - tokens.sizes
+    words_before = np.cumsum(tokens.sentence_words) - tokens.sentence_words
     for name, group in (("lecture", tokens.lecture), ("chapter", analysis.chapter_of)):
         position = words_before - words_before[group.searchsorted(group)]
-        size = np.bincount(group, tokens.sizes)[group]
+        size = np.bincount(group, tokens.sentence_words)[group]
         features |= {
             f"{name}_done": np.log(position + 20),
             f"{name}_left": np.log(size - position + 20),
             f"{name}_share": position / (size + 1),
         }
-    features["lecture_size"] = np.log(np.bincount(tokens.lecture, tokens.sizes)[tokens.lecture].clip(1000, 20000))
+    features["lecture_size"] = np.log(
+        np.bincount(tokens.lecture, tokens.sentence_words)[tokens.lecture].clip(1000, 20000)
+    )
 
     # The neighbouring sentences, and speaker turns.
     for window, (low, high) in _CONTEXT_WINDOWS.items():

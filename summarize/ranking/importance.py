@@ -1,19 +1,28 @@
-"""Equation 1 of Chen et al. 2011, and the paper's four systems."""
+"""A sentence's importance: equation 1 of Chen et al. 2011, and its parts."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
-import torch
 
 from summarize.analysis import Analysis
 from summarize.language.treebank import TAGS
 from summarize.language.trigram import scaled_logprob, trigram_keys
-from summarize.ranking import walk
 from summarize.tokens import TokenTable, tag_set
 from summarize.topics import plsa
 
-# λ1 to λ5. The paper gives no values; the statistical measure, which is what it studies, gets the most weight.
-LAMBDAS = (1.0, 0.1, 0.1, 0.1, 0.1)
+
+class Lambdas(NamedTuple):
+    """λ1 to λ5 of equation 1. The paper gives no values; the measure that it studies gets the most weight."""
+
+    statistical: float = 1.0
+    linguistic: float = 0.1
+    confidence: float = 0.1
+    ngram: float = 0.1
+    structure: float = 0.1
+
+
+LAMBDAS = Lambdas()
 KEY_SET_THRESHOLD = 0.3  # the `Analysis.keyness` from which a term is in the paper's set "key"
 _TAG_WEIGHTS = {"NOUN": 1.0, "PROPN": 1.0, "VERB": 0.6, "ADJ": 0.6, "NUM": 0.4, "ADV": 0.2}  # l(t); 0 for other tags
 
@@ -74,47 +83,15 @@ def importance_parts(analysis: Analysis) -> ImportanceParts:
     return ImportanceParts(words, lte, key, linguistic, confidence, ngram, structure_score(tokens))
 
 
-def importance(statistical: np.ndarray, parts: ImportanceParts, lambdas: tuple[float, ...] = LAMBDAS) -> np.ndarray:
+def importance(statistical: np.ndarray, parts: ImportanceParts, lambdas: Lambdas = LAMBDAS) -> np.ndarray:
     """Equation 1: I(S, d) = (1/n) Σ_i [λ1 s(t_i, d) + λ2 l(t_i) + λ3 c(t_i) + λ4 g(t_i)] + λ5 b(S).
 
     `statistical` is Σ_i s(t_i, d): either `parts.lte` or `parts.key`.
     """
-    sums = statistical, parts.linguistic, parts.confidence, parts.ngram
-    return (
-        sum(weight * part for weight, part in zip(lambdas, sums)) / np.maximum(parts.words, 1)
-        + lambdas[4] * parts.structure
+    word_scores = (
+        lambdas.statistical * statistical
+        + lambdas.linguistic * parts.linguistic
+        + lambdas.confidence * parts.confidence
+        + lambdas.ngram * parts.ngram
     )
-
-
-def sentence_graph(analysis: Analysis, starts: np.ndarray) -> torch.Tensor:
-    """Equations 9 to 11: the walk's transition matrix, for documents that begin at the sentences `starts`."""
-    topics = analysis.topics
-    topic_probs = walk.sentence_topics(topics.by_sentence, topics.topic_of_term)
-    significance = topics.by_sentence.matrix() @ topics.significance
-    return walk.graph(topic_probs, significance, [*starts.tolist(), len(topic_probs)])
-
-
-def chapter_graph(analysis: Analysis) -> torch.Tensor:
-    """The walk's transition matrix with chapters as the documents, as in the paper."""
-    return sentence_graph(analysis, analysis.chapter_starts)
-
-
-def walk_scores(
-    analysis: Analysis, graph: torch.Tensor, scores: np.ndarray, document: np.ndarray, alpha: float = walk.ALPHA
-) -> np.ndarray:
-    """Equations 12 to 14: each sentence's v, multiplied by its document's sentence count so that the mean is 1.
-
-    The walk starts from `scores`. `document` has the index of each sentence's document in `graph`.
-    """
-    start = walk.start_scores(analysis.topics.tensor(scores.astype(float)), analysis.topics.tensor(document))
-    return walk.walk(graph, start, alpha).cpu().numpy() * np.bincount(document)[document]
-
-
-def paper_scores(analysis: Analysis, system: str) -> np.ndarray:
-    """Each sentence's score by one of the paper's systems: "lte", "lte-rw", "key" or "key-rw"."""
-    parts = analysis.once(importance_parts)
-    scores = importance(parts.key if system.startswith("key") else parts.lte, parts)
-    if not system.endswith("-rw"):
-        return scores
-    visits = walk_scores(analysis, analysis.once(chapter_graph), scores, analysis.chapter_of)
-    return walk.rescore(torch.from_numpy(scores), torch.from_numpy(visits)).numpy()
+    return word_scores / np.maximum(parts.words, 1) + lambdas.structure * parts.structure

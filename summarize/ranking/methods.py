@@ -5,10 +5,10 @@ from itertools import pairwise
 import numpy as np
 
 from summarize.analysis import Analysis
-from summarize.notes import BASELINES, PAPER_METHODS
+from summarize.options import BASELINES, PAPER_METHODS
 from summarize.ranking.baselines import baseline_scores
-from summarize.ranking.importance import paper_scores, sentence_graph, walk_scores
 from summarize.ranking.ordering import greedy_sort_keys, proportional_by_chapter
+from summarize.ranking.paper import paper_scores, sentence_graph, walk_scores
 from summarize.ranking.scoring import default_scores
 from summarize.retrieval.index import relevance
 
@@ -36,8 +36,8 @@ def score_sentences(analysis: Analysis, name: str) -> tuple[np.ndarray, np.ndarr
         scores = baseline_scores(analysis, name)
         return scores, -scores
     scores = paper_scores(analysis, name) if name in PAPER_METHODS else default_scores(analysis)
-    if analysis.method.focus:
-        scores = _focused_scores(analysis, scores, analysis.method.focus)
+    if analysis.options.focus:
+        scores = _focused_scores(analysis, scores, analysis.options.focus)
     elif name in PAPER_METHODS:
         return scores, proportional_by_chapter(analysis, scores)
     return scores, greedy_sort_keys(analysis, scores)

@@ -21,7 +21,7 @@ def proportional_by_chapter(analysis: Analysis, scores: np.ndarray) -> np.ndarra
 
     A key is the share of its chapter's words that has been taken at the middle of the sentence.
     """
-    sizes = analysis.tokens.sizes
+    sizes = analysis.tokens.sentence_words
     chapter = analysis.chapter_of
     order = np.lexsort((-scores.round(9), chapter))
     words_before = np.cumsum(sizes[order]) - sizes[order]
@@ -41,7 +41,7 @@ def greedy_sort_keys(analysis: Analysis, scores: np.ndarray) -> np.ndarray:
     bigrams = (lemma[:-1] * len(tokens.lemmas) + lemma[1:])[same_sentence].tolist()
     bigram_offsets = sentence[1:][same_sentence].searchsorted(np.arange(len(scores) + 1))
     base_scores = scores.round(5).tolist()
-    sizes = tokens.sizes.tolist()
+    sizes = tokens.sentence_words.tolist()
     chapter = analysis.chapter_of.tolist()
     keys = 2 - scores.round(5) / (1 + scores.max())  # from 1 to 2; a selected sentence gets a key below 1
     for first, end in pairwise(tokens.lecture_offsets.tolist()):

@@ -37,7 +37,7 @@ def prior_factors(analysis: Analysis) -> np.ndarray:
     is_question = np.array([sentence.audience_question for sentence in tokens.sentences])
     weight = tokens.is_word * (1 + tokens.is_content)  # content words count double
     confidence = (tokens.per_sentence(tokens.confidence * weight) + 1) / (tokens.per_sentence(weight) + 1)
-    lecture_confidence = tokens.lecture_mean(confidence, tokens.sizes)
+    lecture_confidence = tokens.lecture_mean(confidence, tokens.sentence_words)
     relative_confidence = (confidence / (lecture_confidence - LOW_CONFIDENCE_MARGIN).clip(0.1)).clip(max=1)
     return LOGISTICS_FACTOR**is_logistics * QUESTION_FACTOR**is_question * relative_confidence**LOW_CONFIDENCE_EXPONENT
 
@@ -50,7 +50,7 @@ def sentence_kinds(features: Features) -> list[np.ndarray]:
 def model_scores(analysis: Analysis, model: Tables, features: Features, cues: CueWords) -> np.ndarray:
     """Score each sentence by `model` and the priors: roughly the probability that a person picks it for a summary."""
     min_words = analysis.tokens.by_sentence(lambda language: language.min_sentence_words)
-    is_fragment = (analysis.tokens.sizes < min_words) | (features["structure"] < FRAGMENT_THRESHOLD)
+    is_fragment = (analysis.tokens.sentence_words < min_words) | (features["structure"] < FRAGMENT_THRESHOLD)
     probs = MEAN_SELECTION_PROB + linear.predict(model, features, sentence_kinds(features), cues)
     probs = np.logaddexp(0, 20 * probs) / 20  # a softplus, to keep them above 0
     return probs * prior_factors(analysis) * FRAGMENT_FACTOR**is_fragment

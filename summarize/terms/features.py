@@ -9,7 +9,7 @@ from summarize.language import WORDS
 from summarize.models.features import Features
 from summarize.terms.phrases import Candidates
 from summarize.tokens import RECOGNIZED_COLUMNS, TAG_INDEX, TokenTable, tag_set
-from summarize.topics.model import Terms, TopicModel
+from summarize.topics.model import TermOccurrences, TopicModel
 
 _PROSODIC_FEATURES = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
 MAX_NAMING_GAP_TOKENS = 2  # function words or punctuation between a word such as "called" and the term that it names
@@ -75,7 +75,7 @@ def _prosodic_features(tokens: TokenTable, token_ids: np.ndarray, token_row: np.
 
 
 def term_table(
-    tokens: TokenTable, candidates: Candidates, terms: Terms, topics: TopicModel, chapter_of: np.ndarray
+    tokens: TokenTable, candidates: Candidates, terms: TermOccurrences, topics: TopicModel, chapter_of: np.ndarray
 ) -> TermTable:
     """Compute the features of each candidate in each lecture. Their names are stored in the fitted models."""
     gram_count = max(1, len(candidates.length))
@@ -124,7 +124,7 @@ def term_table(
     tag_before, tag_after = tokens.tags[first - 1], np.roll(tokens.tags, -1)[last]
 
     # For each row:
-    lecture_words = np.bincount(tokens.lecture, tokens.sizes)[lecture] + 1
+    lecture_words = np.bincount(tokens.lecture, tokens.sentence_words)[lecture] + 1
     tokens_before = first[earliest] - tokens.offsets[tokens.lecture_offsets[lecture]]
     lectures = len(tokens.lecture_offsets) - 1
     features = {

@@ -16,6 +16,8 @@ MAX_CHAPTER_TERMS, MAX_LECTURE_TERMS, MAX_COURSE_TERMS = 5, 25, 100
 NESTED_THRESHOLD = 0.6  # a term is left out if this share of its uses lies inside uses of better terms
 MAX_SPELLING_SAMPLES = 24  # uses that vote on how a term is spelled
 EXPLANATION_SENTENCES = 12  # a term that is being explained is used again within this many
+_SCORE_EXPONENT = 0.7  # within a chapter, a term's score counts for less than how concentrated its uses are
+_COUNT_SMOOTHING = 1.5  # discounts a term that the chapter uses only once or twice
 
 
 class ChapterTerm(NamedTuple):
@@ -103,7 +105,7 @@ class TermLister:
         chapter_uses = self._by_sentence[self._sentence_offsets[first] : self._sentence_offsets[end]]
         rows, count = np.unique(self._table.row[chapter_uses], return_counts=True)
         share_in_chapter = count / self._table.count[rows]
-        scores = self._scores[rows] ** 0.7 * share_in_chapter * count / (count + 1.5)
+        scores = self._scores[rows] ** _SCORE_EXPONENT * share_in_chapter * count / (count + _COUNT_SMOOTHING)
         terms = []
         for uses, score in islice(self._best_unnested(self._table.gram[rows], scores, first, end), MAX_CHAPTER_TERMS):
             token = self._first_token[uses[0]]
@@ -128,7 +130,7 @@ class TermLister:
         sentences = self._sentence[uses]
         uses_before = np.arange(len(uses))
         upcoming_uses = sentences.searchsorted(sentences + EXPLANATION_SENTENCES) - uses_before
-        length_bonus = np.minimum(self._tokens.sizes[sentences], 14) / 7
+        length_bonus = np.minimum(self._tokens.sentence_words[sentences], 14) / 7
         scores = np.log(upcoming_uses) + 2.0 * self._table.is_named[uses] + length_bonus - 1.2 * np.log1p(uses_before)
         return int(sentences[scores.argmax()])
 

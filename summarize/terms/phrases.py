@@ -8,7 +8,7 @@ from summarize.arrays import ranges
 from summarize.language import WORDS
 from summarize.language.base import TermRole
 from summarize.tokens import TAG_INDEX, TokenTable, tag_set
-from summarize.topics.model import Terms
+from summarize.topics.model import TermOccurrences
 
 MAX_PHRASE_TOKENS = 4
 MIN_PHRASE_OCCURRENCES = 3
@@ -111,7 +111,7 @@ def find_candidates(tokens: TokenTable) -> Candidates:
     return Candidates(**{name: np.concatenate([part[name] for part in by_length]) for name in by_length[0]})
 
 
-def find_terms(tokens: TokenTable, candidates: Candidates) -> Terms:
+def find_terms(tokens: TokenTable, candidates: Candidates) -> TermOccurrences:
     """List the occurrences of content words, with each phrase merged into one term.
 
     Where phrases overlap, the longer is kept, and of two equally long the earlier.
@@ -133,4 +133,4 @@ def find_terms(tokens: TokenTable, candidates: Candidates) -> Terms:
         lengths[first] = length
     token = np.flatnonzero(term_key >= 0)
     distinct, term = np.unique(term_key[token], return_inverse=True)
-    return Terms(token, term, tokens.sentence[token], lengths[token], len(distinct))
+    return TermOccurrences(token, term, tokens.sentence[token], lengths[token], len(distinct))

@@ -55,7 +55,7 @@ def fit_ranker(table: TermTable, scores: np.ndarray, labels: np.ndarray) -> Tabl
     features = table.features | {"default": scores}
     x = stack(features, features).astype(float)
     mean, scale = x.mean(0), x.std(0) + 1e-3
-    scale[-1] /= 10  # this all but exempts the default score from the L2 penalty
+    scale[list(features).index("default")] /= 10  # this all but exempts the default score from the L2 penalty
     fitted = LogisticRegression(C=0.05, max_iter=1000).fit((x - mean) / scale, labels)
     weights = fitted.coef_[0] / scale
     return {"features": pack_strings(features), "weights": weights, "offset": fitted.intercept_ - mean @ weights}

@@ -22,10 +22,10 @@ def topic_device(name: str | None, occurrences: int) -> torch.device:
 
 
 @dataclass(frozen=True)
-class Terms:
+class TermOccurrences:
     """The content words, with each phrase as one term. The arrays have an entry per occurrence, in spoken order."""
 
-    token: np.ndarray  # its first
+    token: np.ndarray  # the index of the occurrence's first token
     term: np.ndarray  # the term's id, below `count`
     sentence: np.ndarray
     length: np.ndarray  # in tokens
@@ -38,7 +38,7 @@ class TopicModel:
 
     by_chapter: plsa.Counts  # n(t, d), with chapters as the documents
     by_sentence: plsa.Counts  # n(t, S)
-    entry: Tensor  # for each occurrence in `Terms`, the index of its count in `by_chapter`
+    entry: Tensor  # for each occurrence in `TermOccurrences`, the index of its count in `by_chapter`
     topic_of_term: Tensor  # P(T | t), [terms, topics]
     significance: Tensor  # latent topic significance (LTS), [terms, topics]
     entropy: Tensor  # latent topic entropy (LTE), [terms]
@@ -48,7 +48,7 @@ class TopicModel:
         return torch.from_numpy(array).to(self.entropy.device)
 
 
-def model_topics(terms: Terms, chapter_of: np.ndarray, device: torch.device) -> TopicModel:
+def model_topics(terms: TermOccurrences, chapter_of: np.ndarray, device: torch.device) -> TopicModel:
     """Fit PLSA to a course's terms. `chapter_of` gives each sentence's chapter."""
     term, sentence, chapter = (
         torch.from_numpy(x).to(device) for x in (terms.term, terms.sentence, chapter_of[terms.sentence])

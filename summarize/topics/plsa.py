@@ -48,19 +48,19 @@ def normalized(x: Tensor, axis: int) -> Tensor:
     return (x + _TINY) / (x + _TINY).sum(axis, keepdim=True)
 
 
-class Topics(NamedTuple):
+class PlsaParameters(NamedTuple):
     """The parameters of a PLSA model."""
 
     terms: Tensor  # P(t | T), [terms, topics]
     documents: Tensor  # P(T | d), [documents, topics]
 
 
-def term_probability(topics: Topics, counts: Counts) -> Tensor:
+def term_probability(topics: PlsaParameters, counts: Counts) -> Tensor:
     """Equation 2: P(t | d) = Σ_k P(t | T_k) P(T_k | d), for the pairs that occur."""
     return torch.sparse.sampled_addmm(counts.matrix(), topics.documents, topics.terms.T, beta=0).values()
 
 
-def fit(counts: Counts, topic_count: int, iterations: int = EM_ITERATIONS) -> Topics:
+def fit(counts: Counts, topic_count: int, iterations: int = EM_ITERATIONS) -> PlsaParameters:
     """Fit PLSA by EM (Hofmann 1999).
 
     The initial values are drawn on the CPU from a fixed seed, so that every device finds the same topics.
@@ -70,24 +70,24 @@ def fit(counts: Counts, topic_count: int, iterations: int = EM_ITERATIONS) -> To
         torch.rand(size, topic_count, generator=generator, dtype=torch.double).to(counts.n.device)
         for size in counts.shape
     )
-    model = Topics(normalized(1 + term_noise, 0), normalized(1 + document_noise, 1))
+    model = PlsaParameters(normalized(1 + term_noise, 0), normalized(1 + document_noise, 1))
     transposed, order = counts.transposed()
     for _ in range(iterations):
         ratio = counts.n / term_probability(model, counts)  # with it, the E and M steps are one multiplicative update
-        model = Topics(
+        model = PlsaParameters(
             normalized(model.terms * (transposed.matrix(ratio[order]) @ model.documents), 0),
             normalized(model.documents * (counts.matrix(ratio) @ model.terms), 1),
         )
     return model
 
 
-def latent_topic_significance(counts: Counts, topics: Topics, smoothing: float = LTS_SMOOTHING) -> Tensor:
+def latent_topic_significance(counts: Counts, topics: PlsaParameters, smoothing: float = LTS_SMOOTHING) -> Tensor:
     """Equation 3: LTS_t(T_k) = Σ_d n(t, d) P(T_k | d) / Σ_d n(t, d) (1 - P(T_k | d)), as [terms, topics]."""
     in_topic = counts.transposed()[0].matrix() @ topics.documents
     return in_topic / (in_topic.sum(1, keepdim=True) - in_topic + smoothing)
 
 
-def topic_given_term(topics: Topics) -> Tensor:
+def topic_given_term(topics: PlsaParameters) -> Tensor:
     """Equation 5: P(T_k | t) ∝ P(t | T_k). As in the paper, P(T_k) is left out. Normalizing takes the place of P(t)."""
     return normalized(topics.terms, 1)
 
@@ -109,4 +109,4 @@ def key_topics(counts: Counts, is_key: Tensor, topic_of_term: Tensor) -> Tensor:
 
 def key_measure(counts: Counts, significance: Tensor, key_topic: Tensor) -> Tensor:
     """Equation 8: s_KEY(t, d) = Σ_k LTS_t(T_k) P_KEY(T_k | d), for the pairs that occur."""
-    return term_probability(Topics(significance, key_topic), counts)
+    return term_probability(PlsaParameters(significance, key_topic), counts)

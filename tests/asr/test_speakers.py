@@ -5,12 +5,12 @@ from dataclasses import replace
 from support import lectures, transcript
 
 from asr.speakers import with_roles, with_speakers
-from asr.transcript import Sentence, Word
+from asr.transcript import Sentence, Turn, Word
 
 
 def test_a_sentence_is_split_at_a_real_change_of_speaker_but_not_at_a_one_word_turn():
     sentence = Sentence("", 0, 12, words=tuple(Word(f"w{i}", i, i + 1) for i in range(12)))
-    turns = [(0, 2, "x"), (2, 3, "y"), (3, 7, "x"), (7, 12, "y")]
+    turns = [Turn(0, 2, "x"), Turn(2, 3, "y"), Turn(3, 7, "x"), Turn(7, 12, "y")]
     assert [(s.speaker, len(s.words)) for s in with_speakers(transcript(sentence), turns).sentences] == [
         ("Speaker 1", 7),
         ("Speaker 2", 5),

@@ -109,7 +109,7 @@ def test_natural_order():
     assert sorted(names, key=natural_order) == names
 
 
-def test_captions_can_stand_in_for_recognition(tmp_path, deaf):
+def test_captions_can_stand_in_for_recognition(tmp_path, forbid_recognition):
     write_media(tmp_path / "talk.mp3", speech(0, 4))
     (tmp_path / "talk.srt").write_text(srt(["Trees have roots."]))
     pipeline.summarize(tmp_path, tmp_path, recognition=pipeline.Recognition(captions=True))

@@ -31,7 +31,7 @@ def files(folder):
     return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
 
 
-def test_a_rerun_neither_hashes_nor_writes(workspace, deaf, monkeypatch):
+def test_a_rerun_neither_hashes_nor_writes(workspace, forbid_recognition, monkeypatch):
     again(workspace)
     again(workspace)
     monkeypatch.setattr("hashlib.file_digest", lambda *_: pytest.fail("hashed"))
@@ -39,7 +39,7 @@ def test_a_rerun_neither_hashes_nor_writes(workspace, deaf, monkeypatch):
     assert [outcome.status for outcome in again(workspace).outcomes] == ["reused"] * 2
 
 
-def test_a_renamed_file_is_reused_and_a_deleted_output_restored(workspace, deaf):
+def test_a_renamed_file_is_reused_and_a_deleted_output_restored(workspace, forbid_recognition):
     before = full_text(result(workspace / "notes", SOURCE))
     (workspace / "course" / SOURCE).rename(workspace / "course" / "new.opus")
     (page := workspace / "notes" / f"{RECORDINGS[1].name}.html").unlink()
@@ -84,7 +84,7 @@ def test_other_peoples_files_stay_even_when_the_output_is_the_input_folder(tmp_p
 
 
 @pytest.mark.parametrize(("edited", "read"), [(".srt", ".json"), (".vtt", ".json"), (".json", ".lecsum.json")])
-def test_a_correction_reaches_the_notes_without_recognition(workspace, deaf, edited, read):
+def test_a_correction_reaches_the_notes_without_recognition(workspace, forbid_recognition, edited, read):
     path, before = workspace / "notes" / (SOURCE + edited), result(workspace / "notes", SOURCE)
     for old, new in (("paradox", "problem"), ("library", "book shop")):
         path.write_text(text := path.read_text().replace(old, new, 1))
@@ -138,7 +138,7 @@ def test_ctrl_c_stops_a_run_whichever_thread_the_system_gives_it_to(tmp_path, ct
 
 
 @pytest.mark.parametrize("failing", range(6))
-def test_a_full_disk_at_any_write_loses_nothing(workspace, deaf, monkeypatch, failing):
+def test_a_full_disk_at_any_write_loses_nothing(workspace, forbid_recognition, monkeypatch, failing):
     write, count = output_folder.write_atomically, iter(range(99))
 
     def full(path, content):

@@ -1,7 +1,9 @@
 """What the Python API promises a program that embeds it."""
 
 import dataclasses
+import gc
 import inspect
+import shutil
 import subprocess
 import sys
 import threading
@@ -15,18 +17,19 @@ import pipeline
 from asr.threads import limit_torch_threads
 from pipeline import Cancelled, Progress
 from pipeline.progress import RunMonitor
+from pipeline.runtime.memory import gc_paused
 from pipeline.storage.output_folder import OutputFolder
 
 PUBLIC = [getattr(pipeline, name) for name in pipeline.__all__]
 LEFT_BEHIND = """
 import ctypes, gc, logging, os, signal, sys, threading, warnings
 from pathlib import Path
-import librosa.core.pitch, sklearn, torch, threadpoolctl  # importing these sets variables of their own
+import torch
 import pipeline
 
 def state():
     for thread in threading.enumerate():
-        if thread is not threading.current_thread():
+        if thread.daemon:
             thread.join(10)
     in_new_thread = []
     (thread := threading.Thread(target=lambda: in_new_thread.append(torch.get_num_threads()))).start()
@@ -35,7 +38,6 @@ def state():
         "gc": (gc.isenabled(), gc.get_threshold(), gc.get_freeze_count()),
         "environment": dict(os.environ),
         "torch": (torch.get_num_threads(), in_new_thread, torch.is_grad_enabled(), torch.get_rng_state().tolist()),
-        "blas": {pool["num_threads"] for pool in threadpoolctl.threadpool_info()},
         "threads": threading.active_count(),
         "children": [path.read_text() for path in Path("/proc/self/task").glob("*/children") if path.read_text()],
         "open files": len(list(Path("/proc/self/fd").glob("*"))),
@@ -104,18 +106,46 @@ def test_overlapping_limits_on_torch_restore_its_threads():
     assert after == 3
 
 
-@pytest.mark.parametrize("stage", ["Looking", "Listening", "Writing"])
+@pytest.mark.parametrize("stage", ["Looking", "Transcribing", "Writing"])
 def test_a_cancelled_run_stops_and_the_same_call_finishes_it(example_notes, tmp_path, stage):
     def run(**options):
         return pipeline.summarize(EXAMPLES / "course", tmp_path, ratio=0.25, recognition=TINY, **options)
 
     progress = CancelAt(stage)
+    threads_before = set(threading.enumerate())
     with pytest.raises(Cancelled):
         run(progress=progress, cancel=progress.event)
     assert progress.current.startswith(stage)
+    assert not [thread for thread in set(threading.enumerate()) - threads_before if not thread.daemon]
     assert not (tmp_path / f"{RECORDINGS[1].name}.json").exists()
     assert not run().failed
     assert all(result(tmp_path, path.name) == result(example_notes / "notes", path.name) for path in RECORDINGS)
+
+
+def test_a_cancelled_prune_is_finished_by_the_same_call(tmp_path):
+    class CancelOnRemoval(Progress):
+        def say(self, message):
+            cancel.set()
+
+    cancel, notes = threading.Event(), tmp_path / "notes"
+    course = shutil.copytree(SCRIPTS[0].parent, tmp_path / "course")
+    pipeline.summarize(course, notes)
+    pipeline.study(course, notes, design=pipeline.Design(errors=[0.1], methods=["lead"], ratios=[0.1]))
+    shutil.rmtree(course)
+    with pytest.raises(Cancelled):
+        pipeline.summarize(course, notes, prune=True, progress=CancelOnRemoval(), cancel=cancel)
+    pipeline.summarize(course, notes, prune=True)
+    assert [path for path in notes.rglob("*") if path.is_file() and b"load factor" in path.read_bytes()] == []
+
+
+def test_overlapping_pauses_of_the_collector_end_with_the_last():
+    first, second = gc_paused(), gc_paused()
+    for pause in (first, second):
+        pause.__enter__()
+    first.__exit__(None, None, None)
+    still_paused = not gc.isenabled()
+    second.__exit__(None, None, None)
+    assert still_paused and gc.isenabled()
 
 
 def test_a_run_that_waits_for_another_can_be_cancelled(tmp_path):

@@ -15,14 +15,15 @@ from asr.transcript import Sentence, Word
 from pipeline.storage.serialize import to_json
 from summarize.analysis import Analysis
 from summarize.course import rank_course
-from summarize.notes import METHODS, CourseRanking, Length, Method
+from summarize.notes import CourseRanking
+from summarize.options import METHODS, Length, RankingOptions
 from summarize.ranking.scoring import LOGISTICS, LOGISTICS_FACTOR, prior_factors
 from summarize.topics.model import topic_device
 
 
 def summary(lecture, ratio=0.25, **method):
-    """The texts of the summary's sentences, in spoken order. `method` has the fields of `Method`."""
-    [ranking] = rank_course([lecture], Method(**method)).lectures
+    """The texts of the summary's sentences, in spoken order. `method` has the fields of `RankingOptions`."""
+    [ranking] = rank_course([lecture], RankingOptions(**method)).lectures
     return [lecture.sentences[i].text for i in sorted(Length(ratio).cut(lecture.sentences, ranking.order))]
 
 
@@ -80,7 +81,7 @@ def test_the_same_input_gives_the_same_ranking_and_it_survives_storage(ranking):
 
 @pytest.mark.parametrize("name", METHODS)
 def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
-    for lecture, ranked in zip(lectures(), rank_course(lectures(), Method(name)).lectures):
+    for lecture, ranked in zip(lectures(), rank_course(lectures(), RankingOptions(name)).lectures):
         sizes = [count_words(sentence.text) for sentence in lecture.sentences]
         assert sorted(Length(1).cut(lecture.sentences, ranked.order)) == list(range(len(sizes)))
         chosen = Length(0.3).cut(lecture.sentences, ranked.order)
@@ -89,7 +90,7 @@ def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
 
 def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
     lecture = transcript(*lectures()[0].sentences, *lectures()[1].sentences)
-    [ranked] = rank_course([lecture], Method("key-rw", chapters=2)).lectures
+    [ranked] = rank_course([lecture], RankingOptions("key-rw", chapters=2)).lectures
     chosen = Length(0.3).cut(lecture.sentences, ranked.order)
     boundary = ranked.chapters[1].first_sentence
     sizes = np.array([count_words(sentence.text) for sentence in lecture.sentences])
@@ -106,7 +107,7 @@ def test_empty_and_degenerate_transcripts_are_ranked(name, texts):
         [transcript(*texts)],
         [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()],
     ):
-        for lecture, ranked in zip(course, rank_course(course, Method(name, chapters=3)).lectures):
+        for lecture, ranked in zip(course, rank_course(course, RankingOptions(name, chapters=3)).lectures):
             assert sorted(ranked.order) == list(range(len(lecture.sentences)))
             assert np.isfinite(ranked.importance).all()
 
@@ -128,7 +129,7 @@ def test_the_summary_omits_announcements_that_the_logistics_pattern_misses():
     sentences = list(lectures()[0].sentences)
     for number, line in enumerate(ANNOUNCEMENTS):
         sentences.insert(2 + 6 * number, line)
-    default, longest = (summary(transcript(*sentences), name=name) for name in ("default", "longest"))
+    default, longest = (summary(transcript(*sentences), method=name) for name in ("default", "longest"))
     assert len(set(longest) & set(ANNOUNCEMENTS)) >= 4  # so a ranking by length alone would fail the next check
     assert len(set(default) & set(ANNOUNCEMENTS)) <= 1
     assert any("load factor" in line for line in default)
@@ -186,7 +187,7 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
     assert all(
         set(chapter.title.lower().split(", ")) <= set(subject.split()) for chapter, subject in zip(chapters, subjects)
     )
-    assert [len(rank_course([lecture], Method(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
+    assert [len(rank_course([lecture], RankingOptions(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
 
 
 def test_small_courses_stay_on_the_cpu_even_if_there_is_a_gpu(monkeypatch):
@@ -197,4 +198,6 @@ def test_small_courses_stay_on_the_cpu_even_if_there_is_a_gpu(monkeypatch):
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="no GPU")
 @pytest.mark.parametrize("name", ["default", "key-rw"])
 def test_cuda_and_the_cpu_give_the_same_ranking(name):
-    assert rank_course(lectures(), Method(name, device="cuda")) == rank_course(lectures(), Method(name, device="cpu"))
+    assert rank_course(lectures(), RankingOptions(name, device="cuda")) == rank_course(
+        lectures(), RankingOptions(name, device="cpu")
+    )

@@ -12,7 +12,7 @@ from asr.transcript import Transcript
 from pipeline.evaluation.study.degrade import Degradation, write_degraded
 from pipeline.evaluation.study.design import DEFAULT_ERRORS, Design
 from pipeline.evaluation.study.simulate import simulate_errors
-from pipeline.inputs.discover import Course, Lecture
+from pipeline.inputs.discover import InputCourse, InputLecture
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
 from pipeline.runtime.processes import ProcessPool
@@ -39,7 +39,7 @@ class StudyContext:
     """The inputs, options and resources that all the conditions of a study share."""
 
     output: OutputFolder
-    course: Course
+    course: InputCourse
     design: Design
     recognition: Recognition
     monitor: RunMonitor
@@ -57,7 +57,7 @@ class StudyContext:
             raise InputError("a study needs every recording; mend or remove the one named above")
         return transcripts
 
-    def _degraded_copy(self, lecture: Lecture, degradation: Degradation) -> Lecture:
+    def _degraded_copy(self, lecture: InputLecture, degradation: Degradation) -> InputLecture:
         """The lecture with a degraded copy of its audio, which is written on first use and then kept."""
         digest = self.output.digest(lecture.path)
         key = DEGRADED_AUDIO.key(digest, degradation.kind, degradation.amount, self.design.seed)
@@ -68,7 +68,7 @@ class StudyContext:
                 list(self.workers.stream(write_degraded, lecture.path, target, degradation, noise_seed))
             except InputError as error:
                 raise InputError(f"{lecture.path}: could not be degraded: {error}") from None
-        return Lecture(lecture.source, target)
+        return InputLecture(lecture.source, target)
 
 
 def model_label(model: str) -> str:
@@ -117,19 +117,22 @@ def plan_conditions(context: StudyContext, clean_transcripts: Sequence[Transcrip
     if not models and all_recordings and (design.needs_audio or use_defaults):
         models = [None]  # the default model
 
+    base_model = next(iter(models), None)  # `Design` gives the first model the degraded audio too
+    transcript_options = replace(context.recognition, device=None, ray=None, threads=None, redo=False)
+
     def recognized(model: str | None, name_suffix: str = "", degradation: Degradation | None = None) -> Condition:
         return Condition(
             name=(model_label(model) if model else "default model") + name_suffix,
             kind="recognized",
-            cache_key=(model and model_identity(model), degradation, design.seed, context.recognition.language),
+            cache_key=(model and model_identity(model), degradation, design.seed, transcript_options),
             make_transcripts=partial(context.recognize, model, degradation),
-            checks_references=degradation is None and model == models[0],
+            checks_references=degradation is None and model == base_model,
         )
 
     for model in models:
         yield recognized(model)
     for label, degradation in _degradations(design).items():
-        yield recognized(models[0], f", {label}", degradation)
+        yield recognized(base_model, f", {label}", degradation)
 
     def simulate(rate: float) -> list[Transcript]:
         return [simulate_errors(clean, rate, design.seed, source) for clean, source in zip(clean_transcripts, sources)]

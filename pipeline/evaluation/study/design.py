@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from asr.errors import Option, UsageError, bad_option
-from summarize.notes import PAPER_METHODS, Length, Method
+from summarize.options import PAPER_METHODS, Length, RankingOptions
 
 DEFAULT_ERRORS = (0.1, 0.25, 0.4)  # error rates to simulate
 _MAX_SIMULATED_ERROR_RATE = 0.9
@@ -46,9 +46,9 @@ class Design:
     def __post_init__(self) -> None:
         if not self.methods or not self.ratios or self.seed < 0:
             raise UsageError("a study needs a method, a ratio and a seed of 0 or more")
-        # `Method` and `Length` raise UsageError for a bad value.
+        # `RankingOptions` and `Length` raise UsageError for a bad value.
         for name in self.methods:
-            Method(name)
+            RankingOptions(name)
         for ratio in self.ratios:
             Length(ratio)
         if not all(0 < rate <= _MAX_SIMULATED_ERROR_RATE for rate in self.errors):

@@ -14,7 +14,7 @@ from pipeline.evaluation.study.statistics import CellKey, Estimate, compare_meth
 from pipeline.exports.templates import templates
 from pipeline.storage.output_folder import OutputFolder
 from pipeline.storage.serialize import to_csv, to_json
-from summarize.notes import PAPER_METHODS
+from summarize.options import PAPER_METHODS
 
 _PLOTTED_METRIC_TITLES = {"hit": "hit", "rouge2": "ROUGE-2 F, as read", "rouge2_true_words": "ROUGE-2 F, true words"}
 

@@ -13,7 +13,7 @@ from pipeline.evaluation.scores import SCORED_TERM_COUNT
 from pipeline.evaluation.study.design import Design
 from summarize.analysis import Analysis
 from summarize.course import has_words
-from summarize.notes import Length, Method
+from summarize.options import Length, RankingOptions
 from summarize.ranking.methods import score_sentences, summary_orders
 from summarize.tokens import RECOGNIZED_COLUMNS
 
@@ -35,7 +35,7 @@ def _method_rankings(
         for method in methods:
             yield MethodRanking(method, method, [[] for _ in transcripts], [[] for _ in transcripts])
         return
-    full = Analysis(transcripts, Method(device=device))
+    full = Analysis(transcripts, RankingOptions(device=device))
     ablations = (None, "confidence", "prosody") if "default" in methods else (None,)
     for ablated in ablations:
         if ablated and np.isnan(full.tokens.recognized[:, RECOGNIZED_COLUMNS[ablated]]).all():

@@ -19,7 +19,7 @@ from pipeline.evaluation.study import report
 from pipeline.evaluation.study.conditions import Condition, StudyContext, model_label, plan_conditions
 from pipeline.evaluation.study.design import Design
 from pipeline.evaluation.study.rows import condition_rows
-from pipeline.inputs.discover import Course
+from pipeline.inputs.discover import InputCourse
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
 from pipeline.runtime.memory import gc_paused
@@ -34,7 +34,7 @@ _LABEL_FILE_NAME = re.compile(r"\.(terms|summary[^./]*)\.txt$")  # references, w
 _REPORTED_PACKAGES = ("lecsum", "torch", "torchaudio", "openai-whisper", "librosa", "numpy", "numba", "silero-vad")
 
 
-def _load_references(course: Course, folder: Path | None) -> list[Reference]:
+def _load_references(course: InputCourse, folder: Path | None) -> list[Reference]:
     """Read each lecture's reference from `folder`, or else from beside the lecture. Each result has a transcript.
 
     If a text input has no reference transcript, the text itself is used. One UsageError names all the references that
@@ -63,7 +63,9 @@ def _load_references(course: Course, folder: Path | None) -> list[Reference]:
     return references
 
 
-def _checked_transcripts(condition: Condition, references: Sequence[Reference], course: Course) -> list[Transcript]:
+def _checked_transcripts(
+    condition: Condition, references: Sequence[Reference], course: InputCourse
+) -> list[Transcript]:
     """Make a condition's transcripts, and raise UsageError if one has words but doesn't match its reference."""
     transcripts = condition.make_transcripts()
     for transcript, reference, lecture in zip(transcripts, references, course.lectures):
@@ -92,14 +94,14 @@ def _result_rows(context: StudyContext, references: Sequence[Reference]) -> Iter
         for reference in references
     ]
     documents_digest = fingerprint(inputs, labels)
-    clean_rows: list[Json] = []
 
-    def score_condition(number: int, condition: Condition) -> list[Json]:
+    def score_condition(condition: Condition, clean_rows: Sequence[Json]) -> list[Json]:
         with nullcontext() if condition.kind == "recognized" else gc_paused():
             if condition.checks_references:
                 transcripts = _checked_transcripts(condition, references, course)
             else:
                 transcripts = condition.make_transcripts()
+        number = conditions.index(condition) + 1
         context.monitor.stage(f"Condition {number} of {len(conditions)}: {condition.name}")
         with gc_paused(), thread_limit(context.recognition.threads):
             rows = []
@@ -108,18 +110,20 @@ def _result_rows(context: StudyContext, references: Sequence[Reference]) -> Iter
                 rows.append(row)
             return rows
 
-    for number, condition in enumerate(conditions, 1):
+    def stored_rows(condition: Condition, clean_rows: Sequence[Json]) -> list[Json]:
         key = STUDY_ROWS.key(documents_digest, design.methods, design.ratios, condition.name, condition.cache_key)
-        rows = output.results.get_or_make(STUDY_ROWS, key, partial(score_condition, number, condition), list)
-        if condition.kind == "clean":
-            clean_rows = rows
-        for row in rows:
+        return output.results.get_or_make(STUDY_ROWS, key, partial(score_condition, condition, clean_rows), list)
+
+    [clean] = (condition for condition in conditions if condition.kind == "clean")
+    clean_rows = stored_rows(clean, ())
+    for condition in conditions:
+        for row in clean_rows if condition is clean else stored_rows(condition, clean_rows):
             reported = {name: value for name, value in row.items() if name not in ("chosen", "terms")}
             source = course.lectures[row["document"]].source
             yield {"condition": condition.name, "kind": condition.kind} | reported | {"document": source}
 
 
-def _merge_courses(courses: Sequence[Course]) -> Course:
+def _merge_courses(courses: Sequence[InputCourse]) -> InputCourse:
     """One course with the lectures of all, less the files of reference terms and summaries."""
     lectures = [
         replace(lecture, source=course.name(lecture.source)) for course in courses for lecture in course.lectures

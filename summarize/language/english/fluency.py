@@ -20,7 +20,7 @@ _DELETED_ONLY_WITH_PHRASE = frozenset(  # deleting one of these alone changes th
 _PARTITIVES = frozenset("sort kind type lot bunch couple part rest one each some all most any none number set".split())
 _MAX_SHORT_GAP_WORDS = 2  # a gap this short is unlikely to be a whole phrase
 _MAX_ASIDE_CLAUSE_WORDS = 4  # a longer clause between punctuation marks may be the main clause
-_MAX_LEAD_IN_WORDS = 4  # of an opening such as "I think that" or "in fact"
+_MAX_OPENING_PHRASE_WORDS = 4  # of an opening such as "I think that" or "in fact"
 
 
 def _is_readable_between_marks(span: ParsedSpan, a: int, b: int) -> bool:
@@ -51,7 +51,7 @@ def _is_readable_within_clause(span: ParsedSpan, a: int, b: int, ends_at_break: 
         return previous_tag == "VERB"
     if not a:  # a lead-in before the subject
         is_lead_in = (
-            b <= _MAX_LEAD_IN_WORDS
+            b <= _MAX_OPENING_PHRASE_WORDS
             and (tags[0] == "ADP" or "VERB" in gap_tags)
             and (tags[b - 1] not in _NEEDS_CONTINUATION_TAGS or words[b - 1] == "that")
         )

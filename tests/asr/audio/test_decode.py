@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from support import speech, write_media
 
-from asr.audio.decode import Recording, downmix
+from asr.audio.decode import AudioTrack, downmix
 from asr.audio.tracks import open_speech_track
 from asr.audio.windows import cut_windows
 from asr.errors import InputError
@@ -68,6 +68,6 @@ def test_a_recording_past_the_limit_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr("asr.audio.decode.MAX_RECORDING_HOURS", 0.001)
     with (
         pytest.raises(InputError, match="limit"),
-        Recording(write_media(tmp_path / "a.wav", speech(0, 9))) as recording,
+        AudioTrack(write_media(tmp_path / "a.wav", speech(0, 9))) as recording,
     ):
         next(recording.blocks())

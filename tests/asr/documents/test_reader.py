@@ -7,9 +7,10 @@ from support import MANDARIN, srt
 
 from asr.documents.reader import read_document
 from asr.errors import InputError
+from asr.langid import guess_language
 from asr.language import to_script
 from asr.sentences import make_sentences
-from asr.text import count_words, guess_language, join, word_spans
+from asr.text import count_words, join, word_spans
 from asr.transcript import Word
 
 LINES = ["A heap keeps its smallest", "key on top. Dr. Müller said “so”", "at the café."]

@@ -13,20 +13,17 @@ import torch
 import whisper
 from safetensors.torch import load_file, save_file
 from support import RECORDINGS, error_rate, speech
-from whisper.timing import dtw, find_alignment, median_filter
+from whisper.timing import find_alignment
 
 from asr.errors import RunError
-from asr.whisper.align import median_of_seven, token_edges
 from asr.whisper.backends.floats import FloatBackend
 from asr.whisper.backends.int8.tile import best_isa
 from asr.whisper.checkpoint.assets import tokenizer_for
 from asr.whisper.checkpoint.hub import model_folder
 from asr.whisper.checkpoint.reader import open_checkpoint
-from asr.whisper.decode import Decoder, Request, ends_in_loop
+from asr.whisper.decode import Decoder, Request
 from asr.whisper.engine import Engine
 from asr.whisper.load import choose_backend
-from asr.whisper.mel import LogMel
-from asr.whisper.merge import merge_frames
 from asr.whisper.model import Model
 from asr.whisper.weights import load_weights
 
@@ -94,7 +91,7 @@ def test_tokens_probabilities_and_word_times_are_openai_whispers(weights, refere
     mel = whisper.log_mel_spectrogram(whisper.pad_or_trim(samples))
     theirs = whisper.decode(reference, mel, whisper.DecodingOptions(without_timestamps=True, fp16=False))
     assert (ours.tokens, ours.language) == (theirs.tokens, theirs.language)
-    assert ours.languages["en"] == pytest.approx(whisper.detect_language(reference, mel)[1]["en"], abs=1e-3)
+    assert ours.language_probs["en"] == pytest.approx(whisper.detect_language(reference, mel)[1]["en"], abs=1e-3)
     assert ours.no_speech_prob == pytest.approx(theirs.no_speech_prob, abs=1e-3)
     words = find_alignment(reference, tokenizer_for(weights.shape), theirs.tokens, mel, len(samples) // 160)
     first_tokens = np.cumsum([0, *(len(word.tokens) for word in words)])
@@ -126,26 +123,6 @@ def test_int8_matches_floats_and_does_not_depend_on_the_rest_of_the_batch(unmerg
     assert error_rate_between(int8, unmerged, batched) < 0.04
     [alone] = decode(int8, [Request(speech(*CLIPS[3]))], merges=True)
     assert (alone.tokens, alone.probs.tolist()) == (batched[3].tokens, batched[3].probs.tolist())
-
-
-def test_merging_joins_only_the_most_similar_pairs_and_shortens_the_padding():
-    x = np.random.default_rng(0).standard_normal((1500, 8), np.float32)
-    x[11], x[21] = x[10], -x[20]
-    [merged], [sizes] = merge_frames(FLOATS, FLOATS.array(x[None]), [1000])
-    group = np.repeat(np.arange(len(sizes)), sizes)
-    assert group[10] == group[11]
-    assert group[20] != group[21]
-    assert sizes[group[:1000]].max() == 2
-    assert len(merged) == 704
-
-
-@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
-def test_merging_loses_no_frame_of_any_window(backend):
-    speech_frames = [1, 2, 7, 1500, 1499, 999]
-    x = np.random.default_rng(0).standard_normal((len(speech_frames), 1500, 8), np.float32)
-    merged, sizes = merge_frames(backend, backend.array(x), speech_frames)
-    assert sizes.sum(1).tolist() == [1500] * len(speech_frames)
-    assert (sizes[..., None] * backend.to_numpy(merged)).sum(1) == pytest.approx(x.sum(1), abs=1e-3)
 
 
 class FakeGpuBackend(FloatBackend):
@@ -194,20 +171,6 @@ def test_cuda_matches_the_cpu(weights, merged):
     assert error_rate_between(weights, merged * 2, results) < 0.02
 
 
-@pytest.mark.parametrize("backend", [FLOATS, choose_backend("cpu")], ids=["torch", "default"])
-def test_each_window_of_a_batch_gets_openai_whispers_spectrogram(weights, backend):
-    windows = speech(0, 30), speech(40, 43) / 100
-    for ours, samples in zip(backend.to_numpy(LogMel(backend, weights.shape)(windows)), windows):
-        assert np.abs(ours.T - whisper.log_mel_spectrogram(whisper.pad_or_trim(samples)).numpy()).max() < 1e-3
-
-
-@pytest.mark.parametrize("size", [(1, 1), (1, 9), (6, 1), (9, 4), (30, 200)])
-def test_token_edges_lie_on_openai_whispers_path(size):
-    attention = np.random.default_rng(0).standard_normal(size, np.float32)
-    tokens, frames = dtw(torch.from_numpy(-attention))
-    assert token_edges(attention) == pytest.approx(frames[np.diff(tokens, prepend=-1) > 0] / 50)
-
-
 @pytest.mark.skipif(not best_isa(), reason="int8 needs AVX2")
 def test_recognition_on_int8_imports_no_torch(tmp_path):
     call = "pipeline.transcribe(*sys.argv[1:], recognition=pipeline.Recognition('tiny', device='cpu'))"
@@ -241,19 +204,6 @@ def test_no_repeats_leaves_no_repeated_4gram(weights):
 
     assert repeated_4grams(unconstrained.tokens) > 0
     assert repeated_4grams(constrained.tokens) == 0
-
-
-def test_decoder_loops_are_distinguished_from_a_speakers_repetitions():
-    assert ends_in_loop([5, 6, *[1, 2, 3] * 11])
-    assert ends_in_loop(list(range(12)) * 4)
-    assert not ends_in_loop([5, 6, *[1, 2, 3] * 5])
-    assert not ends_in_loop(list(range(12)) * 3)
-
-
-def test_the_median_network_is_a_median():
-    x = torch.randn(2, 5, 300, generator=torch.Generator().manual_seed(1))
-    assert torch.equal(median_of_seven(torch, x), median_filter(x, 7))
-    assert np.array_equal(median_of_seven(np, x.numpy()), median_filter(x, 7))
 
 
 def test_a_fine_tune_in_a_folder_loads_sharded_and_without_alignment_heads(tmp_path, merged):

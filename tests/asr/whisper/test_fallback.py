@@ -141,6 +141,10 @@ def test_the_recordings_language_need_not_be_among_a_windows_likeliest():
     def script(request, a, b):
         is_second_window = 19 < a < 39
         result = decoded(reference(0, b - a), b - a, request.language or ("cy" if is_second_window else "en"))
-        return replace(result, languages={"cy": 0.4, "ga": 0.3, "la": 0.2, "mi": 0.05}) if is_second_window else result
+        return (
+            replace(result, language_probs={"cy": 0.4, "ga": 0.3, "la": 0.2, "mi": 0.05})
+            if is_second_window
+            else result
+        )
 
     assert [transcript.language for transcript in recognize_windows(script, 4)] == ["en"] * 4

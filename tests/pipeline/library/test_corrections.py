@@ -28,7 +28,9 @@ def shown(out, stem):
     return [newest(out, stem + suffix).read_text("utf-8") for suffix in (".json", ".srt", ".vtt", ".html")]
 
 
-def test_one_word_survives_reruns_a_rename_a_second_course_and_the_loss_of_the_edited_file(workspace, deaf):
+def test_one_word_survives_reruns_a_rename_a_second_course_and_the_loss_of_the_edited_file(
+    workspace, forbid_recognition
+):
     out = workspace / "notes"
     edit(path := out / f"{SOURCE}.srt", "paradox", "problem")
     typed = path.read_bytes()
@@ -44,7 +46,7 @@ def test_one_word_survives_reruns_a_rename_a_second_course_and_the_loss_of_the_e
     assert all("problem" in text and "paradox" not in text for text in shown(out, "course/new.opus"))
 
 
-def test_an_edit_is_undone_by_changing_it_back_and_a_stale_file_undoes_nothing(workspace, deaf):
+def test_an_edit_is_undone_by_changing_it_back_and_a_stale_file_undoes_nothing(workspace, forbid_recognition):
     out = workspace / "notes"
     for suffix, old, new in (
         (".srt", "paradox", "problem"),
@@ -56,7 +58,7 @@ def test_an_edit_is_undone_by_changing_it_back_and_a_stale_file_undoes_nothing(w
     assert all(word in full_text(result(out, SOURCE)) for word in ("paradox", "shop"))
 
 
-def test_outputs_that_are_renamed_with_their_input_keep_their_edits(workspace, deaf):
+def test_outputs_that_are_renamed_with_their_input_keep_their_edits(workspace, forbid_recognition):
     edit(workspace / "notes" / f"{SOURCE}.srt", "paradox", "problem")
     for path in workspace.glob(f"*/{SOURCE}*"):
         path.rename(path.with_name(path.name.replace(SOURCE, "new.opus")))
@@ -114,14 +116,14 @@ def test_an_edit_that_is_made_undone_and_made_again_outlasts_revisions_of_the_in
     assert "paradox" not in full_text(result(tmp_path / "notes", "talk.srt"))
 
 
-def test_a_large_deletion_is_pointed_out(workspace, deaf):
+def test_a_large_deletion_is_pointed_out(workspace, forbid_recognition):
     path = workspace / "notes" / f"{SOURCE}.srt"
     path.write_text("\n\n".join(path.read_text().split("\n\n")[:-12]))
     again(workspace, progress=(messages := Messages()))
     assert re.search(r"which delete \d+ words", messages.text)
 
 
-def test_chapters_are_renamed_added_moved_and_removed(workspace, deaf):
+def test_chapters_are_renamed_added_moved_and_removed(workspace, forbid_recognition):
     out = workspace / "notes"
     starts = [s["start"] for s in result(out, SOURCE)["sentences"]]
     at = [f"{int(start) // 60}:{int(start) % 60:02}" for start in starts]
@@ -157,7 +159,7 @@ def test_a_chapters_title_is_edited_in_the_json_of_text_without_times(tmp_path):
     ]
 
 
-def test_a_damaged_log_is_named_and_never_overwritten(workspace, deaf):
+def test_a_damaged_log_is_named_and_never_overwritten(workspace, forbid_recognition):
     edit(path := workspace / "notes" / f"{SOURCE}.srt", "paradox", "problem")
     again(workspace)
     [log] = workspace.glob("notes/.lecsum/edits/*")

@@ -117,7 +117,7 @@ def test_copies_are_lectures_of_their_own_until_one_is_deleted(put, out):
     assert listed(out) == ["b.srt"]
 
 
-def test_a_recording_that_joins_its_captions_takes_their_place_and_edits(put, out, deaf):
+def test_a_recording_that_joins_its_captions_takes_their_place_and_edits(put, out, forbid_recognition):
     path = put("course/talk.srt", "heap")
     pipeline.summarize(path.parent, out)
     edit(out / "talk.srt.vtt", "sift", "bubble")
@@ -151,7 +151,7 @@ def test_transcribe_keeps_summaries_and_brings_them_up_to_date(put, out):
     assert "bubble" in (out / "a.srt.md").read_text()
 
 
-def test_a_lecture_whose_input_is_gone_stays_until_it_is_pruned_without_trace(workspace, deaf, put):
+def test_a_lecture_whose_input_is_gone_stays_until_it_is_pruned_without_trace(workspace, forbid_recognition, put):
     course, out, gone = workspace / "course", workspace / "notes", RECORDINGS[1].name
     put("copy/course/zebra-talk.srt", "zebra")
     pipeline.summarize(course, out, recognition=TINY, reel=True)

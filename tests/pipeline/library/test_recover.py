@@ -67,7 +67,7 @@ def test_an_index_of_other_stems_finds_what_a_new_one_does(released):
     assert [pipeline.search(released / "notes", query) for query in queries] == found
 
 
-def test_they_open_with_their_corrections_and_nothing_is_recognized(released, deaf):
+def test_they_open_with_their_corrections_and_nothing_is_recognized(released, forbid_recognition):
     out = released / "notes"
     mine = {name: (out / name).read_bytes() for name in (f"{TREES}.json", "3-code.srt.srt", f"{HASHING}.chapters.txt")}
     before = result(out, HASHING)
@@ -84,14 +84,14 @@ def test_they_open_with_their_corrections_and_nothing_is_recognized(released, de
     assert {name: (out / name).read_bytes() for name in mine} == mine
 
 
-def test_a_renamed_input_takes_its_corrections_along(released, deaf):
+def test_a_renamed_input_takes_its_corrections_along(released, forbid_recognition):
     (released / "course" / HASHING).rename(released / "course" / "new.opus")
     pipeline.summarize(released / "course", released / "notes", recognition=TINY)
     assert "birthday problem" in full_text(result(released / "notes", "new.opus"))
     assert len(result(released / "notes", "course")["lectures"]) == 6
 
 
-def test_one_more_file_joins_them_and_transcribe_keeps_their_summaries(released, deaf):
+def test_one_more_file_joins_them_and_transcribe_keeps_their_summaries(released, forbid_recognition):
     (extra := released / "7-heaps.txt").write_text("A heap keeps its smallest key on top.")
     summary = result(released / "notes", HASHING)["summary"]
     pipeline.transcribe(extra, released / "notes")

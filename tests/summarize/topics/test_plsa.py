@@ -15,7 +15,7 @@ def tensor(values):
 
 # Document 0 has term 0 three times and term 1 once; document 1 has term 1 twice.
 COUNTS = plsa.Counts.of(torch.tensor([0, 0, 0, 0, 1, 1]), torch.tensor([0, 0, 0, 1, 1, 1]), (2, 2))
-TOPICS = plsa.Topics(terms=tensor([[0.9, 0.1], [0.1, 0.9]]), documents=tensor([[0.8, 0.2], [0.5, 0.5]]))
+TOPICS = plsa.PlsaParameters(terms=tensor([[0.9, 0.1], [0.1, 0.9]]), documents=tensor([[0.8, 0.2], [0.5, 0.5]]))
 
 
 def test_2_term_probability():

@@ -43,7 +43,7 @@ def test_a_study_of_audio_writes_its_report_and_resumes(workspace, monkeypatch):
     assert first_plots == ((out / "quality.svg").read_bytes(), (out / "systems.svg").read_bytes())
 
 
-def test_a_missing_or_mismatched_reference_is_reported_before_any_recognition(tmp_path, deaf):
+def test_a_missing_or_mismatched_reference_is_reported_before_any_recognition(tmp_path, forbid_recognition):
     shutil.copy(SCRIPTS[0], tmp_path)
     with pytest.raises(pipeline.UsageError, match=r"2-search-trees\.opus has no reference"):
         pipeline.study(RECORDINGS, tmp_path / "out", references=tmp_path)
@@ -52,7 +52,7 @@ def test_a_missing_or_mismatched_reference_is_reported_before_any_recognition(tm
         pipeline.study(SCRIPTS, tmp_path / "out", references=tmp_path)
 
 
-def test_two_conditions_cannot_share_a_name(tmp_path, deaf):
+def test_two_conditions_cannot_share_a_name(tmp_path, forbid_recognition):
     design = pipeline.Design(models=["tiny"], transcripts={"tiny": SCRIPTS[0].parent})
     with pytest.raises(pipeline.UsageError, match="two conditions are named tiny"):
         pipeline.study(RECORDINGS, tmp_path, references=SCRIPTS[0].parent, design=design)

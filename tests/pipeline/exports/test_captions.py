@@ -6,15 +6,13 @@ import re
 import numpy as np
 import pytest
 from markdown_it import MarkdownIt
-from support import MANDARIN, SAMPLE_RATE, lectures, transcript
+from support import MANDARIN, lectures, transcript
 
 from asr.text import join, word_spans
 from asr.transcript import Sentence, Word
 from pipeline.edits.readback import read_export
 from pipeline.exports import captions, markdown
-from pipeline.exports.clips import cut_reel
 from pipeline.exports.document import Notes
-from pipeline.storage.serialize import to_csv
 from summarize.notes import Chapter, Ranking
 
 HOSTILE = [
@@ -57,22 +55,9 @@ def test_syntax_in_speech_stays_text_in_captions_and_markdown(text, tmp_path):
     assert html.unescape(shown[3:-5]) == text
 
 
-def test_a_spreadsheet_runs_nothing():
-    assert to_csv([{"a": "=1+1", "b": -2}]).decode("utf-8-sig").splitlines()[1] == "'=1+1,-2"
-
-
 def test_chapters_for_youtube_start_at_zero_and_skip_those_it_would_reject():
     sentences = [Sentence("x", start, start + 1) for start in (5, 65, 70, 3700)]
     chapters = [Chapter(i, title, ()) for i, title in enumerate(["a<b", "brief", "c", "d"])]
     cues = captions.chapter_captions(Notes("a.mp3", transcript(*sentences, duration=4000), Ranking(chapters)))
     assert captions.youtube_list(cues) == "0:00 a‹b\n1:10 c\n1:01:40 d\n"
     assert "01:01:40.000 --> 01:06:40.000\nd" in captions.vtt(cues)
-
-
-def test_the_reel_holds_the_spans_and_no_click():
-    tone = np.sin(np.arange(60 * SAMPLE_RATE) / 50).astype(np.float32)
-    level = np.repeat(np.arange(60, dtype=np.float32) // 10 + 1, SAMPLE_RATE) / 6
-    reel = np.concatenate(list(cut_reel(np.array_split(tone * level, 17), [(42, 45), (2, 4), (4.1, 6), (59, 70)])))
-    assert len(reel) / SAMPLE_RATE == pytest.approx(8.9, abs=1.1)
-    assert np.abs(np.diff(reel)).max() < 0.025  # the tone's own steepest step is 0.02
-    assert [round(6 * np.abs(reel[t * SAMPLE_RATE :][:999]).max()) for t in (1, 6)] == [1, 5]

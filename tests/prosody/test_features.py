@@ -2,33 +2,17 @@
 
 import numpy as np
 import pytest
+from support import voice
 
 from asr.transcript import SAMPLE_RATE, Sentence, Word
 from prosody.contour import track_contour
 from prosody.features import HOP_SECONDS, measure_prosody, normalize_prosody
 
 
-def voice(pitch, seconds=0.4, level=0.1):
-    """A steady tone of eight harmonics, with `pitch` in Hz."""
-    time = np.arange(int(seconds * SAMPLE_RATE)) / SAMPLE_RATE
-    return (level * sum(np.sin(2 * np.pi * pitch * n * time) / n for n in range(1, 9))).astype(np.float32)
-
-
 def measured(samples, spans):
     """A word with raw prosody for each (start, end) in `spans`."""
     contour = track_contour(samples)
     return measure_prosody([Word("la", a, b) for a, b in spans], contour, HOP_SECONDS * np.arange(len(contour.energy)))
-
-
-@pytest.mark.parametrize("pitch", [70, 110, 165, 240, 380])
-def test_pitch_is_found_across_the_range_of_voices(pitch):
-    assert track_contour(voice(pitch)).pitch[3:-3] == pytest.approx(pitch, rel=0.02)
-
-
-def test_noise_and_silence_have_no_pitch():
-    noise = np.random.default_rng(0).standard_normal(SAMPLE_RATE, np.float32)
-    assert np.isnan(track_contour(noise).pitch).mean() > 0.97
-    assert np.isnan(track_contour(0 * noise).pitch).all()
 
 
 def test_a_word_is_trimmed_to_its_speech():

@@ -1,6 +1,6 @@
 from support import transcript
 
-from asr.language.base import SpeechCues, Writing, merge_records
+from asr.language.base import SpeechMarkers, Writing, merge_records
 from summarize.course import rank_course
 from summarize.language import LANGUAGES
 from summarize.language.base import Language, TermRole
@@ -31,6 +31,6 @@ def test_adding_a_language_class_changes_that_languages_key_terms(monkeypatch):
 
 
 def test_pooling_merges_word_lists_and_patterns():
-    first, second = SpeechCues(openers=frozenset(["so"]), sound="music"), SpeechCues(openers=frozenset(["dus"]))
-    pooled = merge_records([first, second, SpeechCues(sound="muziek")])
-    assert pooled == SpeechCues(openers=frozenset(["so", "dus"]), sound="music|muziek")
+    first, second = SpeechMarkers(openers=frozenset(["so"]), sound="music"), SpeechMarkers(openers=frozenset(["dus"]))
+    pooled = merge_records([first, second, SpeechMarkers(sound="muziek")])
+    assert pooled == SpeechMarkers(openers=frozenset(["so", "dus"]), sound="music|muziek")

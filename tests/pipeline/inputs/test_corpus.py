@@ -5,7 +5,6 @@ from support import EXAMPLES
 
 import pipeline
 from pipeline.inputs.corpus import read_corpus
-from pipeline.inputs.termlist import read_terms
 
 
 def test_a_corpus_of_slides_and_readings(tmp_path):
@@ -32,13 +31,6 @@ def test_a_corpus_of_slides_and_readings(tmp_path):
     (corpus / "e.pdf").write_text("not a PDF")
     with pytest.raises(pipeline.UsageError, match=r"e\.pdf"):
         read_corpus(corpus)
-
-
-def test_term_lists_as_people_type_them(tmp_path):
-    (tmp_path / "a.txt").write_bytes(
-        '\ufeff# my terms\r\n- C#\r\n\r\n"hash  table", trie；梯度\r\ntrie'.encode("utf-16-le")
-    )
-    assert read_terms(tmp_path / "a.txt") == ("C#", "hash table", "trie", "梯度")
 
 
 def test_a_long_first_line_keeps_its_last_word_apart_from_the_next(tmp_path):

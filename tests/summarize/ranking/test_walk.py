@@ -6,18 +6,11 @@ import torch
 from pytest import approx
 
 from summarize.ranking import walk
-from summarize.ranking.importance import ImportanceParts, importance
 from summarize.topics import plsa
 
 
 def tensor(values):
     return torch.tensor(values, dtype=torch.double)
-
-
-def test_1_importance():
-    values = {"words": 4, "lte": 0, "key": 0, "linguistic": 2.0, "confidence": 3.0, "ngram": 1.0, "structure": 0.5}
-    parts = ImportanceParts(**{name: np.array([value]) for name, value in values.items()})
-    assert importance(np.array([8.0]), parts, (1, 2, 3, 4, 5)) == approx([(8 + 4 + 9 + 4) / 4 + 2.5])
 
 
 def test_9_to_11_graph():

@@ -37,7 +37,7 @@ def test_two_voices_get_their_sentences_their_own_prosody_and_their_roles(
     assert np.nanmean(np.array(pitches, float)) == pytest.approx(0, abs=0.02)
 
 
-def test_a_late_failure_keeps_the_transcript(speaker_model, workspace, deaf, monkeypatch):
+def test_a_late_failure_keeps_the_transcript(speaker_model, workspace, forbid_recognition, monkeypatch):
     monkeypatch.setattr(Diarizer, "turns", lambda *_: 1 / 0)
     options = replace(TINY, speakers=True, speaker_model=speaker_model)
     report = pipeline.transcribe(workspace / "course", workspace / "notes", recognition=options)
@@ -48,7 +48,7 @@ def test_a_late_failure_keeps_the_transcript(speaker_model, workspace, deaf, mon
     assert len(report.failed) == 2
 
 
-def test_what_speakers_lack_is_said_before_recognition(tmp_path, deaf, monkeypatch):
+def test_what_speakers_lack_is_said_before_recognition(tmp_path, forbid_recognition, monkeypatch):
     options = replace(TINY, speakers=True, speaker_model=str(tmp_path))
     with pytest.raises(pipeline.UsageError, match="HF_TOKEN"):
         pipeline.transcribe(RECORDINGS, tmp_path, recognition=options)
@@ -57,7 +57,7 @@ def test_what_speakers_lack_is_said_before_recognition(tmp_path, deaf, monkeypat
         pipeline.transcribe(RECORDINGS, tmp_path, recognition=options)
 
 
-def test_captions_get_speakers_without_recognition(speaker_model, tmp_path, deaf):
+def test_captions_get_speakers_without_recognition(speaker_model, tmp_path, forbid_recognition):
     write_media(tmp_path / "a.wav", speech(0, 12))
     (tmp_path / "a.srt").write_text(srt(["Good morning.", "Can you hear me?", "We start now."]))
     options = replace(TINY, captions=True, speakers=True, speaker_model=speaker_model, max_speakers=1)
