@@ -1,7 +1,7 @@
 """Counting, cutting and joining words."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from asr.language import writing_in
@@ -106,3 +106,9 @@ def word_offsets(text: str, words: Iterable[str]) -> list[int]:
         offsets.append(position if found < 0 else found)
         position = min(len(text), offsets[-1] + len(word))
     return offsets
+
+
+def join_fragments(texts: Sequence[str]) -> str:
+    """Join consecutive sentences or caption lines. Without spaces to part them, unpunctuated lines get a comma."""
+    parted = [text + writing_in(text).comma_after(text) * text[-1:].isalnum() for text in texts[:-1]]
+    return join(filter(None, [*parted, *texts[-1:]]))

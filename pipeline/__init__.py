@@ -8,11 +8,12 @@ from pipeline.exports.document import Notes
 from pipeline.options import Recognition
 from pipeline.progress import Outcome, Progress, Report
 from pipeline.retrieval.hit import Hit
-from summarize.notes import Chapter, KeyTerm, Line, Ranking
+from summarize.notes import Chapter, Definition, KeyTerm, Line, Ranking
 
 __all__ = [
     "Cancelled",
     "Chapter",
+    "Definition",
     "Design",
     "Hit",
     "InputError",

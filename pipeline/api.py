@@ -10,7 +10,7 @@ from asr.errors import Option, UsageError, bad_option
 from asr.transcript import Json
 from pipeline.evaluation.study.design import Design
 from pipeline.exports.document import Notes
-from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition, RunRequest, SummaryOptions
+from pipeline.options import DEFAULT_FORMATS, FORMATS, TRANSCRIPT_FORMATS, Recognition, RunRequest, SummaryOptions
 from pipeline.progress import Progress, Report, RunMonitor
 from pipeline.retrieval.hit import Hit
 from pipeline.runtime.memory import gc_paused
@@ -51,7 +51,7 @@ def summarize(
     corpus: AnyPath | None = None,
     ranker: AnyPath | None = None,
     grammar: Paths = (),
-    formats: Sequence[str] = FORMATS,
+    formats: Sequence[str] = DEFAULT_FORMATS,
     reel: bool = False,
     courses: bool = False,
     prune: bool = False,
@@ -76,7 +76,7 @@ def summarize(
         corpus: A folder of slides and readings that tell `compress` which words matter.
         ranker: A file from `train_ranker`.
         grammar: Files from `train_grammar`, each replacing the shipped tables for its language.
-        formats: The outputs, among "json", "md", "html", "srt", "vtt" and "chapters".
+        formats: The outputs, among "json", "md", "html", "srt", "vtt", "chapters" and "anki".
         reel: Whether to write each recording's summary as an MP3 too.
         courses: Whether each subfolder of an input is a course of its own.
         prune: Whether to remove from the notes the lectures whose inputs are gone.
@@ -164,13 +164,14 @@ def read_notes(path: AnyPath) -> Notes:
     return Notes.read(Path(path))
 
 
-def search(notes: AnyPath, query: str, limit: int = 10) -> list[Hit]:
-    """Find the passages that best match a query's words or their sounds.
+def search(notes: AnyPath, query: str, limit: int = 10, *, lecture: str | None = None) -> list[Hit]:
+    """Find the passages that best match a query, by its meaning, its words and their sounds.
 
     Args:
         notes: A folder that `summarize` or `transcribe` wrote.
-        query: The words to look for.
+        query: Words or a question.
         limit: The most passages to return.
+        lecture: A part of a name, in any case, to search only the lectures that have it.
 
     Returns:
         The passages, best first.
@@ -180,7 +181,7 @@ def search(notes: AnyPath, query: str, limit: int = 10) -> list[Hit]:
     """
     from pipeline.retrieval.query import search_notes
 
-    return search_notes(Path(notes), query, limit)
+    return search_notes(Path(notes), query, limit, lecture)
 
 
 def train_ranker(

@@ -7,6 +7,7 @@ from pathlib import Path, PurePosixPath
 
 from pipeline.courses.summarizer import Summarizer
 from pipeline.courses.update import CourseUpdate, RunContext
+from pipeline.courses.vectors import VectorLoader
 from pipeline.exports import pages
 from pipeline.exports.report import report_csv
 from pipeline.inputs.discover import absolute, find_courses, nothing_found, require_inputs
@@ -22,6 +23,7 @@ from pipeline.runtime.faults import catch_input_errors
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.names import WORK_FOLDER, suffix_of, usual_name
 from pipeline.storage.output_folder import NO_OWNER, OutputFolder
+from pipeline.storage.results import SENTENCE_VECTORS
 from pipeline.transcripts.loader import InputState, TranscriptLoader
 
 TOP_PAGE = "index.html"
@@ -68,6 +70,7 @@ def _merge_duplicates(context: RunContext, library: Sequence[PlacedCourse]) -> N
             if not context.output.remove(name):
                 context.output.assign(name, kept.id)
         context.output.forget(duplicate.id)
+        context.output.results.remove_owned(SENTENCE_VECTORS, duplicate.id)
         kept.history = list(dict.fromkeys(kept.history + duplicate.history))
         context.catalog.remove(duplicate)
 
@@ -164,8 +167,9 @@ def run(request: RunRequest, summarizer: Summarizer | None, monitor: RunMonitor)
     ):
         catalog = Catalog(out)
         corrections = Corrections(output, loader, monitor.say)
+        vectors = VectorLoader(output.results, options.local_device, options.threads, monitor)
         context = RunContext(
-            output, catalog, loader, corrections, workers, options, request.formats, summarizer, monitor
+            output, catalog, loader, corrections, vectors, workers, options, request.formats, summarizer, monitor
         )
         sources = RecoverySources(
             output, catalog, loader, corrections, lambda: _input_digests(context, inputs), options

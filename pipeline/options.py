@@ -10,7 +10,8 @@ from asr.language import DEFAULT_SCRIPT, SCRIPTS, writing_for
 from asr.transcript import Json
 from summarize.options import PRESETS
 
-FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
+DEFAULT_FORMATS = ("json", "md", "html", "srt", "vtt", "chapters")
+FORMATS = (*DEFAULT_FORMATS, "anki")
 TRANSCRIPT_FORMATS = ("json", "srt", "vtt")
 SPEAKER_MODEL = "pyannote/speaker-diarization-community-1"
 MAX_GLOSSARY_LETTERS = 450  # with a non-ASCII character counting as four: what fits Whisper's prompt
@@ -53,6 +54,11 @@ class Recognition:
     ray: str | None = None
     redo: bool = False
     threads: int | None = None
+
+    @property
+    def local_device(self) -> str | None:
+        """The device for work on this machine. With Ray, "cuda" is for the workers; this machine may have no GPU."""
+        return None if self.ray and self.device != "cpu" else self.device
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "glossary", tuple(self.glossary))

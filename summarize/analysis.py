@@ -3,14 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
+import torch
 
 from asr.transcript import Transcript
 from summarize.chapters.boundaries import find_chapters
-from summarize.chapters.evidence import BoundaryEvidence, boundary_evidence
+from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.encode import LectureEncoder
 from summarize.models.mlp import sigmoid
+from summarize.models.sequence import SequenceModel
 from summarize.models.tables import Tables, shipped
 from summarize.notes import FixedChapter
 from summarize.options import RankingOptions
@@ -21,7 +25,6 @@ from summarize.tokens import TokenTable
 from summarize.topics.model import TermOccurrences, TopicModel, model_topics, topic_device
 
 T = TypeVar("T")
-SHORT_CHAPTER_WORDS = 100  # if the chapters asked for would average fewer, any sentence may start one
 KEYNESS_REFERENCE_RANK = 5  # a lecture's term of this rank, or better, has a keyness of 1
 
 
@@ -36,8 +39,13 @@ class Analysis:
         transcripts: Sequence[Transcript],
         options: RankingOptions | None = None,
         outlines: Sequence[Sequence[FixedChapter]] = (),
+        vectors: Sequence[LectureVectors] | None = None,
     ) -> None:
-        """`outlines` has the user's chapters for each lecture. A lecture with none is segmented automatically."""
+        """`outlines` has the user's chapters for each lecture. A lecture with none is segmented automatically.
+
+        Without `vectors`, the sentences are encoded here.
+        """
+        self._transcripts, self._given_vectors = transcripts, vectors
         self.outlines = outlines or [()] * len(transcripts)
         self.options = options or RankingOptions()
         self.tokens = TokenTable(transcripts, self.options.grammars)
@@ -60,6 +68,7 @@ class Analysis:
 
     def slow_stages(self) -> Iterator[object]:
         """Compute the slow stages one by one, so that a caller can stop between them."""
+        yield self.vectors
         yield self.terms
         yield self.chapter_starts
         yield self.topics
@@ -82,24 +91,25 @@ class Analysis:
         return find_terms(self.tokens, self.candidates)
 
     @cached_property
-    def boundary_evidence(self) -> BoundaryEvidence:
-        """The sentences that could start a chapter, with their features."""
-        count = self.options.chapters
-        lecture_words = np.bincount(self.tokens.lecture, self.tokens.sentence_words)
-        has_short_chapters = bool(count and lecture_words.min() < SHORT_CHAPTER_WORDS * count)
-        return boundary_evidence(self.tokens, every_sentence=has_short_chapters)
+    def vectors(self) -> Sequence[LectureVectors]:
+        """Each lecture's sentence vectors."""
+        if self._given_vectors is not None:
+            return self._given_vectors
+        return list(map(LectureEncoder(self.options.device, torch.get_num_threads()).encode, self._transcripts))
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
         """The first sentence of each chapter, ascending. A lecture's outline replaces its detected chapters."""
-        detected = find_chapters(self.tokens, self.boundary_evidence, shipped("chapters"), self.options.chapters)
-        has_outline = np.array(list(map(bool, self.outlines)))
-        fixed = [
-            offset + chapter.first_sentence
-            for offset, outline in zip(self.tokens.lecture_offsets, self.outlines)
-            for chapter in outline
-        ]
-        return np.union1d(detected[~has_outline[self.tokens.lecture[detected]]], np.array(fixed, detected.dtype))
+        model = SequenceModel(shipped("chapters"))
+        starts = []
+        for lecture, (first, end) in enumerate(pairwise(self.tokens.lecture_offsets)):
+            if outline := self.outlines[lecture]:
+                starts.append(first + np.unique([chapter.first_sentence for chapter in outline]))
+            elif first < end:
+                starts.append(
+                    first + find_chapters(self.tokens, lecture, self.vectors[lecture], model, self.options.chapters)
+                )
+        return np.concatenate(starts)
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
@@ -114,7 +124,7 @@ class Analysis:
     @cached_property
     def term_table(self) -> features.TermTable:
         """The features of each candidate key term in each lecture."""
-        return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of)
+        return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of, self.vectors)
 
     @cached_property
     def term_scores(self) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Two operations on index arrays that numpy lacks."""
+"""Operations on arrays that numpy lacks."""
 
 import numpy as np
 
@@ -12,3 +12,8 @@ def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Look up values in sorted, non-empty `keys`. Return an index for each, and whether the key there matches."""
     index = np.minimum(keys.searchsorted(wanted), len(keys) - 1)
     return index, keys[index] == wanted
+
+
+def unit_rows(vectors: np.ndarray) -> np.ndarray:
+    """Scale each vector, along the last axis, to unit length. A zero vector stays zero."""
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)

@@ -1,16 +1,26 @@
 """The summarizer's entry point: ranking the sentences and key terms of a whole course."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from asr.text import count_words
 from asr.transcript import Transcript
 from summarize.analysis import Analysis
-from summarize.chapters.titles import titled_chapters
-from summarize.notes import CourseRanking, FixedChapter, Ranking, Topic
+from summarize.chapters.title_candidates import LectureWords, title_roles
+from summarize.chapters.titles import TitleModels, chapter_titles
+from summarize.definitions import find_definitions
+from summarize.encoder.checkpoint import LectureVectors
+from summarize.models.tables import shipped
+from summarize.notes import Chapter, CourseRanking, FixedChapter, Ranking, Topic
 from summarize.options import RankingOptions
-from summarize.ranking.methods import score_sentences, summary_orders
+from summarize.ranking.methods import lecture_sentences, rank_lectures
+from summarize.ranking.passages import overview_sentences
+from summarize.ranking.predictions import predict_course
+from summarize.ranking.scoring import prior_factors
+from summarize.terms.lists import TermLister
 from summarize.topics.overview import main_topics
 
 
@@ -34,16 +44,43 @@ def _topics(analysis: Analysis) -> list[Topic]:
     return main_topics(analysis.topics, tokens.lecture[analysis.chapter_starts], lecture_count, term_weights, spell)
 
 
+def _chapters(analysis: Analysis, lecture: int, roles: np.ndarray) -> list[Chapter]:
+    """One lecture's chapters, with their titles and key terms. Titles and times in the user's outline are kept."""
+    first, end = analysis.tokens.lecture_offsets[lecture : lecture + 2].tolist()
+    starts = analysis.chapter_starts[slice(*analysis.chapter_starts.searchsorted([first, end]))]
+    words = LectureWords(analysis.tokens, lecture, analysis.vectors[lecture].vectors, roles)
+    titles = chapter_titles(
+        words, (starts - first).tolist(), TitleModels(shipped("title_words"), shipped("title_phrases"))
+    )
+    chapters = [
+        Chapter(start - first, title, analysis.term_lister.chapter_terms(start, stop))
+        for (start, stop), title in zip(pairwise([*starts.tolist(), end]), titles)
+    ]
+    for number, fixed in enumerate(analysis.outlines[lecture]):
+        chapters[number] = replace(chapters[number], title=fixed.title or chapters[number].title, start=fixed.start)
+    return chapters
+
+
 def rank(analysis: Analysis) -> CourseRanking:
-    """Score and order the sentences of an analysed course, and list its chapters, terms and topics."""
-    scores, sort_keys = score_sentences(analysis, analysis.options.method)
-    tokens, lister = analysis.tokens, analysis.term_lister
+    """Order the passages of an analysed course, and list its chapters, terms, definitions and topics."""
+    tokens = analysis.tokens
+    definitions = find_definitions(analysis, shipped("definitions"))
+    lister = TermLister(tokens, analysis.candidates, analysis.term_table, analysis.term_scores, definitions)
+    roles, factors = title_roles(tokens), prior_factors(analysis)
     lectures = []
-    for number, order in enumerate(summary_orders(analysis, sort_keys)):
-        lecture_scores = scores[slice(*tokens.lecture_offsets[number : number + 2])]
-        importance = (lecture_scores / (lecture_scores.max(initial=0) or 1)).astype(float).round(2).tolist()
-        chapters = titled_chapters(tokens, lister, analysis.chapter_starts, number, analysis.outlines[number])
-        lectures.append(Ranking(chapters, lister.lecture_terms(number), order, importance))
+    for number, (scores, passages) in enumerate(rank_lectures(analysis, analysis.options.method)):
+        if not (predictions := analysis.cached(predict_course)[number]):
+            lectures.append(Ranking())
+            continue
+        word_counts = tokens.sentence_words[slice(*tokens.lecture_offsets[number : number + 2])]
+        ranking = Ranking(
+            chapters=_chapters(analysis, number, roles),
+            key_terms=lister.lecture_terms(number),
+            passages=list(map(list, passages)),
+            importance=(scores / (scores.max() or 1)).astype(float).round(2).tolist(),
+            overview=overview_sentences(lecture_sentences(analysis, number, factors), predictions, word_counts),
+        )
+        lectures.append(ranking)
     return CourseRanking(lectures, lister.course_terms(), _topics(analysis))
 
 
@@ -51,17 +88,22 @@ def rank_course(
     transcripts: Sequence[Transcript],
     options: RankingOptions | None = None,
     outlines: Sequence[Sequence[FixedChapter]] = (),
+    vectors: Sequence[LectureVectors] | None = None,
     between_stages: Callable[[], None] = lambda: None,
 ) -> CourseRanking:
-    """Find each lecture's chapters, key terms and order of sentences. `Length.cut` then makes a summary.
+    """Find each lecture's chapters, key terms and order of passages. `Length.cut` then makes a summary.
 
-    `outlines` has the chapters that the user set. `between_stages` may raise to stop the work.
+    `outlines` has the chapters that the user set. Without `vectors`, the sentences are encoded here.
+    `between_stages` may raise to stop the work.
     """
     if not has_words(transcripts):
         return CourseRanking(
-            [Ranking(order=list(range(len(t.sentences))), importance=[0.0] * len(t.sentences)) for t in transcripts]
+            [
+                Ranking(passages=[[i] for i in range(len(t.sentences))], importance=[0.0] * len(t.sentences))
+                for t in transcripts
+            ]
         )
-    analysis = Analysis(transcripts, options, outlines)
+    analysis = Analysis(transcripts, options, outlines, vectors)
     for _ in analysis.slow_stages():
         between_stages()
     return rank(analysis)

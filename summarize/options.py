@@ -18,6 +18,7 @@ METHODS = ("default", *PAPER_METHODS, *BASELINES)
 PRESETS = ("default", "paper")  # of the weights for sentence compression
 TYPICAL_WORDS_PER_MINUTE = 150  # for a length in minutes on text without times
 DEFAULT_SUMMARY_RATIO = 0.1
+MIN_DEFAULT_LINES = 5  # when no length is given
 MAX_OVERSHOOT_SHARE = 0.02  # of a summary's length, unless that is given in words
 
 
@@ -45,7 +46,9 @@ class RankingOptions:
 
 @dataclass(frozen=True)
 class Length:
-    """The length of each lecture's summary. At most one field may be set; with none, it is a tenth of the words."""
+    """The length of each lecture's summary. At most one field may be set; with none, it is a tenth of the words,
+    and at least `MIN_DEFAULT_LINES` sentences.
+    """
 
     ratio: float | None = None  # a share of the lecture's words
     words: int | None = None
@@ -60,11 +63,11 @@ class Length:
                 raise bad_option(name, value, "give a number above 0" + ", up to 1" * (name == "ratio"))
 
     def cut(
-        self, sentences: Sequence[Sentence], order: Sequence[int], counts: Sequence[int] | None = None
+        self, sentences: Sequence[Sentence], passages: Sequence[Sequence[int]], counts: Sequence[int] | None = None
     ) -> list[int]:
-        """Take sentences from `order` until the length is reached, and return their indexes, best first.
+        """Take whole passages in turn until the length is reached, and return their sentences' indexes, best first.
 
-        A sentence that doesn't fit is skipped; if none fits, the best is taken anyway. `counts` has the sentences' word
+        A passage that doesn't fit is skipped; if none fits, the best is taken anyway. `counts` has the sentences' word
         counts, if they are already known.
         """
         sizes: Sequence[float] = counts or [count_words(sentence.text) for sentence in sentences]
@@ -72,18 +75,20 @@ class Length:
             sizes = [_duration(sentence, size) / 60 for sentence, size in zip(sentences, sizes)]
         budget = self.minutes or self.words or (self.ratio or DEFAULT_SUMMARY_RATIO) * sum(sizes)
         if budget >= sum(sizes):
-            return list(order)
+            return [i for passage in passages for i in passage]
         tolerance = MAX_OVERSHOOT_SHARE * budget if self.words is None else 0
-        chosen = []
+        min_lines = MIN_DEFAULT_LINES if self == Length() else 0
+        chosen: list[int] = []
         remaining = budget
         skipped = 0
-        for i in order:
-            if 0 < sizes[i] <= remaining + tolerance:
-                chosen.append(i)
-                remaining -= sizes[i]
-            elif (skipped := skipped + 1) > _max_skips(len(order), len(chosen)):
-                break  # a sentence ranked this low would be taken only because it is short
-        return chosen or list(order[:1])
+        for passage in passages:
+            size = sum(sizes[i] for i in passage)
+            if size > 0 and (size <= remaining + tolerance or len(chosen) < min_lines):
+                chosen += passage
+                remaining -= size
+            elif (skipped := skipped + 1) > _max_skips(len(passages), len(chosen)):
+                break  # a passage ranked this low would be taken only because it is short
+        return chosen or list(passages[0])
 
 
 def _max_skips(sentences: int, chosen: int) -> int:

@@ -17,6 +17,7 @@ from summarize.language.base import Language
 from summarize.language.tagger import tag
 from summarize.language.treebank import TAGS
 from summarize.language.trigram import Trigrams
+from summarize.models.features import hashes
 from summarize.models.tables import Tables, shipped
 from summarize.turns import TurnFeatures, find_turns
 
@@ -179,7 +180,25 @@ class TokenTable:
 
     def in_language(self, code: str) -> np.ndarray:
         """For each sentence, whether it is in this language."""
-        return np.array(self.languages) == code
+        return self._language_array == code
+
+    def cue_hashes(self, min_zipf: float, tokens: slice = slice(None)) -> np.ndarray:
+        """A hash of each token. A word rarer than `min_zipf` is its part of speech, so no model learns subjects."""
+        is_cue = (self.zipf[tokens] >= min_zipf) | ~self.is_word[tokens]
+        return np.where(is_cue, self._form_hashes[self.form[tokens]], self.tags[tokens])
+
+    @cached_property
+    def _form_hashes(self) -> np.ndarray:
+        return hashes(self.folded)
+
+    @cached_property
+    def _language_array(self) -> np.ndarray:
+        return np.array(self.languages)
+
+    @cached_property
+    def english_words(self) -> np.ndarray:
+        """For each sentence, about how many English words would say as much."""
+        return self.sentence_words * self.by_sentence(lambda language: language.english_words_per_word)
 
     @cached_property
     def embeds_latin(self) -> np.ndarray:

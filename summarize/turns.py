@@ -9,16 +9,18 @@ from asr.transcript import Sentence
 
 MONOLOGUE_SHARE = 0.85  # a lecture is a monologue if one speaker has at least this share of its words
 MAX_BACKCHANNEL_WORDS = 3  # a sentence this short, such as "yeah", doesn't end another speaker's turn
+MAX_LISTENER_TURN_WORDS = 150  # whoever speaks for longer in a monologue is teaching too
 
 
 @dataclass(frozen=True)
 class TurnFeatures:
     """Arrays with one value for each sentence. The field names become feature names in the fitted models.
 
-    All but `voice` are zero in a monologue, because their weights could be fitted only on meetings.
+    All but the first two are zero in a monologue, because their weights could be fitted only on meetings.
     """
 
     voice: np.ndarray  # the speaker's number; no two lectures share one
+    is_listener: np.ndarray  # whether it is a short turn in a monologue, by a named speaker other than the main one
     dialogue: np.ndarray  # 1 unless the lecture is a monologue
     starts: np.ndarray  # whether the speaker changes here
     size: np.ndarray  # log(1 + words in the turn)
@@ -52,4 +54,7 @@ def find_turns(sentences: Sequence[Sentence], sizes: np.ndarray, lecture: np.nda
         "pause": np.log1p(np.nan_to_num(start - previous_end).clip(0, 30)),
         "duration": np.log1p(np.nan_to_num(end - start).clip(0, 60)),
     }
-    return TurnFeatures(voice, **{name: column * is_dialogue for name, column in columns.items()})
+    is_named = np.array([sentence.speaker is not None for sentence in sentences])
+    is_short_turn = np.bincount(turn, sizes)[turn] <= MAX_LISTENER_TURN_WORDS
+    is_listener = ~is_dialogue & is_named & (share < largest_share[lecture]) & is_short_turn
+    return TurnFeatures(voice, is_listener, **{name: column * is_dialogue for name, column in columns.items()})

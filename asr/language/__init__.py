@@ -1,5 +1,7 @@
 """How each language is written. To add one, subclass `Writing` in a module of its own and list it in `WRITINGS`."""
 
+import unicodedata
+
 from asr.language.base import Writing, merge_records
 from asr.language.chinese import ChineseWriting
 from asr.language.english import EnglishWriting
@@ -38,3 +40,8 @@ def latin_language(language: str) -> str:
 def to_script(text: str, script: str | None = None) -> str:
     """Convert text to one of `SCRIPTS`; by default, to the one in which its language's words are compared."""
     return writing_in(text).to_script(text, script)
+
+
+def alphabetical_key(text: str) -> str:
+    """A key that sorts terms as an index does: without case, with accented letters after their plain ones."""
+    return unicodedata.normalize("NFKD", writing_in(text).romanized(text)).casefold()

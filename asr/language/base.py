@@ -49,7 +49,7 @@ class Writing:
     spaces_between_words = True
     has_capitals = True
     typical_sentence_words = 18
-    list_separator = ", "
+    title_joiner = ", "  # between the two phrases of a title
     whisper_prompt = ""  # text whose style Whisper should continue
     prompt_excerpts: tuple[str, ...] = ()  # a hypothesis that holds one of these is an echo of the prompt
     labels: Mapping[str, str] = {}  # translations of the pages' English labels
@@ -85,6 +85,10 @@ class Writing:
     def final_mark(self, last_word: str) -> str:
         """The mark to end a sentence that came without punctuation."""
         return "."
+
+    def romanized(self, text: str) -> str:
+        """Text in Latin letters, by which an alphabetical list is sorted."""
+        return text
 
     def numerals_as_digits(self, name: str) -> str:
         """Write the numbers in a file's name in digits, so that names sort by them."""

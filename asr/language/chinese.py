@@ -22,6 +22,7 @@ _NUMERAL = re.compile(f"[{''.join(_DIGITS | _POWERS_OF_TEN)}]+")
 _TRANSLATIONS = {
     "Chapters": "章节",
     "Key terms": "关键词",
+    "Overview": "概要",
     "Summary": "摘要",
     "Transcript": "全文",
     "Play the summary": "播放摘要",
@@ -100,7 +101,7 @@ class ChineseWriting(Writing):
     spaces_between_words = False
     has_capitals = False
     typical_sentence_words = 36  # each character counts as a word
-    list_separator = "、"
+    title_joiner = "与"
     # Without it Whisper mixes the two scripts, seldom punctuates, and turns English terms into Chinese.
     whisper_prompt = "好，我们来看一下这个 example，它的 idea 其实很 simple。"
     prompt_excerpts = (whisper_prompt[:18], whisper_prompt[12:30], whisper_prompt[20:38])
@@ -149,6 +150,11 @@ class ChineseWriting(Writing):
 
     def final_mark(self, last_word: str) -> str:
         return "？" if last_word.endswith("吗") else "。"
+
+    def romanized(self, text: str) -> str:
+        from pypinyin import lazy_pinyin
+
+        return " ".join(lazy_pinyin(text))
 
     def numerals_as_digits(self, name: str) -> str:
         """第五講 becomes 第5講, and so sorts before 第十講."""

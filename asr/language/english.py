@@ -5,6 +5,7 @@ from asr.language.base import SpeechMarkers, Writing
 
 class EnglishWriting(Writing):
     code = "en"
+    title_joiner = " and "
     markers = SpeechMarkers(
         openers=frozenset(
             "so now okay ok but well alright then and because let's let however next first today we i".split()

@@ -23,13 +23,10 @@ def choose_backend(device: str, say: Callable[[str], None] = log.warning) -> Bac
     """The int8 backend on a CPU where its kernels pass their check, and otherwise the floating-point one."""
     if device == "cpu":
         from asr.whisper.backends.int8.backend import Int8Backend
-        from asr.whisper.backends.int8.check import kernel_fault
-        from asr.whisper.backends.int8.tile import best_isa
+        from asr.whisper.backends.int8.check import working_isa
 
-        if isa := best_isa():
-            if not (fault := kernel_fault(isa, say)):
-                return Int8Backend(isa)
-            say(f"The int8 kernels don't work here, so slower floating-point ones are used: {fault}")
+        if isa := working_isa(say):
+            return Int8Backend(isa)
     from asr.whisper.backends.floats import FloatBackend
 
     return FloatBackend(device)

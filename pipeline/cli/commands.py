@@ -29,7 +29,7 @@ from pipeline.cli.options import (
     threads_option,
 )
 from pipeline.evaluation.study.design import Design
-from pipeline.options import FORMATS, TRANSCRIPT_FORMATS, Recognition
+from pipeline.options import DEFAULT_FORMATS, FORMATS, TRANSCRIPT_FORMATS, Recognition
 from pipeline.progress import INTERRUPTED
 from summarize.options import METHODS
 
@@ -77,7 +77,7 @@ def command(function: Command) -> click.Command:
 @click.option("--corpus", metavar="DIR", type=Path, help="Slides and readings that guide --compress.")
 @click.option("--ranker", metavar="FILE", type=Path, help="A key-term ranker from train.")
 @click.option("--grammar", metavar="FILE", type=Path, multiple=True, help="A language's tables from train.")
-@list_option("--format", "formats", help=f"Among {', '.join(FORMATS)}. Default: all.")
+@list_option("--format", "formats", help=f"Among {', '.join(FORMATS)}. Default: all but anki.")
 @click.option("--reel", is_flag=True, help="Also write each summary as an MP3.")
 @courses_option
 @prune_option
@@ -88,7 +88,9 @@ def summarize(terminal: "Terminal", compress: str | None, formats: tuple[str, ..
     Each INPUT is a recording, captions, text or JSON, or a folder of them, which is a course.
     """
     keep: Any = compress if compress is None or compress == "auto" else parse_number("compress", compress)
-    terminal.finish(api.summarize(compress=keep, formats=formats or FORMATS, progress=terminal, **options), "notes")
+    terminal.finish(
+        api.summarize(compress=keep, formats=formats or DEFAULT_FORMATS, progress=terminal, **options), "notes"
+    )
 
 
 @command
@@ -110,20 +112,22 @@ def transcribe(terminal: "Terminal", formats: tuple[str, ...], **options: Any) -
 @notes_argument
 @click.argument("query")
 @click.option("--limit", metavar="N", default=10, help="The most passages to show.")
+@click.option("--lecture", metavar="NAME", help="Search only the lectures whose names hold this.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-def search(terminal: "Terminal", notes: Path, query: str, limit: int, as_json: bool) -> None:
-    """Find passages by their words or by how they sound.
+def search(terminal: "Terminal", notes: Path, query: str, limit: int, lecture: str | None, as_json: bool) -> None:
+    """Find passages by their meaning, their words or how they sound.
 
     NOTES is a folder that summarize wrote.
     """
     from pipeline.cli.terminal import printable
 
-    hits = api.search(notes, query, limit)
+    hits = api.search(notes, query, limit, lecture=lecture)
     if as_json:
         return terminal.print(json.dumps([vars(hit) for hit in hits], ensure_ascii=False, indent=1))
     for hit in hits:
         place = f"sentence {hit.sentence}" if hit.start is None else format_time(hit.start)
-        terminal.print(f"{printable(hit.lecture)}  {place}\n  {printable(hit.text)}\n")
+        heading = "  ".join(filter(None, (hit.lecture, place, hit.speaker)))
+        terminal.print(f"{printable(heading)}\n  {printable(hit.text)}\n")
     if not hits:
         terminal.say("Nothing matches.")
 

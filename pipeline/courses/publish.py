@@ -8,15 +8,14 @@ from typing import Any
 from urllib.parse import quote
 
 from asr.errors import InputError
-from asr.transcript import Transcript
 from pipeline.edits.readback import EDITABLE
-from pipeline.exports import captions, markdown, pages
+from pipeline.exports import anki, captions, markdown, pages
 from pipeline.exports.document import Notes, PublishedNotes, course_json
 from pipeline.library.catalog import StoredCourse, StoredLecture
-from pipeline.retrieval.index import build_index, search_passages
+from pipeline.retrieval.index import IndexedLecture, build_index, index_content
 from pipeline.runtime.processes import ProcessPool
 from pipeline.storage.fingerprints import fingerprint
-from pipeline.storage.names import AUDIO_COPY, REEL, SEARCH_INDEX, stem_of, suffix_of
+from pipeline.storage.names import AUDIO_COPY, FLASHCARDS, REEL, SEARCH_INDEX, stem_of, suffix_of
 from pipeline.storage.output_folder import OutputFolder
 from pipeline.storage.serialize import to_json
 from summarize.notes import CourseRanking
@@ -47,7 +46,7 @@ class LectureFiles:
         output = self._output
         for name in output.owned(self._lecture.id):
             if stem_of(name) != self._stem:
-                if suffix_of(name) in (REEL, AUDIO_COPY) and output.intact(name):
+                if suffix_of(name) in (REEL, AUDIO_COPY, FLASHCARDS) and output.intact(name):
                     audio = (output.out / name).read_bytes()
                     origin = output.origin(name)
                     output.remove(name)
@@ -123,12 +122,27 @@ class LectureFiles:
             url = self._recording_url() if self._lecture.is_recording else None
             write(".md", markdown.lecture_markdown(notes, self._stem + ".md", self.by_suffix.get(".html"), url))
 
+    def _write_flashcards(self, notes: Notes) -> None:
+        """While a recording is gone, its earlier cards are kept, since new ones would have no voice."""
+        if not (deck := anki.Deck.of(self._course.title, notes)).cards:
+            return
+        origin = fingerprint(self._lecture.digest, deck)
+        if self._lecture.is_recording and self._update_audio(FLASHCARDS, origin, anki.voiced_package, deck):
+            return
+        name, origin = self._output.place(self._stem + FLASHCARDS), fingerprint(deck)
+        if self._output.current(name, origin):
+            self.written.append(name)
+        else:
+            self._write(FLASHCARDS, anki.package(deck, {}), origin)
+
     def write(self, notes: Notes, formats: Collection[str], course_page: str, reel: bool) -> None:
         """Write the lecture's outputs, and remove any others of it that the user hasn't edited."""
         ref = self._lecture.ref
         assert ref
         self._clear_earlier_name()
         self._write_text_outputs(notes, formats, course_page, ref.origin)
+        if "anki" in formats:
+            self._write_flashcards(notes)
         summary_sentences = [notes.transcript.sentences[line.sentence] for line in notes.summary]
         if reel and (spans := [(s.start, s.end) for s in summary_sentences if s.start is not None]):
             from pipeline.exports import clips
@@ -153,7 +167,7 @@ class CourseFiles:
         self.written.append(self._output.write(self._course.name(name), content, origin, self._course.id))
 
     @contextmanager
-    def indexing(self, lectures: Sequence[tuple[str, Transcript]], origin: str, in_parallel: bool) -> Iterator[None]:
+    def indexing(self, lectures: Sequence[IndexedLecture], origin: str, in_parallel: bool) -> Iterator[None]:
         """Build the search index unless it is up to date: while the block runs if `in_parallel`, or else after it."""
         name = self._course.name(SEARCH_INDEX)
         if self._output.current(name, origin) and name in self._output.owned(self._course.id):
@@ -162,7 +176,7 @@ class CourseFiles:
             return
         if not in_parallel:
             yield
-        with closing(self._workers.stream(build_index, search_passages(lectures))) as pieces:
+        with closing(self._workers.stream(build_index, index_content(lectures))) as pieces:
             if in_parallel:
                 yield
             content = b"".join(pieces)

@@ -2,9 +2,10 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 from asr.device import gpu_fallback_warning, require_device
 from asr.errors import InputError, UsageError
@@ -14,11 +15,19 @@ from pipeline.inputs.models import load_model
 from pipeline.options import Recognition, SummaryOptions
 from pipeline.runtime.threads import thread_limit
 from pipeline.storage.results import RANKINGS, ResultStore
+from summarize.encoder.checkpoint import LectureVectors
 from summarize.models.tables import unpack_strings
 from summarize.notes import CourseRanking, FixedChapter, Line
 from summarize.options import Length, RankingOptions
 
 MAX_COURSE_WORDS = 10_000_000  # about 1,000 hours
+
+
+class LectureLines(NamedTuple):
+    """The lines of one lecture's notes, each list in spoken order."""
+
+    summary: Sequence[Line]
+    overview: Sequence[Line]
 
 
 class Summarizer:
@@ -28,8 +37,7 @@ class Summarizer:
         self.options = options
         self._threads = recognition.threads
         self._length = Length(options.ratio, options.words, options.minutes)
-        # With Ray, the device "cuda" is for the workers; this machine may have no GPU.
-        device = None if recognition.ray and recognition.device != "cpu" else recognition.device
+        device = recognition.local_device
         require_device(device)
         grammars = [load_model(Path(path), "grammar") for path in options.grammars]
         self._ranking_options = RankingOptions(
@@ -72,6 +80,7 @@ class Summarizer:
         texts_key: str,
         transcripts: Sequence[Transcript],
         outlines: Sequence[Sequence[FixedChapter]],
+        vectors: Sequence[LectureVectors],
         check_cancelled: Callable[[], None],
     ) -> CourseRanking:
         """Rank the course, or read its stored ranking, so that another summary length needs neither torch nor analysis.
@@ -86,29 +95,35 @@ class Summarizer:
 
             with thread_limit(self._threads):
                 try:
-                    return rank_course(transcripts, self._ranking_options, outlines, check_cancelled)
+                    return rank_course(transcripts, self._ranking_options, outlines, vectors, check_cancelled)
                 except torch.OutOfMemoryError as error:
                     logging.getLogger("lecsum").warning(gpu_fallback_warning(error))
-                return rank_course(transcripts, replace(self._ranking_options, device="cpu"), outlines, check_cancelled)
+                return rank_course(
+                    transcripts, replace(self._ranking_options, device="cpu"), outlines, vectors, check_cancelled
+                )
 
         key = RANKINGS.key(texts_key, self._ranking_settings)
         return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course_id)
 
-    def summaries(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[list[Line]]:
-        """Yield each lecture's summary: its top-ranked sentences in spoken order, compressed if that was asked for."""
+    def lines(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[LectureLines]:
+        """Yield each lecture's summary and overview. The default method tidies lines that it doesn't compress."""
+        from summarize.compress.tidy import tidy_lines
+
+        chosen = [sorted(self._length.cut(t.sentences, r.passages)) for t, r in zip(transcripts, ranking.lectures)]
+        overviews = tidy_lines(transcripts, [lecture.overview for lecture in ranking.lectures])
         compress = self.options.compress
-        compressor = None
+        summaries: Iterable[Sequence[Line]]
         if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
             compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options)
-        keep_ratio = None if isinstance(compress, str) else compress  # None for "auto"
-        for number, (transcript, lecture) in enumerate(zip(transcripts, ranking.lectures)):
-            chosen = sorted(self._length.cut(transcript.sentences, lecture.order))
-            if compressor:
-                yield compressor.compress(number, chosen, keep_ratio, self.options.preset)
-            else:
-                yield [Line(i, transcript.sentences[i].text) for i in chosen]
+            keep = None if isinstance(compress, str) else compress  # None for "auto"
+            summaries = (compressor.compress(i, indexes, keep, self.options.preset) for i, indexes in enumerate(chosen))
+        elif self.options.method == "default":
+            summaries = tidy_lines(transcripts, chosen)
+        else:
+            summaries = ([Line(i, t.sentences[i].text) for i in indexes] for t, indexes in zip(transcripts, chosen))
+        return map(LectureLines, summaries, overviews)
 
 
 def check_course_size(transcripts: Sequence[Transcript]) -> None:

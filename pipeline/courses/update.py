@@ -9,6 +9,7 @@ from typing import NamedTuple
 from asr.errors import InputError
 from pipeline.courses.publish import CourseFiles, LectureFiles
 from pipeline.courses.summarizer import Summarizer, check_course_size
+from pipeline.courses.vectors import VectorLoader
 from pipeline.edits.replay import Corrected
 from pipeline.exports.document import Notes, PublishedNotes
 from pipeline.exports.pages import CourseListing
@@ -18,6 +19,7 @@ from pipeline.library.placement import PlacedCourse, PlacedLecture
 from pipeline.library.prune import remove_summary
 from pipeline.options import Recognition
 from pipeline.progress import RunMonitor
+from pipeline.retrieval.index import IndexedLecture
 from pipeline.runtime.faults import catch_input_errors
 from pipeline.runtime.memory import gc_paused
 from pipeline.runtime.processes import ProcessPool
@@ -36,6 +38,7 @@ class RunContext:
     catalog: Catalog
     loader: TranscriptLoader
     corrections: Corrections
+    vectors: VectorLoader
     workers: ProcessPool
     recognition: Recognition
     formats: Sequence[str]
@@ -232,17 +235,27 @@ class CourseUpdate:
         names: list[str] = []
         results = {}
         texts_key = fingerprint([self._text_key(loaded.lecture) for loaded in lectures], code_version())
-        named_transcripts = [(loaded.lecture.name, loaded.corrected.transcript) for loaded in lectures]
-        with files.indexing(named_transcripts, texts_key, in_parallel=context.recognition.threads != 1):
-            outlines = [loaded.corrected.chapters for loaded in lectures]
-            ranking = summarizer.rank(
-                self._output.results, course.id, texts_key, transcripts, outlines, context.monitor.check_cancelled
-            )
+        context.monitor.stage(f"Finding the meaning of {course.title}")
+        vectors = context.vectors.load({loaded.lecture.id: loaded.corrected.transcript for loaded in lectures})
+        context.monitor.stage(f"Ranking {course.title}")
+        outlines = [loaded.corrected.chapters for loaded in lectures]
+        ranking = summarizer.rank(
+            self._output.results, course.id, texts_key, transcripts, outlines, vectors, context.monitor.check_cancelled
+        )
+        names_in_course = [loaded.lecture.name for loaded in lectures]
+        indexed = list(
+            map(IndexedLecture, names_in_course, transcripts, vectors, (r.key_terms for r in ranking.lectures))
+        )
+        index_key = fingerprint(texts_key, [lecture.definitions() for lecture in indexed])
+        with files.indexing(indexed, index_key, in_parallel=context.recognition.threads != 1):
             context.monitor.stage(f"Writing notes for {course.title}")
-            summaries = summarizer.summaries(transcripts, ranking)
-            for loaded, lecture_ranking, summary in zip(lectures, ranking.lectures, summaries):
-                summary_lines = self._earlier_summary(loaded) or summary
-                notes = Notes(loaded.lecture.name, loaded.corrected.transcript, lecture_ranking, summary_lines)
+            for loaded, lecture_ranking, lines in zip(
+                lectures, ranking.lectures, summarizer.lines(transcripts, ranking)
+            ):
+                summary = self._earlier_summary(loaded) or lines.summary
+                notes = Notes(
+                    loaded.lecture.name, loaded.corrected.transcript, lecture_ranking, summary, lines.overview
+                )
                 written = self._write_lecture(loaded, notes, files.page, summarizer.options.reel)
                 published.append(written.published)
                 names += written.names

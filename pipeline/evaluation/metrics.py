@@ -1,6 +1,7 @@
 """Evaluation metrics, as plain functions on words and numbers. All are fractions, not percentages."""
 
 from collections.abc import Hashable, Iterable, Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -8,9 +9,10 @@ from rapidfuzz.distance import LCSseq, Levenshtein
 
 from asr.language.unicode import HAN
 from summarize.arrays import find
-from summarize.retrieval.matching import stem, stems
+from summarize.retrieval.matching import content_stems, stem, stems
 
 ROUGE_KINDS = ("1", "2", "3", "L")
+_BOUNDARY_TOLERANCE_WORDS = 100
 _NGRAM_SHIFT_BITS = 21  # so that the three ids of a trigram fit in one int64
 
 
@@ -164,6 +166,29 @@ def term_overlap(reference: Iterable[str], hypothesis: Iterable[str]) -> Overlap
     reference_stems = {stems(term) for term in reference}
     hypothesis_stems = {stems(term) for term in hypothesis}
     return Overlap.of(len(reference_stems & hypothesis_stems), len(hypothesis_stems), len(reference_stems))
+
+
+def points_stated(summary: Iterable[int], points: Sequence[Sequence[Sequence[int]]]) -> float:
+    """The share of the points of which the summary holds a whole run. A run is its first and last sentence's index."""
+    chosen = set(summary)
+    return sum(any(chosen.issuperset(range(a, b + 1)) for a, b in runs) for runs in points) / len(points)
+
+
+def content_f1(reference: str, hypothesis: str) -> float:
+    """F1 of two texts' distinct stems, without stop words: a measure for titles and overviews."""
+    wanted, given = set(content_stems(reference)), set(content_stems(hypothesis))
+    return Overlap.of(len(wanted & given), len(given), len(wanted)).f
+
+
+def boundary_f1(reference: Sequence[int], hypothesis: Sequence[int], sentence_words: Sequence[int]) -> float:
+    """F1 of chapter starts, given as sentence indexes. Each is paired with the nearest free one within 100 words."""
+    words_before = [0, *accumulate(sentence_words)]
+    free = [words_before[start] for start in hypothesis]
+    for position in (words_before[start] for start in reference):
+        nearest = min(free, key=lambda other: abs(other - position), default=None)
+        if nearest is not None and abs(nearest - position) <= _BOUNDARY_TOLERANCE_WORDS:
+            free.remove(nearest)
+    return 2 * (len(hypothesis) - len(free)) / (len(reference) + len(hypothesis)) if reference or hypothesis else 1.0
 
 
 def pk(reference: Sequence[int], hypothesis: Sequence[int], sentence_count: int) -> float:

@@ -1,10 +1,10 @@
-"""MP3s of a recording: a copy that browsers can play, and the summary reel.
+"""MP3s of a recording: a copy that browsers can play, the summary reel, and single clips.
 
 These run in a worker process. They yield None as a heartbeat while they work, and then the file's bytes.
 """
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import av
@@ -51,30 +51,24 @@ def _quietest_offset(samples: np.ndarray) -> int:
     return hop * int(energies.argmin())
 
 
-def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[np.ndarray]:
-    """Cut a clip for each span from a stream of sample blocks. Spans that nearly touch are merged.
+def _cut_clips(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[np.ndarray | None]:
+    """Cut a clip for each span from a stream of sample blocks. The spans are sorted, and may overlap.
 
-    Each clip is widened to the quietest point on either side, faded there, and followed by silence. An empty array is
+    Each clip is widened to the quietest point on either side, and faded there; one with no audio is empty. None is
     yielded for each block that is read, so that the caller can send a heartbeat.
     """
-    merged: list[list[int]] = []  # [start, end] in samples
     margin = int(CUT_SEARCH_SECONDS * SAMPLE_RATE)
     fade = np.sin(np.linspace(0, np.pi / 2, int(FADE_SECONDS * SAMPLE_RATE), dtype=np.float32)) ** 2
-    for start, end in sorted((max(0, round(a * SAMPLE_RATE)), round(b * SAMPLE_RATE)) for a, b in spans):
-        if merged and start - merged[-1][1] < round(MERGE_GAP_SECONDS * SAMPLE_RATE):
-            merged[-1][1] = max(end, merged[-1][1])
-        else:
-            merged.append([start, end])
     source = iter(blocks)
     buffered: list[np.ndarray] = []
     offset = 0  # of the first buffered sample in the recording
-    for start, end in merged:
+    for start, end in ((max(0, round(a * SAMPLE_RATE)), round(b * SAMPLE_RATE)) for a, b in spans):
         earliest = max(0, start - margin)
         while offset + sum(map(len, buffered)) < end + margin and (block := next(source, None)) is not None:
             buffered.append(block)
             while buffered and offset + len(buffered[0]) <= earliest:
                 offset += len(buffered.pop(0))
-            yield block[:0]
+            yield None
         samples = np.concatenate([np.zeros(0, np.float32), *buffered])
         cut_in = earliest - offset + _quietest_offset(samples[earliest - offset : start - offset])
         cut_out = end - offset + _quietest_offset(samples[end - offset : end - offset + margin])
@@ -82,7 +76,37 @@ def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Second
         if len(clip) > 2 * len(fade):
             clip[: len(fade)] *= fade
             clip[-len(fade) :] *= fade[::-1]
+            yield clip
+        else:
+            yield clip[:0]
+
+
+def cut_reel(blocks: Iterable[np.ndarray], spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[np.ndarray]:
+    """The spans' clips, each followed by silence, among empty arrays. Spans that nearly touch are merged."""
+    merged: list[tuple[Seconds, Seconds]] = []
+    for start, end in sorted(spans):
+        if merged and start - merged[-1][1] < MERGE_GAP_SECONDS:
+            merged[-1] = merged[-1][0], max(end, merged[-1][1])
+        else:
+            merged.append((start, end))
+    for clip in _cut_clips(blocks, merged):
+        if clip is None:
+            yield np.zeros(0, np.float32)
+        elif len(clip):
             yield np.pad(clip, (0, int(CLIP_GAP_SECONDS * SAMPLE_RATE)))
+
+
+def separate_clips(
+    path: Path, spans: Iterable[tuple[Seconds, Seconds]]
+) -> Generator[None, None, dict[tuple[Seconds, Seconds], bytes]]:
+    """Yield heartbeats, and then return an MP3 for each span that has audio."""
+    distinct = sorted(set(spans))
+    clips = []
+    for clip in _cut_clips(gapless_samples(path), distinct):
+        if clip is not None:
+            clips.append(b"".join(filter(None, _encode_mp3([clip], REEL_BITS_PER_SECOND))) if len(clip) else b"")
+        yield None
+    return {span: mp3 for span, mp3 in zip(distinct, clips) if mp3}
 
 
 def reel(path: Path, spans: Sequence[tuple[Seconds, Seconds]]) -> Iterator[bytes | None]:

@@ -8,8 +8,11 @@ from typing import NamedTuple
 
 from asr.documents.textfile import read_text
 from asr.errors import InputError
+from asr.language import alphabetical_key
 from asr.transcript import JSON_FORMAT_VERSION, Json, Seconds, Transcript, Word
 from summarize.notes import Chapter, CourseRanking, CourseTerm, KeyTerm, Line, Ranking
+
+GLOSSARY_TERMS = 50
 
 
 @dataclass(frozen=True)
@@ -20,6 +23,7 @@ class Notes:
     transcript: Transcript
     ranking: Ranking | None = None  # its chapters and key terms; None after `transcribe`
     summary: Sequence[Line] = ()  # in spoken order
+    overview: Sequence[Line] = ()  # a few sentences that say what the lecture is about
 
     @property
     def title(self) -> str:
@@ -36,6 +40,17 @@ class Notes:
     def chapters(self) -> list[tuple[Chapter, range]]:
         """Each chapter with the indices of its sentences. Empty after `transcribe`."""
         return self.ranking.spans(len(self.transcript.sentences)) if self.ranking else []
+
+    @property
+    def passages(self) -> list[list[Line]]:
+        """The summary as runs of consecutive sentences. A run ends where a chapter does."""
+        chapter_starts = {chapter.first_sentence for chapter, _ in self.chapters}
+        runs: list[list[Line]] = []
+        for line in self.summary:
+            if not runs or runs[-1][-1].sentence != line.sentence - 1 or line.sentence in chapter_starts:
+                runs.append([])
+            runs[-1].append(line)
+        return runs
 
     def start(self, sentence: int) -> Seconds | None:
         """When the sentence with this index starts, in seconds. None for text without times."""
@@ -55,13 +70,14 @@ class Notes:
                 "first_sentence": chapter.first_sentence,
                 "title": chapter.title,
                 "start": self.chapter_start(chapter),
-                "key_terms": _terms_to_json(chapter.key_terms),
+                "key_terms": [{k: v for k, v in vars(term).items() if k != "definition"} for term in chapter.key_terms],
             }
             for chapter in self.ranking.chapters
         ]
         return data | {
             "chapters": chapters,
-            "key_terms": _terms_to_json(self.ranking.key_terms),
+            "key_terms": [vars(term) | {"definition": _definition_to_json(term)} for term in self.ranking.key_terms],
+            "overview": list(map(self._line_to_json, self.overview)),
             "summary": list(map(self._line_to_json, self.summary)),
         }
 
@@ -69,7 +85,7 @@ class Notes:
     def read(cls, path: Path) -> "Notes":
         """Read a lecture's JSON file, and raise InputError if it isn't one.
 
-        The file doesn't store the ranking's `order` or `importance`, so those are empty in the result.
+        The file doesn't store the ranking's `passages` or `importance`, so those are empty in the result.
         """
         try:
             data = json.loads(read_text(path))
@@ -80,15 +96,13 @@ class Notes:
                 Chapter(item["first_sentence"], item.get("title", ""), _parse_key_terms(item), item.get("start"))
                 for item in data.get("chapters", ())
             ]
-            lines = [
-                Line(item["sentence"], item["text"], item.get("kept"), list(map(Word.from_json, item.get("words", ()))))
-                for item in data["summary"]
-            ]
-            if not all(0 <= line.sentence < len(transcript.sentences) for line in lines):
+            summary, overview = (list(map(_parse_line, data.get(key, ()))) for key in ("summary", "overview"))
+            key_terms = _parse_key_terms(data)
+            if not all(0 <= line.sentence < len(transcript.sentences) for line in (*summary, *overview)):
                 raise ValueError("its summary names a sentence that it lacks")
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise InputError(f"not a lecture's notes: {error}") from None
-        return cls(data.get("source", path.stem), transcript, Ranking(chapters, _parse_key_terms(data)), lines)
+        return cls(data.get("source", path.stem), transcript, Ranking(chapters, key_terms), summary, overview)
 
     def _line_to_json(self, line: Line) -> Json:
         sentence = self.transcript.sentences[line.sentence]
@@ -105,16 +119,23 @@ class PublishedNotes(NamedTuple):
     files: Mapping[str, str]  # each file's name under the output folder, by its suffix, such as ".html"
 
 
-def _terms_to_json(terms: Sequence[KeyTerm]) -> list[Json]:
-    return [vars(term) for term in terms]
+def _definition_to_json(term: KeyTerm | CourseTerm) -> Json | None:
+    return vars(term.definition) if term.definition else None
+
+
+def _parse_line(item: Json) -> Line:
+    return Line(item["sentence"], item["text"], item.get("kept"), list(map(Word.from_json, item.get("words", ()))))
 
 
 def _parse_key_terms(parent: Json) -> list[KeyTerm]:
     """The key terms in the JSON of a lecture or a chapter."""
-    return [
-        KeyTerm(item["term"], item.get("score", 0), item.get("sentences", ()), item.get("times", ()))
-        for item in parent.get("key_terms", ())
-    ]
+    return list(map(KeyTerm.from_json, parent.get("key_terms", ())))
+
+
+def glossary(ranking: CourseRanking) -> list[CourseTerm]:
+    """A course's best terms, and any others that are defined, in alphabetical order."""
+    terms = [term for rank, term in enumerate(ranking.key_terms) if rank < GLOSSARY_TERMS or term.definition]
+    return sorted(terms, key=lambda term: alphabetical_key(term.term))
 
 
 def _course_term_to_json(term: CourseTerm, lectures: Sequence[Notes]) -> Json:
@@ -124,6 +145,7 @@ def _course_term_to_json(term: CourseTerm, lectures: Sequence[Notes]) -> Json:
         "term": term.term,
         "score": term.score,
         "explained": {"lecture": notes.source, "sentence": sentence, "start": notes.start(sentence)},
+        "definition": _definition_to_json(term),
         "uses": [
             {"lecture": lectures[i].source, "sentences": use.sentences, "times": use.times} for i, use in term.uses
         ],

@@ -3,14 +3,16 @@
 import posixpath
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from urllib.parse import quote
 
+from asr.language import alphabetical_key
+from asr.text import join_fragments
 from asr.transcript import Seconds, format_time
-from pipeline.exports.document import Notes, PublishedNotes
-from summarize.notes import CourseRanking
+from pipeline.exports.document import Notes, PublishedNotes, glossary
+from summarize.notes import CourseRanking, Line
 
 MAX_MARKDOWN_LECTURE_TERMS = 12
-MAX_MARKDOWN_COURSE_TERMS = 50
 # The characters to escape: Markdown's own syntax; Obsidian's #tags, ==highlights==, %%comments%% and ^block-ids;
 # $maths$ in both Obsidian and GitHub; and bare addresses, which would become links.
 _MARKDOWN_SYNTAX = re.compile(
@@ -36,8 +38,17 @@ def _time_prefix(start: Seconds | None, url: str | None) -> str:
     return f"[{format_time(start)}]({url}#t={start:.1f}) " if url else f"`{format_time(start)}` "
 
 
+def _passage_text(notes: Notes, lines: Sequence[Line]) -> str:
+    """A passage as one paragraph. Where it has several speakers, each turn is named."""
+    turns = [
+        (speaker, join_fragments([line.text for line in turn]))
+        for speaker, turn in groupby(lines, lambda line: notes.transcript.sentences[line.sentence].speaker)
+    ]
+    return " ".join(f"{speaker}: {text}" if speaker and len(turns) > 1 else text for speaker, text in turns)
+
+
 def lecture_markdown(notes: Notes, name: str, page_name: str | None, media_url: str | None) -> str:
-    """Render a lecture's key terms, chapters and summary, or its whole transcript if it wasn't summarized.
+    """Render a lecture's overview, terms and summary, or its whole transcript if it wasn't summarized.
 
     `name` is the Markdown file's name. Times link to the lecture page `page_name`, or without one to `media_url`.
     """
@@ -49,22 +60,35 @@ def lecture_markdown(notes: Notes, name: str, page_name: str | None, media_url: 
     if notes.ranking is None:
         blocks += [_time_prefix(sentence.start, url) + escape(sentence.text) for sentence in notes.transcript.sentences]
         return "\n\n".join(blocks) + "\n"
+    if notes.overview:
+        blocks.append("> " + escape(join_fragments([line.text for line in notes.overview])))
     if terms := notes.ranking.key_terms[:MAX_MARKDOWN_LECTURE_TERMS]:
         blocks.append("**Key terms:** " + ", ".join(escape(term.term) for term in terms))
+    passages = notes.passages
     for chapter, sentences in notes.chapters:
-        blocks.append(f"## {_time_prefix(notes.chapter_start(chapter), url)}{escape(chapter.title)}")
         bullets = [
-            f"- {_time_prefix(notes.start(line.sentence), url)}{escape(line.text)}"
-            for line in notes.summary
-            if line.sentence in sentences
+            f"- {_time_prefix(notes.start(lines[0].sentence), url)}{escape(_passage_text(notes, lines))}"
+            for lines in passages
+            if lines[0].sentence in sentences
         ]
         if bullets:
-            blocks.append("\n".join(bullets))
+            blocks += [
+                f"## {_time_prefix(notes.chapter_start(chapter), url)}{escape(chapter.title)}",
+                "\n".join(bullets),
+            ]
+    definitions = [
+        f"- **{escape(term.term)}**: {_time_prefix(notes.start(term.definition.sentence), url)}"
+        + escape(term.definition.text)
+        for term in sorted(notes.ranking.key_terms, key=lambda term: alphabetical_key(term.term))
+        if term.definition
+    ]
+    if definitions:
+        blocks += ["## Definitions", "\n".join(definitions)]
     return "\n\n".join(blocks) + "\n"
 
 
 def course_markdown(title: str, lectures: Sequence[PublishedNotes], ranking: CourseRanking, name: str) -> str:
-    """Render a course's lectures with their chapters, then its key terms with where each is first explained.
+    """Render a course's lectures with their chapters, then its glossary.
 
     `name` is the Markdown file's name, to which its links are relative.
     """
@@ -73,11 +97,16 @@ def course_markdown(title: str, lectures: Sequence[PublishedNotes], ranking: Cou
         lines.append(f"- [{escape(notes.title)}]({link(name, files.get('.md', name))})")
         for chapter, _ in notes.chapters:
             lines.append(f"  - {_time_prefix(notes.chapter_start(chapter), None)}{escape(chapter.title)}")
-    lines += ["", "## Key terms", ""]
-    for term in ranking.key_terms[:MAX_MARKDOWN_COURSE_TERMS]:
+    lines += ["", "## Glossary", ""]
+    for term in glossary(ranking):
         lecture, sentence = term.explained
         notes, files = lectures[lecture]
         url = link(name, files[".html"]) if ".html" in files else None
         timestamp = _time_prefix(notes.start(sentence), url)
-        lines.append(f"- **{escape(term.term)}**: {escape(notes.title)} {timestamp}".rstrip())
+        place = f"{escape(notes.title)} {timestamp}".rstrip()
+        lines.append(
+            f"- **{escape(term.term)}**"
+            + (f": {escape(term.definition.text)}" if term.definition else "")
+            + f" ({place})"
+        )
     return "\n".join(lines) + "\n"

@@ -3,12 +3,13 @@
 import base64
 import itertools
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple
 
 from asr.language import WRITINGS, to_script, writing_for
 from asr.text import count_words, word_offsets
 from asr.transcript import Json, Sentence
-from pipeline.exports.document import Notes, PublishedNotes
+from pipeline.exports.document import Notes, PublishedNotes, glossary
 from pipeline.exports.markdown import link
 from pipeline.exports.templates import templates
 from summarize.notes import CourseRanking
@@ -22,6 +23,7 @@ _SCRIPT_SAMPLE_SENTENCES = 50  # from each of them
 _PAGE_LABELS = (
     "Chapters",
     "Key terms",
+    "Overview",
     "Summary",
     "Transcript",
     "Play the summary",
@@ -127,14 +129,18 @@ def lecture_page(
     course_title, course_page_name = course
     sentences = notes.transcript.sentences
     chosen = {line.sentence for line in notes.summary}
+    unchosen = ([i for i in passage if i not in chosen] for passage in notes.ranking.passages)
+    passages = [[i for i in passage if i in chosen] for passage in notes.ranking.passages] + list(unchosen)
+    passages = list(filter(None, passages))  # the summary's own come first
     terms = notes.ranking.key_terms
     data = {  # for lecture.js
         "duration": notes.duration if all(sentence.start is not None for sentence in sentences) else None,
         "sentences": list(map(_sentence_row, sentences)),
         "importance": notes.ranking.importance,
-        "order": sorted(notes.ranking.order, key=lambda i: i not in chosen),  # the summary's sentences first
+        "order": [i for passage in passages for i in passage],
+        "ends": list(accumulate(map(len, passages))),  # the places in "order" at which the slider can stop
         "chosen": len(chosen),
-        "short": {  # each compressed line, with its original split at the spans that it keeps
+        "short": {  # each shortened line, with its original split at the spans that it keeps
             line.sentence: [line.text, _split_at_spans(sentences[line.sentence].text, line.kept)]
             for line in notes.summary
             if line.kept is not None
@@ -182,6 +188,7 @@ def course_page(
         "lectures": lectures,
         "pages": page_urls,
         "ranking": ranking,
+        "glossary": glossary(ranking),
         "top": largest_share,
         "name": name,
         "others": others,

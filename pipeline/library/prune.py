@@ -11,7 +11,7 @@ from pipeline.library.catalog import Catalog, StoredCourse, StoredLecture
 from pipeline.options import Recognition
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.output_folder import OutputFolder
-from pipeline.storage.results import DEGRADED_AUDIO, DOCUMENT_COPIES, RANKINGS, STUDY_ROWS
+from pipeline.storage.results import DEGRADED_AUDIO, DOCUMENT_COPIES, RANKINGS, SENTENCE_VECTORS, STUDY_ROWS
 from pipeline.transcripts.cache import TranscriptCache, likely_keys
 
 _INPUT_SUFFIXES = MEDIA_SUFFIXES.union(DOCUMENT_SUFFIXES) - {".json"}  # most JSON files that were hashed are lecsum's
@@ -33,6 +33,7 @@ def prune(
         for key in set(lecture.history) - keys_in_use:
             cache.remove(key)
             EditLog(output.work, key).path.unlink(missing_ok=True)
+        output.results.remove_owned(SENTENCE_VECTORS, lecture.id)
         _remove_rankings(output, course)
         catalog.remove(lecture)
         exceptions = f", but for what you edited: {', '.join(edited_files)}" if edited_files else ""

@@ -14,3 +14,4 @@ class Hit:
     start: Seconds | None  # when that sentence is said, if the lecture has times
     text: str  # the passage around it
     score: float  # from 0 to 1
+    speaker: str | None = None  # of the sentence that matches best

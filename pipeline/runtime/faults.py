@@ -2,6 +2,7 @@
 
 import errno
 import logging
+import os
 import sqlite3
 import traceback
 from collections.abc import Callable, Iterator
@@ -23,14 +24,18 @@ def ends_the_run(error: BaseException) -> bool:
 
 
 def _clear_damaged_kernels(error: BaseException) -> bool:
-    """If numba raised the error while loading cached code, delete that cache folder's files and return True.
+    """If numba raised the error while loading cached code, delete the cached code and return True.
 
-    The cache may be ours or a library's. Numba compiles the code again on the next run.
+    The damaged folder may be ours or a library's. Our other ones go too, since what damaged one may have reached all.
+    Numba compiles the code again on the next run.
     """
     for frame, _ in traceback.walk_tb(error.__traceback__):
         if frame.f_globals.get("__name__") == "numba.core.caching" and frame.f_code.co_name == "load_overload":
+            packages = [Path(__file__).parents[2] / name for name in ("asr", "summarize")]
+            ours = [Path(chosen)] if (chosen := os.environ.get("NUMBA_CACHE_DIR")) else packages
+            folders = [frame.f_locals["self"].cache_path, *ours]
             with suppress(OSError):
-                for file in Path(frame.f_locals["self"].cache_path).glob("*.nb[ic]"):
+                for file in [file for folder in folders for file in Path(folder).rglob("*.nb[ic]")]:
                     file.unlink(missing_ok=True)
                 return True
     return False

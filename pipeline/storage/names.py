@@ -7,16 +7,17 @@ from collections.abc import Iterable, Iterator
 WORK_FOLDER = ".lecsum"
 REEL = ".summary.mp3"  # the summary's sentences, cut from the recording
 AUDIO_COPY = ".audio.mp3"  # for the page of a recording that browsers can't play
+FLASHCARDS = ".anki.apkg"
 SEARCH_INDEX = ".lecsum-search"
 COURSE_FILES = ("course.json", "course.md", "index.html", SEARCH_INDEX)
 _ALTERNATIVE = re.compile(r"\.lecsum(?:[2-9]|[1-9]\d+)?(?=\.\w+$)")
-_OUTPUT_SUFFIX = re.compile(r"\.(chapters\.(txt|vtt)|(summary|audio)\.mp3|json|md|html|srt|vtt)$")
+_OUTPUT_SUFFIX = re.compile(r"\.(chapters\.(txt|vtt)|(summary|audio)\.mp3|anki\.apkg|json|md|html|srt|vtt)$")
 
 # For recognizing outputs among the inputs, where there is no record of them. These accept more than lecsum writes:
 # any number after ".lecsum", and more extensions, such as that of talk.mp4.txt.
 _ANY_ALTERNATIVE = r"(\.lecsum\d*)?"
 OUTPUT_LIKE_NAME = re.compile(
-    rf"(?P<input>.+?(?P<input_suffix>\.\w+))(?P<kind>\.chapters|\.summary|\.audio)?{_ANY_ALTERNATIVE}\.\w+"
+    rf"(?P<input>.+?(?P<input_suffix>\.\w+))(?P<kind>\.chapters|\.summary|\.audio|\.anki)?{_ANY_ALTERNATIVE}\.\w+"
 )
 TEXT_OUTPUT_LIKE_SUFFIX = re.compile(rf"(\.chapters)?{_ANY_ALTERNATIVE}\.(json|srt|vtt|txt)$")
 

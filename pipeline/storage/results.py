@@ -1,6 +1,8 @@
 """The store of costly results: plain files under the work folder, which the workers of a cluster can share."""
 
+import io
 import json
+import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -14,6 +16,24 @@ from pipeline.storage.serialize import to_json
 T = TypeVar("T")
 
 
+def _dump_arrays(arrays: dict[str, Any]) -> bytes:
+    import numpy as np
+
+    buffer = io.BytesIO()
+    np.savez(buffer, **arrays)
+    return buffer.getvalue()
+
+
+def _load_arrays(content: bytes) -> dict[str, Any]:
+    import numpy as np
+
+    try:
+        with np.load(io.BytesIO(content)) as archive:
+            return dict(archive)
+    except (zipfile.BadZipFile, EOFError) as error:  # the archive has a checksum for each array
+        raise ValueError(error) from None
+
+
 @dataclass(frozen=True)
 class Stage:
     """One kind of result."""
@@ -23,6 +43,8 @@ class Stage:
     suffix: str = ".json"
     durable: bool = False  # sync each result to disk, since the result is slow to make again after a power cut
     shares_folder: str | None = None
+    dump: Callable[[Any], bytes] = to_json
+    load: Callable[[bytes], Any] = json.loads  # raises ValueError on damage
 
     def key(self, digest: str, *options: object) -> str:
         """The key of this stage's result for the input with this digest, under these options.
@@ -38,6 +60,7 @@ class Stage:
 TRANSCRIPTS = Stage("transcripts", durable=True)
 SPEAKER_TURNS = Stage("turns", durable=True, shares_folder=TRANSCRIPTS.name)
 DOCUMENT_COPIES = Stage("documents", suffix="")  # keyed by the digest alone, so that a copy can be checked against it
+SENTENCE_VECTORS = Stage("vectors", suffix=".npz", dump=_dump_arrays, load=_load_arrays)
 RANKINGS = Stage("rankings", version=None)
 DEGRADED_AUDIO = Stage("degraded", suffix=".wav")
 STUDY_ROWS = Stage("study", version=None)
@@ -83,12 +106,12 @@ class ResultStore:
         return [path.name.removesuffix(stage.suffix) for path in self.folder(stage).glob("*" + stage.suffix)]
 
     def read(self, stage: Stage, key: str) -> Any:
-        """Read a JSON result. Raises FileNotFoundError if it is missing, and ValueError if it is damaged."""
-        return json.loads(self.path(stage, key).read_bytes())
+        """Read a result. Raises FileNotFoundError if it is missing, and ValueError if it is damaged."""
+        return stage.load(self.path(stage, key).read_bytes())
 
     def save(self, stage: Stage, key: str, result: Any) -> None:
-        """Store a result as JSON, and drop its journal."""
-        write_atomically(self.path(stage, key), to_json(result), stage.durable)
+        """Store a result, and drop its journal."""
+        write_atomically(self.path(stage, key), stage.dump(result), stage.durable)
         self._journal_path(stage, key).unlink(missing_ok=True)
 
     def remove(self, stage: Stage, key: str) -> None:
@@ -103,7 +126,7 @@ class ResultStore:
     def get_or_make(
         self, stage: Stage, key: str, make: Callable[[], Any], parse: Callable[[Any], T], owner: str | None = None
     ) -> T:
-        """Parse a stored JSON result, first making it if it is missing or damaged.
+        """Parse a stored result, first making it if it is missing or damaged.
 
         An `owner`, such as a course, keeps only its latest result.
         """

@@ -60,7 +60,7 @@ def _summarize(transcripts: list[Transcript], device: str | None, clock: Clock) 
         compressor = Compressor(transcripts, ranking)
     for stage, ratio in (("compress one summary", 0.1), ("compress one whole lecture", 1)):
         with clock(stage):
-            compressor.compress(0, Length(ratio).cut(transcripts[0].sentences, ranking.lectures[0].order), 0.75)
+            compressor.compress(0, Length(ratio).cut(transcripts[0].sentences, ranking.lectures[0].passages), 0.75)
 
 
 def run(folder: Path, model: str, device: str | None) -> None:

@@ -26,6 +26,7 @@ RECIPES: dict[str, Callable[[Path], Iterable[Json]]] = {
     "clarke-written": partial(clarke.prepare_clarke, folder="clarke-written"),
     "spliced-sicp": partial(spliced.prepare_spliced, course=spliced.SICP),
     "spliced-ntu-ml": partial(spliced.prepare_spliced, course=spliced.NTU_ML),
+    "ntu-ml": partial(spliced.prepare_cues, course=spliced.NTU_ML),
 }
 
 

@@ -38,8 +38,15 @@ def transcripts(documents: Sequence[Json]) -> list[Transcript]:
 
 
 def folds(documents: Sequence[Json]) -> np.ndarray:
-    """Each document's fold. The meetings of a series, such as ES2002a to d or all of Bmr, share one."""
-    series = [re.sub(r"^([A-Z]{2}\d{4})[a-z]$|^(B[a-z]{2})\d{3}$", r"\1\2", document["id"]) for document in documents]
+    """Each document's fold. An English course shares one, as do the meetings of a series, such as ES2002a to d.
+
+    The Mandarin sets have only one or two courses, so their lectures are dealt out singly.
+    """
+    series = [
+        (document.get("lang") == "en" and document.get("course"))
+        or re.sub(r"^([A-Z]{2}\d{4})[a-z]$|^(B[a-z]{2})\d{3}$", r"\1\2", document["id"])
+        for document in documents
+    ]
     fold_sizes = [0] * FOLDS
     fold_of = {}
     # The largest series come first, and each goes to the fold that is smallest so far.

@@ -1,4 +1,4 @@
-"""Excerpts of different lectures of a course, joined so that each join is a known change of topic."""
+"""Sets from a course's captions: whole lectures, or excerpts joined so that each join is a known change of topic."""
 
 import random
 from bisect import bisect_left
@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
+
+import pysubs2
 
 from asr.documents.cues import srt_or_vtt_cues
 from asr.documents.reader import read_document
@@ -49,6 +51,17 @@ def prepare_spliced(corpora: Path, course: CaptionedCourse) -> Iterator[Json]:
             "sentences": [{"text": text} for excerpt in excerpts for text in excerpt],
             "boundaries": list(accumulate(map(len, excerpts)))[:-1],
         }
+
+
+def prepare_cues(corpora: Path, course: CaptionedCourse) -> Iterator[Json]:
+    """Each whole lecture, with a sentence for each cue."""
+    for number, path in enumerate(matching_files(corpora / course.name, "*.srt")):
+        with parsing(path):
+            sentences = [
+                {"text": " ".join(cue.plaintext.split()), "start": cue.start / 1000, "end": cue.end / 1000}
+                for cue in pysubs2.SSAFile.from_string(read_text(path))
+            ]
+        yield {"id": f"{course.name}-{number}", "course": course.name, "sentences": sentences}
 
 
 def _caption_texts(path: Path, language: str) -> list[str]:

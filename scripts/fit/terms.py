@@ -1,112 +1,98 @@
 """Fit summarize/data/terms.npz, the probability that a candidate is a key term.
 
-The terms of abstracts are those of their indexers and authors. The terms of lectures are model-labelled, and listed in
-lecture_terms.json under the start of a document's id.
-Each set is read both as one large course and as many small ones, so that the model suits both.
+The terms of abstracts are those of their indexers and authors. The terms of lectures are model-labelled: in
+scripts/data/labels/, and for VT-SSum in lecture_terms.json, under the start of a document's id.
 """
 
 import json
 from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 
 from asr.transcript import Json
-from pipeline.evaluation.metrics import Overlap
-from scripts.data import labelled
+from scripts.data import labelled, lectures
+from scripts.data.lectures import LabelledCourse
 from summarize.analysis import Analysis
-from summarize.models.features import join_features
+from summarize.models.features import join_cue_words, join_features
 from summarize.models.mlp import train
 from summarize.models.tables import Tables
 from summarize.terms.scoring import PRIORS, is_listed, term_code
 
-SET_WEIGHTS = {"inspec": 2.0, "csl": 2.0, "iir-concepts": 0.5, "vtssum": 4.0, "spliced-ntu-ml": 1.5}
-WHOLE_SET_SHARE, SMALL_COURSES_SHARE = 0.7, 0.3  # of a set's weight
-SMALL_COURSE_SIZES = [1, 1, 1, 2, 3, 5, 8, 12] * 2  # in documents, taken from the start of each set
+SET_WEIGHTS = {
+    "yale-train": 10.0, "zh-psych": 1.0, "zh-courses": 2.0, "ntu-ml": 0.7, "vtssum": 2.0, "inspec": 0.7, "csl": 0.5
+}  # fmt: skip
 LECTURE_TERMS = json.loads(Path(__file__).with_name("lecture_terms.json").read_bytes())
 ID_PREFIX_CHARACTERS = 6  # the length of the keys of `LECTURE_TERMS`
-EVALUATED_TERM_COUNT = 10  # cross-validation scores this many of each document's best terms
+OTHER_COURSE_SIZE = 10  # documents of the sets without courses are analysed so many at a time
+EVALUATED_TERM_COUNT = 12
 
 
-class TrainingCourse(NamedTuple):
-    """Documents of one set, analysed together as a course."""
-
-    set_name: str
-    is_whole_set: bool  # only these courses are scored in cross-validation
-    documents: list[Json]
-    folds: np.ndarray  # each document's
-    weight: float  # the total weight of its rows in training
-    analysis: Analysis
+def reference_terms(document: Json) -> dict[int, int]:
+    """The `term_code` of each spelling of a document's labelled terms, with a number that a term's spellings share."""
+    single = [*document.get("keyterms", ()), *LECTURE_TERMS.get(document["id"][:ID_PREFIX_CHARACTERS], ())]
+    terms = document["labels"]["terms"] if "labels" in document else [[term] for term in single]
+    return {term_code(spelling): number for number, spellings in enumerate(terms) for spelling in spellings}
 
 
-def reference_codes(document: Json) -> set[int]:
-    """The `term_code` of each of a document's labelled key terms."""
-    lecture_terms = LECTURE_TERMS.get(document["id"][:ID_PREFIX_CHARACTERS], ())
-    return {*map(term_code, document.get("keyterms", ())), *map(term_code, lecture_terms)}
+def training_courses(folder: Path) -> Iterator[LabelledCourse]:
+    vectors = lectures.VectorCache(folder)
+    yield from lectures.labelled_courses(folder, vectors)
+    for name in (name for name in SET_WEIGHTS if name not in lectures.LECTURE_SETS):
+        documents = list(filter(reference_terms, labelled.read_set(folder, name)))
+        folds = labelled.folds(documents).tolist()
+        for start in range(0, len(documents), OTHER_COURSE_SIZE):
+            members = documents[start : start + OTHER_COURSE_SIZE]
+            analysis = Analysis(labelled.transcripts(members), vectors=list(map(vectors.of, members)))
+            yield LabelledCourse(name, members, folds[start : start + OTHER_COURSE_SIZE], analysis)
 
 
-def training_courses(set_name: str, documents: list[Json]) -> list[TrainingCourse]:
-    """A whole set as one course, followed by its small courses."""
-    folds = labelled.folds(documents)
-
-    def course(indexes: np.ndarray, share: float, is_whole_set: bool) -> TrainingCourse:
-        members = [documents[i] for i in indexes]
-        analysis = Analysis(labelled.transcripts(members))
-        return TrainingCourse(set_name, is_whole_set, members, folds[indexes], SET_WEIGHTS[set_name] * share, analysis)
-
-    all_indexes = np.arange(len(documents))
-    groups = [group for group in np.split(all_indexes, np.cumsum(SMALL_COURSE_SIZES)) if len(group)]
-    groups = groups[: len(SMALL_COURSE_SIZES)]  # without the rest of the set
-    grouped_count = sum(map(len, groups))
-    return [
-        course(all_indexes, WHOLE_SET_SHARE, is_whole_set=True),
-        *(course(group, SMALL_COURSES_SHARE * len(group) / grouped_count, is_whole_set=False) for group in groups),
-    ]
-
-
-def term_targets(course: TrainingCourse) -> np.ndarray:
-    """For each row of the course's term table, whether it is a labelled key term of its document."""
-    analysis = course.analysis
-    references = list(map(reference_codes, course.documents))
-    return is_listed(analysis.tokens, analysis.candidates, analysis.term_table, references)
-
-
-def row_weights(course: TrainingCourse, held_out: int | None) -> np.ndarray:
-    """Divide the course's weight among its candidates outside the fold `held_out`, by the root of their counts."""
-    table = course.analysis.term_table
-    weights = (course.folds[table.lecture] != held_out) * np.sqrt(table.count)
-    return weights * course.weight / max(weights.sum(), 1)
+def precision(course: LabelledCourse, lecture: int, analysis: Analysis) -> float:
+    """The share of the best terms that are labelled. A second spelling of one term is a miss."""
+    reference = reference_terms(course.documents[lecture])
+    terms = analysis.term_lister.lecture_terms(lecture, EVALUATED_TERM_COUNT)
+    return len({reference.get(term_code(term.term)) for term in terms} - {None}) / EVALUATED_TERM_COUNT
 
 
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
-    courses = []
-    for name in SET_WEIGHTS:
-        courses += training_courses(name, list(filter(reference_codes, labelled.read_set(args.data, name))))
-    features = join_features([course.analysis.term_table.features for course in courses])
+    courses = list(training_courses(args.data))
+    tables = [course.analysis.term_table for course in courses]
+    sizes = [len(table.count) for table in tables]
+    features = join_features([table.features for table in tables])
     features = {name: values for name, values in features.items() if name not in PRIORS}  # those have fixed weights
-    targets = np.concatenate(list(map(term_targets, courses)))
+    cues = join_cue_words([table.cues for table in tables], sizes)
+    targets = np.concatenate(
+        [
+            is_listed(c.analysis.tokens, c.analysis.candidates, table, list(map(reference_terms, c.documents)))
+            for c, table in zip(courses, tables)
+        ]
+    )
+    folds = np.concatenate([np.array(course.folds)[table.lecture] for course, table in zip(courses, tables)])
+    sets = np.repeat([list(SET_WEIGHTS).index(course.set_name) for course in courses], sizes)
+    counts = np.concatenate([table.count for table in tables])
 
     def fit(held_out: int | None) -> Tables:
-        """Train on every fold but `held_out`."""
-        weights = np.concatenate([row_weights(course, held_out) for course in courses])
-        return train(features, targets[:, None], weights, hidden=48, steps=2500, decay=0.3)
+        """Train on every fold but `held_out`. Frequent candidates, among which most terms are, weigh more."""
+        weights = (folds != held_out) * counts.clip(max=6)
+        weights = weights * (np.array(list(SET_WEIGHTS.values())) / np.bincount(sets, weights))[sets]
+        return train(
+            features, targets[:, None], weights, cues, hidden=64, cue_width=4, steps=4000, decay=0.2, cue_decay=3.0
+        )
 
     if not args.cross_validate:
         return labelled.ship("terms", fit(None))
-    f1_scores = defaultdict(list)
+    scores: dict[str, list[float]] = defaultdict(list)
     for fold in range(labelled.FOLDS):
         model = fit(fold)
         for course in courses:
-            if course.is_whole_set:
-                lister = course.analysis.replace(term_model=model).term_lister
-                for i in np.flatnonzero(course.folds == fold).tolist():
-                    predicted = {term_code(term.term) for term in lister.lecture_terms(i, EVALUATED_TERM_COUNT)}
-                    reference = reference_codes(course.documents[i])
-                    overlap = Overlap.of(len(predicted & reference), len(predicted), len(reference))
-                    f1_scores[course.set_name].append(overlap.f)
-    print({name: round(100 * float(np.mean(values)), 1) for name, values in f1_scores.items()})
+            analysis = course.analysis.replace(term_model=model)
+            scores[course.set_name] += [precision(course, i, analysis) for i, f in enumerate(course.folds) if f == fold]
+    print(
+        f"precision of the best {EVALUATED_TERM_COUNT}:",
+        {name: round(100 * float(np.mean(x)), 1) for name, x in scores.items()},
+    )
 
 
 if __name__ == "__main__":

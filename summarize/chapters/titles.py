@@ -1,50 +1,87 @@
-"""Titling chapters by their key terms."""
+"""Titling chapters with phrases that were said in them.
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import replace
+One fitted network predicts which words a title would hold, and a second which phrases of those read as a heading.
+"""
+
+from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
-from asr.language import DEFAULT_WRITING, writing_for
-from summarize.notes import Chapter, FixedChapter
-from summarize.terms.lists import ChapterTerm, TermLister
-from summarize.tokens import TokenTable
+from summarize.chapters.title_candidates import (
+    TYPICAL_TITLE_WORDS,
+    LectureWords,
+    TitleRole,
+    title_phrases,
+    title_words,
+)
+from summarize.models.mlp import predict, sigmoid
+from summarize.models.tables import Tables
 
-TITLE_TERMS = 3
-MAX_OPENING_CHARACTERS = 40  # of the first sentence, which is the title of a chapter without terms
-
-
-def _title(tokens: TokenTable, terms: Sequence[ChapterTerm], first: int, end: int) -> str:
-    """Title the sentences from `first` to `end` by joining their best terms that have no lemma in common."""
-    used_lemmas = set[int]()
-    names = list[str]()
-    for term, lemmas in terms:
-        if len(names) < TITLE_TERMS and not lemmas & used_lemmas:
-            used_lemmas |= lemmas
-            names.append(term.term)
-    [(language, sentence_count)] = Counter(tokens.languages[first:end]).most_common(1)
-    is_majority = 2 * sentence_count > end - first
-    writing = writing_for(language) if is_majority else DEFAULT_WRITING
-    title = writing.list_separator.join(names) or tokens.sentences[first].text[:MAX_OPENING_CHARACTERS]
-    return title[:1].upper() + title[1:] if title.split(" ")[0].islower() else title
+HEADING_EXPONENT = 0.25  # on the probability that a phrase reads as the chapter's heading, beside its expected F1
+SECOND_PHRASE_GAIN = 1.1  # a second phrase is added if it raises the expected F1 by this factor
+MAX_TITLE_CONTENT_WORDS = 5  # in a title of two phrases
+_SECOND_PHRASE_CHOICES = 12
+MAX_OPENING_CHARACTERS = 40  # of the first sentence, which is the title of a chapter without nouns
 
 
-def titled_chapters(
-    tokens: TokenTable, lister: TermLister, starts: np.ndarray, lecture: int, outline: Sequence[FixedChapter]
-) -> list[Chapter]:
-    """Return one lecture's chapters, with their titles and key terms.
+class TitleModels(NamedTuple):
+    words: Tables
+    phrases: Tables
 
-    `starts` has the first sentence of every chapter of the course. Titles and times in the user's `outline` are kept.
-    """
-    lecture_first, lecture_end = tokens.lecture_offsets[lecture : lecture + 2]
-    starts_in_lecture = starts[slice(*starts.searchsorted([lecture_first, lecture_end]))].tolist()
-    chapters = []
-    for first, end in pairwise([*starts_in_lecture, lecture_end]):
-        terms = lister.chapter_terms(first, end)
-        title = _title(tokens, terms, first, end)
-        chapters.append(Chapter(int(first - lecture_first), title, [term.key_term for term in terms]))
-    for number, fixed in enumerate(outline):
-        chapters[number] = replace(chapters[number], title=fixed.title or chapters[number].title, start=fixed.start)
-    return chapters
+
+class _Phrase(NamedTuple):
+    text: str
+    lemmas: frozenset[int]  # of its content words
+    has_connector: bool
+
+
+def lemma_probs(words: LectureWords, first: int, end: int, model: Tables) -> np.ndarray:
+    """For each lemma of the lecture, its probability of being in the title of the sentences from `first` to `end`."""
+    rows = title_words(words, first, end)
+    probs = np.zeros(len(words.lemma_counts))
+    probs[words.lemma[rows.token]] = sigmoid(predict(model, rows.features, rows.cues)[:, 0])
+    return probs
+
+
+def _best_phrases(words: LectureWords, first: int, end: int, probs: np.ndarray, model: Tables) -> Iterator[_Phrase]:
+    rows = title_phrases(words, first, end, probs)
+    expected_f1, heading_prob = sigmoid(predict(model, rows.features, rows.cues)).T
+    for row in np.argsort(-(expected_f1 * heading_prob**HEADING_EXPONENT).round(6), kind="stable"):
+        tokens = slice(rows.first[row], rows.last[row] + 1)
+        is_content = words.role[tokens] >= TitleRole.MODIFIER
+        lemmas = frozenset(words.lemma[tokens][is_content].tolist())
+        yield _Phrase(words.surface(rows.first[row], rows.last[row]), lemmas, not is_content.all())
+
+
+def _with_second_phrase(phrases: Sequence[_Phrase], probs: np.ndarray, joiner: str) -> _Phrase:
+    """The best phrase, joined to another if a title would likely name both. One such as "A of B" stands alone."""
+
+    def expected_f1(lemmas: frozenset[int]) -> float:
+        return 2 * probs[list(lemmas)].sum() / (len(lemmas) + TYPICAL_TITLE_WORDS)
+
+    best = phrases[0]
+    for other in phrases[1:_SECOND_PHRASE_CHOICES] if not best.has_connector else ():
+        both = best.lemmas | other.lemmas
+        fits = not (other.has_connector or best.lemmas & other.lemmas) and len(both) <= MAX_TITLE_CONTENT_WORDS
+        if fits and expected_f1(both) > SECOND_PHRASE_GAIN * expected_f1(best.lemmas):
+            return _Phrase(joiner.join([best.text, other.text]), both, True)
+    return best
+
+
+def chapter_titles(words: LectureWords, starts: Sequence[int], models: TitleModels) -> list[str]:
+    """A title for each chapter of a lecture, each unlike the earlier ones. `starts` has their first sentences."""
+    titles = []
+    used: list[frozenset[int]] = []
+    for first, end in pairwise([*starts, len(words.offsets) - 1]):
+        probs = lemma_probs(words, first, end, models.words)
+        phrases = list(_best_phrases(words, first, end, probs, models.phrases))
+        # A phrase may recur in a later title only as a part of it.
+        options = (_with_second_phrase(phrases[i:], probs, words.writing.title_joiner) for i in range(len(phrases)))
+        title = next((option for option in options if not any(option.lemmas <= earlier for earlier in used)), None)
+        if title:
+            used.append(title.lemmas)
+        text = title.text if title else words.opening(first)[:MAX_OPENING_CHARACTERS]
+        titles.append(text[:1].upper() + text[1:] if text.split(" ")[0].islower() else text)
+    return titles

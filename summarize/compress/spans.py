@@ -114,24 +114,28 @@ def _parse(grammar: Grammar | None, words: list[str], tags: list[int], marks_bef
     )
 
 
+def _words_and_marks(tokens: TokenTable, sentence: int, word_ids: np.ndarray) -> tuple[list[str], list[str]]:
+    """These words of a sentence, folded, and the punctuation before each and after the last."""
+    edges = pairwise([tokens.offsets[sentence] - 1, *word_ids, tokens.offsets[sentence + 1]])
+    marks = ["".join(tokens.folded[tokens.form[t]] for t in range(a + 1, b) if not tokens.is_word[t]) for a, b in edges]
+    return [tokens.folded[form] for form in tokens.form[word_ids]], marks
+
+
+def fluent_word_ids(tokens: TokenTable, sentence: int) -> np.ndarray:
+    """The token ids of a sentence's words, without its disfluencies."""
+    token_ids = np.arange(tokens.offsets[sentence], tokens.offsets[sentence + 1])
+    if not len(word_ids := token_ids[tokens.is_word[token_ids]]):
+        return word_ids
+    words, marks_before = _words_and_marks(tokens, sentence, word_ids)
+    is_common = tokens.zipf[word_ids] >= _MIN_STUTTER_ZIPF
+    return word_ids[~find_disfluencies(words, tokens.is_filler[word_ids], marks_before, is_common)]
+
+
 def parse_sentence(tokens: TokenTable, sentence: int, grammar: Grammar | None) -> Iterator[ParsedSpan]:
     """Remove a sentence's disfluencies and parse the rest. A long sentence gives several spans, an empty one none."""
-    token_ids = np.arange(tokens.offsets[sentence], tokens.offsets[sentence + 1])
-
-    def words_and_marks(ids: np.ndarray) -> tuple[list[str], list[str]]:
-        """These tokens, folded, and the punctuation before each and after the last."""
-        edges = pairwise([token_ids[0] - 1, *ids, token_ids[-1] + 1])
-        marks = [
-            "".join(tokens.folded[tokens.form[t]] for t in range(a + 1, b) if not tokens.is_word[t]) for a, b in edges
-        ]
-        return [tokens.folded[form] for form in tokens.form[ids]], marks
-
-    if not len(word_ids := token_ids[tokens.is_word[token_ids]]):
+    if not len(word_ids := fluent_word_ids(tokens, sentence)):
         return
-    words, marks_before = words_and_marks(word_ids)
-    is_common = tokens.zipf[word_ids] >= _MIN_STUTTER_ZIPF
-    word_ids = word_ids[~find_disfluencies(words, tokens.is_filler[word_ids], marks_before, is_common)]
-    words, marks_before = words_and_marks(word_ids)
+    words, marks_before = _words_and_marks(tokens, sentence, word_ids)
     tags = tokens.tags[word_ids].tolist()
     language = language_for(tokens.languages[sentence])
     by_clause = language.compresses_by_clause or not grammar

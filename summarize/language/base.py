@@ -16,6 +16,12 @@ class WordLists:
 
     clitic: str = ""  # an ending that is a token of its own, such as "n't"
     fillers: frozenset[str] = frozenset()
+    stop_words: str = ""  # matches, in running text, the words of a query or title that name no subject
+    discourse_openers: frozenset[str] = frozenset()  # before a comma, they add nothing at the start of a passage
+    plain_openers: frozenset[str] = frozenset()  # those of them that add nothing even without the comma,
+    opener_complements: frozenset[str] = frozenset()  # unless one of these follows, as in "so far" or "now that"
+    title_connectors: frozenset[str] = frozenset()  # they can join the nouns of a heading, as "of the" does
+    anaphors: frozenset[str] = frozenset()  # they refer to something said before or pointed at, as "he" and "this"
     vague: frozenset[str] = frozenset()  # nouns, verbs and adjectives that say nothing of the topic, such as "thing"
     naming: frozenset[str] = frozenset()  # words that introduce a term, such as "called"
     logistics: str = ""  # a pattern for talk about the class itself, such as homework and breaks
@@ -83,6 +89,7 @@ class Language:
     max_content_zipf = 5.85  # a more frequent word doesn't count as a content word
     min_content_characters = 2
     min_sentence_words = 5  # a shorter sentence is a fragment
+    english_words_per_word = 1.0  # lengths that suit English are divided by this
     plural_endings: tuple[str, ...] = ("s",)
     participle_endings: tuple[str, ...] = ()  # of verb forms that can modify a noun in a term
     gerund_endings: tuple[str, ...] = ()  # of verb forms that can end a term

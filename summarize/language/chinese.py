@@ -13,6 +13,11 @@ from summarize.language.base import CLAUSE_ENDS, Language, ParsedSpan, TermRole,
 MIN_CLAUSE_CHARACTERS = 5  # a shorter clause can't stand alone
 _CHINESE_WORDS = WordLists(
     fillers=frozenset("嗯 呃 啊 哦 喔 欸 诶 哎 唉 呀 哈 呵".split()),
+    stop_words="什么是|是什么|什么叫做?|为什么|什么|怎么样?|怎样|如何|哪些|意思|请问|[的吗呢了吧]",
+    discourse_openers=frozenset("好 那 那么 所以 然后 其实 好的".split()),
+    plain_openers=frozenset("那么 所以 然后 其实".split()),
+    title_connectors=frozenset("的 和 与 跟 及 中 之".split()),
+    anaphors=frozenset("他 她 它 他们 它们 这 这个 这些 这样 这种 这里 这边 那个 那些 那样 同样 另外 也 刚才".split()),
     vague=frozenset(
         """东西 事情 这样 这样子 那样 这边 那边 这里 那里 时候 大家 这个 那个 这些 那些 这种 什么
         其实 比如说 举例来说 接下来 就是 然后 所以 可能 觉得 知道 一下 一些 一点 有点 刚才 今天 现在 里面
@@ -81,6 +86,7 @@ class Chinese(Language):
     max_content_zipf = 6.0
     min_content_characters = 1
     min_sentence_words = 8
+    english_words_per_word = 0.6  # each character counts as a word
     compresses_by_clause = True
     echoes_clause_ends = True
 

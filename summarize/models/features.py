@@ -21,6 +21,18 @@ class CueWords:
     row: np.ndarray  # ascending
     bucket: np.ndarray  # below `CUE_BUCKETS`
 
+    @classmethod
+    def of(cls, *parts: tuple[np.ndarray, np.ndarray]) -> "CueWords":
+        """Gather pairs of arrays of rows and their buckets, in any order."""
+        rows, buckets = map(np.concatenate, zip(*parts))
+        order = np.argsort(rows, kind="stable")
+        return cls(rows[order], buckets[order])
+
+    def of_rows(self, first: int, end: int) -> "CueWords":
+        """The bags of a range of rows, numbered from 0."""
+        entries = slice(*self.row.searchsorted([first, end]))
+        return CueWords(self.row[entries] - first, self.bucket[entries])
+
     def matrix(self, rows: int) -> csr_array:
         """The bags as a sparse matrix [rows, buckets], with each row scaled to about unit length."""
         return csr_array(

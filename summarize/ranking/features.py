@@ -3,7 +3,7 @@
 import numpy as np
 
 from summarize.analysis import Analysis
-from summarize.models.features import CueWords, Features, bucket, hashes
+from summarize.models.features import CueWords, Features, bucket
 from summarize.ranking.importance import importance, importance_parts
 from summarize.ranking.paper import chapter_graph, walk_scores
 from summarize.tokens import TAG_INDEX, TokenTable
@@ -75,9 +75,7 @@ def _sentence_cues(tokens: TokenTable) -> CueWords:
 
     A word that is too rare to be a cue is replaced by its part of speech.
     """
-    zipf = tokens.zipf
-    word = np.where((zipf >= MIN_SENTENCE_CUE_ZIPF) | ~tokens.is_word, hashes(tokens.folded)[tokens.form], tokens.tags)
-    common_word = np.where((zipf >= MIN_BIGRAM_CUE_ZIPF) | ~tokens.is_word, word, tokens.tags)
+    word, common_word = tokens.cue_hashes(MIN_SENTENCE_CUE_ZIPF), tokens.cue_hashes(MIN_BIGRAM_CUE_ZIPF)
     bigram_starts = np.flatnonzero(tokens.sentence[1:] == tokens.sentence[:-1])
     nonempty = np.flatnonzero(np.diff(tokens.offsets))
     first, last = tokens.offsets[nonempty], tokens.offsets[nonempty + 1] - 1
@@ -89,9 +87,7 @@ def _sentence_cues(tokens: TokenTable) -> CueWords:
         (nonempty[:-1], bucket(4, common_word[first[1:]])),  # the next sentence's first token
         (nonempty[1:], bucket(5, common_word[last[:-1]])),  # the previous sentence's last
     )
-    rows, buckets = map(np.concatenate, zip(*parts))
-    order = np.argsort(rows, kind="stable")
-    return CueWords(rows[order], buckets[order])
+    return CueWords.of(*parts)
 
 
 def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
@@ -155,5 +151,5 @@ def sentence_features(analysis: Analysis) -> tuple[Features, CueWords]:
         "next_turn": np.roll(turns.starts, -1),
         "next_pause": np.roll(turns.pause, -1),
     }
-    features |= {f"turn_{name}": values for name, values in vars(turns).items() if name != "voice"}
+    features |= {f"turn_{name}": values for name, values in vars(turns).items() if name not in ("voice", "is_listener")}
     return features, _sentence_cues(tokens)

@@ -1,4 +1,4 @@
-"""The default sentence score: a fitted linear model of the sentence features, multiplied by priors."""
+"""The priors on a sentence's score, and the linear model that scores the sentences of meetings."""
 
 import re
 
@@ -17,6 +17,7 @@ LOGISTICS = re.compile(WORDS.logistics)
 # classroom logistics.
 LOGISTICS_FACTOR = 0.4
 QUESTION_FACTOR = 0.5  # for a question from the audience
+LISTENER_FACTOR = 0.02  # for anything else that the audience of a lecture says, which may be wrong
 FRAGMENT_FACTOR = 0.6
 LOW_CONFIDENCE_EXPONENT = 2.0  # on a sentence's confidence relative to its lecture's
 LOW_CONFIDENCE_MARGIN = 0.04  # only a sentence this far below its lecture's mean confidence is penalized
@@ -39,7 +40,8 @@ def prior_factors(analysis: Analysis) -> np.ndarray:
     confidence = (tokens.per_sentence(tokens.confidence * weight) + 1) / (tokens.per_sentence(weight) + 1)
     lecture_confidence = tokens.lecture_mean(confidence, tokens.sentence_words)
     relative_confidence = (confidence / (lecture_confidence - LOW_CONFIDENCE_MARGIN).clip(0.1)).clip(max=1)
-    return LOGISTICS_FACTOR**is_logistics * QUESTION_FACTOR**is_question * relative_confidence**LOW_CONFIDENCE_EXPONENT
+    speaker_factors = np.where(is_question, QUESTION_FACTOR, LISTENER_FACTOR**tokens.turns.is_listener)
+    return LOGISTICS_FACTOR**is_logistics * speaker_factors * relative_confidence**LOW_CONFIDENCE_EXPONENT
 
 
 def sentence_kinds(features: Features) -> list[np.ndarray]:
@@ -56,6 +58,6 @@ def model_scores(analysis: Analysis, model: Tables, features: Features, cues: Cu
     return probs * prior_factors(analysis) * FRAGMENT_FACTOR**is_fragment
 
 
-def default_scores(analysis: Analysis) -> np.ndarray:
+def meeting_scores(analysis: Analysis) -> np.ndarray:
     """Each sentence's score by the shipped model."""
-    return model_scores(analysis, shipped("sentences"), *sentence_features(analysis))
+    return model_scores(analysis, shipped("meetings"), *analysis.cached(sentence_features))

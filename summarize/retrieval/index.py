@@ -181,12 +181,16 @@ class Index:
         by_feature = {form(word): value for word, value in (confidence or {}).items() for form in (stem, sound)}
         return self._interpolate(lambda space, features: space.cosines(features, by_feature), units)
 
+    def matches(self, units: Sequence[str]) -> np.ndarray:
+        """For each document, about the share of these words, or of their sounds, that it holds; 0 if that is slight."""
+        matched = self._interpolate(LatentSpace.matches, units)
+        return matched * (matched > MIN_QUERY_MATCH_SHARE)
+
     def search(self, query: str) -> np.ndarray:
         """Each document's score; 0 unless it contains some of the query's words or sounds."""
         units = plain_units(query)
-        matched = self._interpolate(LatentSpace.matches, units)
-        scores = (1 - LATENT_SHARE) * matched + LATENT_SHARE * self.similarity(units).clip(0)
-        return (matched > MIN_QUERY_MATCH_SHARE) * scores
+        matched = self.matches(units)
+        return (matched > 0) * ((1 - LATENT_SHARE) * matched + LATENT_SHARE * self.similarity(units).clip(0))
 
     def to_tables(self) -> Tables:
         """The arrays for storage, under keys such as "words_terms"."""

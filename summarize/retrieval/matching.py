@@ -8,8 +8,9 @@ import Stemmer
 
 from asr.language import to_script
 from asr.text import units
-from summarize.language import language_of_word
+from summarize.language import WORDS, language_of_word
 
+_STOP_WORDS = re.compile(WORDS.stop_words)
 STEMMER_VERSION = f"snowball {Stemmer.version()}"  # stored stems match a query's only if this is the same
 
 
@@ -39,3 +40,12 @@ def plain_units(text: str) -> list[str]:
 def stems(text: str) -> tuple[str, ...]:
     """The stem of each of a text's `plain_units`."""
     return tuple(map(stem, plain_units(text)))
+
+
+def content_units(text: str) -> list[str]:
+    """A text's `plain_units` without its stop words, such as "what is the"."""
+    return units(_STOP_WORDS.sub(" ", " ".join(to_script(unicodedata.normalize("NFKC", text)).lower().split())))
+
+
+def content_stems(text: str) -> list[str]:
+    return list(map(stem, content_units(text)))

@@ -1,16 +1,21 @@
 """Each candidate key term's lexical, PLSA and prosodic features, and its confidence (Chen et al., section 2.2)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from summarize.arrays import ranges
+from summarize.arrays import ranges, unit_rows
+from summarize.encoder.checkpoint import LectureVectors
 from summarize.language import WORDS
-from summarize.models.features import Features
+from summarize.models.features import CueWords, Features, bucket
 from summarize.terms.phrases import Candidates
 from summarize.tokens import RECOGNIZED_COLUMNS, TAG_INDEX, TokenTable, tag_set
 from summarize.topics.model import TermOccurrences, TopicModel
 
+_MIN_TERM_CUE_ZIPF = 3.6  # the model learns which words this common make no terms, such as "week"
 _PROSODIC_FEATURES = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
 MAX_NAMING_GAP_TOKENS = 2  # function words or punctuation between a word such as "called" and the term that it names
 BURST_TOKENS = 150  # the length of the stretches in which the feature "bursts" counts a term's uses
@@ -25,6 +30,7 @@ class TermTable:
     gram: np.ndarray  # an index into the per-gram arrays of `Candidates`
     count: np.ndarray  # the gram's occurrences in the lecture
     features: Features
+    cues: CueWords
 
     # For each occurrence in `Candidates`:
     row: np.ndarray
@@ -74,8 +80,35 @@ def _prosodic_features(tokens: TokenTable, token_ids: np.ndarray, token_row: np.
     }
 
 
+def _context_features(
+    tokens: TokenTable, vectors: Sequence[LectureVectors], lecture: np.ndarray, row: np.ndarray, sentence: np.ndarray
+) -> Features:
+    """From the vectors of the sentences that use each term: how alike they are, and how like the whole lecture.
+
+    `lecture` has each row's lecture, and `row` and `sentence` have an entry for each occurrence.
+    """
+    uses = csr_array((np.ones(len(row), np.float32), (row, sentence)), (len(lecture), len(tokens.sentences))).sign()
+    cohesion, centrality = np.zeros((2, len(lecture)))
+    for number, (first, end) in enumerate(pairwise(tokens.lecture_offsets)):
+        rows = slice(*lecture.searchsorted([number, number + 1]))
+        if rows.stop > rows.start:
+            sentences = vectors[number].vectors.astype(np.float32)
+            lecture_uses, mean = uses[rows][:, first:end], sentences.mean(0)
+            counts, typicality = lecture_uses.sum(1), sentences @ unit_rows(mean)
+            # The mean cosine between two of its sentences, shrunk towards 0 where they are few.
+            squares = ((lecture_uses @ unit_rows(sentences - mean)) ** 2).sum(1)
+            cohesion[rows] = (squares - counts) / (counts * (counts - 1) + 2)
+            centrality[rows] = lecture_uses @ (typicality - typicality.mean()) / (counts + 1)
+    return {"context_cohesion": cohesion, "context_centrality": centrality}
+
+
 def term_table(
-    tokens: TokenTable, candidates: Candidates, terms: TermOccurrences, topics: TopicModel, chapter_of: np.ndarray
+    tokens: TokenTable,
+    candidates: Candidates,
+    terms: TermOccurrences,
+    topics: TopicModel,
+    chapter_of: np.ndarray,
+    vectors: Sequence[LectureVectors],
 ) -> TermTable:
     """Compute the features of each candidate in each lecture. Their names are stored in the fitted models."""
     gram_count = max(1, len(candidates.length))
@@ -131,7 +164,7 @@ def term_table(
         "tf": np.log(count),
         "rate": np.log(count / lecture_words),
         "lecture_size": np.log(lecture_words),
-        "idf": np.log((lectures + 1) / np.bincount(gram)[gram]).clip(max=np.log(lectures + 1)) - np.log(lectures + 1),
+        "idf": -np.log(np.bincount(gram)[gram]),
         "course_size": np.full(len(keys), np.log(lectures)),
         "chapters": np.log(count_distinct(chapter_of[tokens.sentence[first]])),
         "first_use": np.log1p(tokens_before),
@@ -175,4 +208,13 @@ def term_table(
         "doubt": 1 - token_mean(tokens.confidence),
     }
     features |= _prosodic_features(tokens, token_ids, token_row, len(keys))
-    return TermTable(lecture, gram, count, features, row, is_named)
+    features |= _context_features(tokens, vectors, lecture, row, tokens.sentence[first])
+    words = np.append(tokens.cue_hashes(_MIN_TERM_CUE_ZIPF), 0)
+    rows = np.arange(len(keys))
+    cues = CueWords.of(
+        (rows, bucket(0, words[first[earliest]], length > 1)),
+        (rows, bucket(1, words[last[earliest]], length > 1)),
+        (rows, bucket(2, words[last[earliest]])),
+        (rows, bucket(3, words[first[earliest] - 1])),
+    )
+    return TermTable(lecture, gram, count, features, cues, row, is_named)

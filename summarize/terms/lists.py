@@ -1,13 +1,14 @@
 """Turning term scores into the lists of key terms for a chapter, a lecture and a course."""
 
+import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from summarize.notes import CourseTerm, KeyTerm
+from summarize.notes import CourseTerm, Definition, KeyTerm
 from summarize.terms.features import TermTable
 from summarize.terms.phrases import Candidates
 from summarize.tokens import TokenTable
@@ -16,24 +17,26 @@ MAX_CHAPTER_TERMS, MAX_LECTURE_TERMS, MAX_COURSE_TERMS = 5, 25, 100
 NESTED_THRESHOLD = 0.6  # a term is left out if this share of its uses lies inside uses of better terms
 MAX_SPELLING_SAMPLES = 24  # uses that vote on how a term is spelled
 EXPLANATION_SENTENCES = 12  # a term that is being explained is used again within this many
+_VARIANT_SEARCH_FACTOR = 2  # the variants of a list's terms are looked for among this many times its length
 _SCORE_EXPONENT = 0.7  # within a chapter, a term's score counts for less than how concentrated its uses are
 _COUNT_SMOOTHING = 1.5  # discounts a term that the chapter uses only once or twice
 
 
-class ChapterTerm(NamedTuple):
-    """A chapter's key term, with the ids of its lemmas so that a title can avoid repeating a word."""
-
-    key_term: KeyTerm
-    lemmas: set[int]
-
-
 class TermLister:
-    """Lists the key terms of a lecture, a chapter or the course. `scores` has one for each row of the table.
+    """Lists the key terms of a lecture, a chapter or the course. `scores` and `definitions` go by the table's rows.
 
     A "use" is the index of an occurrence in `Candidates`. `first` and `end` bound a range of the course's sentences.
     """
 
-    def __init__(self, tokens: TokenTable, candidates: Candidates, table: TermTable, scores: np.ndarray) -> None:
+    def __init__(
+        self,
+        tokens: TokenTable,
+        candidates: Candidates,
+        table: TermTable,
+        scores: np.ndarray,
+        definitions: Mapping[int, Definition] | None = None,
+    ) -> None:
+        self._definitions = definitions or {}
         self._tokens = tokens
         self._table = table
         self._scores = scores
@@ -74,7 +77,9 @@ class TermLister:
         times = tokens.times[self._first_token[uses]]
         known_times = times[~np.isnan(times)].round(2).tolist()
         rounded_score = float(f"{score:.3g}")
-        return KeyTerm(spelling or self._spelling(uses), rounded_score, sentences_in_lecture.tolist(), known_times)
+        definition = next(filter(None, map(self._definitions.get, self._table.row[uses].tolist())), None)
+        spelling = spelling or self._spelling(uses)
+        return KeyTerm(spelling, rounded_score, sentences_in_lecture.tolist(), known_times, definition)
 
     def _best_unnested(
         self, grams: np.ndarray, scores: np.ndarray, first: int, end: int
@@ -93,26 +98,34 @@ class TermLister:
                 covered[token_ids] = True
                 yield uses, float(scores[i])
 
+    def _best(
+        self, grams: np.ndarray, scores: np.ndarray, first: int, end: int, limit: int
+    ) -> list[tuple[np.ndarray, float]]:
+        """The uses and scores of the best terms. Those that differ only in spaces, hyphens or a plural are merged."""
+        by_spelling: dict[str, tuple[np.ndarray, float]] = {}
+        for uses, score in islice(self._best_unnested(grams, scores, first, end), _VARIANT_SEARCH_FACTOR * limit):
+            spelling = re.sub(r"[\s-]|(?<=\w{3})s$", "", self._spelling(uses).casefold())
+            if spelling in by_spelling:
+                uses, score = np.concatenate([by_spelling[spelling][0], uses]), by_spelling[spelling][1]
+                uses = uses[np.argsort(self._first_token[uses], kind="stable")]
+            by_spelling[spelling] = uses, score
+        return list(by_spelling.values())[:limit]
+
     def lecture_terms(self, lecture: int, limit: int = MAX_LECTURE_TERMS) -> list[KeyTerm]:
         """A lecture's key terms, best first."""
         rows = slice(*self._table.lecture.searchsorted([lecture, lecture + 1]))
         first, end = self._tokens.lecture_offsets[lecture : lecture + 2]
-        best = self._best_unnested(self._table.gram[rows], self._scores[rows], first, end)
-        return [self._key_term(uses, score) for uses, score in islice(best, limit)]
+        best = self._best(self._table.gram[rows], self._scores[rows], first, end, limit)
+        return [self._key_term(uses, score) for uses, score in best]
 
-    def chapter_terms(self, first: int, end: int) -> list[ChapterTerm]:
+    def chapter_terms(self, first: int, end: int) -> list[KeyTerm]:
         """The lecture's terms whose uses are concentrated in the sentences from `first` to `end`, best first."""
         chapter_uses = self._by_sentence[self._sentence_offsets[first] : self._sentence_offsets[end]]
         rows, count = np.unique(self._table.row[chapter_uses], return_counts=True)
         share_in_chapter = count / self._table.count[rows]
         scores = self._scores[rows] ** _SCORE_EXPONENT * share_in_chapter * count / (count + _COUNT_SMOOTHING)
-        terms = []
-        for uses, score in islice(self._best_unnested(self._table.gram[rows], scores, first, end), MAX_CHAPTER_TERMS):
-            token = self._first_token[uses[0]]
-            length = self._gram_length[self._gram[uses[0]]]
-            lemmas = set(self._tokens.lemma[token : token + length].tolist())
-            terms.append(ChapterTerm(self._key_term(uses, score), lemmas))
-        return terms
+        best = self._best(self._table.gram[rows], scores, first, end, MAX_CHAPTER_TERMS)
+        return [replace(self._key_term(uses, score), definition=None) for uses, score in best]
 
     def _course_scores(self) -> np.ndarray:
         """For each gram, the sum of the square roots of its scores in the lectures.
@@ -139,9 +152,9 @@ class TermLister:
         tokens = self._tokens
         scores = self._course_scores()
         scores = scores / max(1.0, scores.max(initial=0))
-        best = self._best_unnested(np.arange(len(scores)), scores, 0, len(tokens.sentences))
+        best = self._best(np.arange(len(scores)), scores, 0, len(tokens.sentences), MAX_COURSE_TERMS)
         terms = []
-        for uses, score in islice(best, MAX_COURSE_TERMS):
+        for uses, score in best:
             spelling = self._spelling(uses)
             lecture_of_use = tokens.lecture[self._sentence[uses]]
             by_lecture = [
@@ -150,7 +163,8 @@ class TermLister:
             ]
             sentence = self._explaining_sentence(uses)
             lecture = int(tokens.lecture[sentence])
-            explained = lecture, int(sentence - tokens.lecture_offsets[lecture])
+            defined = ((number, use.definition.sentence) for number, use in by_lecture if use.definition)
+            explained = next(defined, (lecture, int(sentence - tokens.lecture_offsets[lecture])))
             rounded_score = by_lecture[0][1].score
             terms.append(CourseTerm(spelling, rounded_score, explained, by_lecture))
         return terms

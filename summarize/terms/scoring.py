@@ -15,19 +15,20 @@ from summarize.tokens import TokenTable
 
 # Log odds for each unit of a feature. These are reasoned priors, not fitted: no audio with term labels was at hand.
 # Speakers stress a term by saying it higher, over a wider range, louder and slower. A word with low confidence
-# ("doubt") is often misrecognized, and one that follows words such as "is called" ("named") is often a term.
+# ("doubt") is often misrecognized.
 PRIORS = {
     "pitch_max": 0.15, "pitch_min": 0.0, "pitch_mean": 0.05, "pitch_range": 0.1,
     "energy_max": 0.15, "energy_min": 0.0, "energy_mean": 0.1, "energy_range": 0.0,
     "duration_max": 0.05, "duration_min": 0.05, "duration_mean": 0.15, "duration_range": 0.0,
-    "doubt": -2.0, "named": 0.8,
-    "recurs": 1.0,  # in a long lecture, a term that occurs once or twice is often a recognition error
+    "doubt": -2.0,
 }  # fmt: skip
 
 
 def log_odds(table: TermTable, model: Tables, ranker: Tables | None = None) -> np.ndarray:
     """For each row, the log odds that it is a key term: `model` plus the priors, rescored by any user's `ranker`."""
-    scores = predict(model, table.features)[:, 0] + stack(table.features, PRIORS) @ np.array(list(PRIORS.values()))
+    scores = predict(model, table.features, table.cues)[:, 0] + stack(table.features, PRIORS) @ np.array(
+        list(PRIORS.values())
+    )
     if ranker is None:
         return scores
     x = stack(table.features | {"default": scores}, unpack_strings(ranker["features"]))

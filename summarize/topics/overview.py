@@ -8,6 +8,7 @@ from summarize.notes import Topic
 from summarize.topics.model import TopicModel
 
 TOPICS_SHOWN = 12
+MIN_TREATED_SHARE = 0.1  # of a lecture's terms; a topic with less isn't counted for it
 TERMS_PER_TOPIC = 3
 
 
@@ -26,7 +27,14 @@ def main_topics(
     shares = np.zeros((lecture_count, topic_of_term.shape[1]))
     np.add.at(shares, chapter_lectures, (model.by_chapter.matrix() @ model.topic_of_term).cpu().numpy())
     shares /= shares.sum(1, keepdims=True) + 1e-9
-    largest = np.argsort(-(shares**2).sum(0).round(6), kind="stable")[:TOPICS_SHOWN]
+    # Every lecture treats its own largest topic, which is therefore shown.
+    treats = (shares >= MIN_TREATED_SHARE) | ((shares == shares.max(1, keepdims=True)) & (shares > 0))
+    shares = shares * treats
+    by_size = np.argsort(-(shares**2).sum(0).round(6), kind="stable").tolist()
+    largest = [topic for topic in by_size[:TOPICS_SHOWN] if treats[:, topic].any()]
+    for lecture in range(lecture_count):
+        if treats[lecture].any() and not treats[lecture, largest].any():
+            largest.append(int(shares[lecture].argmax()))
     topics = []
     for topic in sorted(largest, key=lambda topic: shares[:, topic].argmax()):
         term_scores = term_weights * topic_of_term[:, topic] ** 2

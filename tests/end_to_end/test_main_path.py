@@ -42,10 +42,10 @@ def test_a_recording_becomes_the_documented_json(example_notes):
         a["start"] <= a["end"] <= b["start"] + 0.02 and 0 <= a["confidence"] <= 1 for a, b in itertools.pairwise(words)
     )
     assert np.std([word["prosody"]["energy_mean"] for word in words]) == pytest.approx(1, abs=0.02)
-    assert all(line["text"] == notes["sentences"][line["sentence"]]["text"] for line in notes["summary"])
-    assert sum(count_words(line["text"]) for line in notes["summary"]) / count_words(full_text(notes)) == pytest.approx(
-        0.25, abs=0.02
-    )
+    said = [line.get("original", line["text"]) for line in notes["summary"]]
+    assert said == [notes["sentences"][line["sentence"]]["text"] for line in notes["summary"]]
+    assert 0 < sum(count_words(line["text"]) for line in notes["overview"]) <= 80
+    assert sum(map(count_words, said)) / count_words(full_text(notes)) == pytest.approx(0.25, abs=0.02)
     term = next(term for term in notes["key_terms"] if term["term"] == "hash function")
     assert {word["text"] for word in words if any(abs(word["start"] - time) < 0.006 for time in term["times"])} == {
         "hash"

@@ -1,6 +1,8 @@
 import json
 import random
+import re
 from dataclasses import replace
+from itertools import chain, cycle
 
 import numpy as np
 import pytest
@@ -24,7 +26,7 @@ from summarize.topics.model import topic_device
 def summary(lecture, ratio=0.25, **method):
     """The texts of the summary's sentences, in spoken order. `method` has the fields of `RankingOptions`."""
     [ranking] = rank_course([lecture], RankingOptions(**method)).lectures
-    return [lecture.sentences[i].text for i in sorted(Length(ratio).cut(lecture.sentences, ranking.order))]
+    return [lecture.sentences[i].text for i in sorted(Length(ratio).cut(lecture.sentences, ranking.passages))]
 
 
 @pytest.fixture(scope="module")
@@ -83,15 +85,15 @@ def test_the_same_input_gives_the_same_ranking_and_it_survives_storage(ranking):
 def test_every_method_orders_every_sentence_and_keeps_to_the_ratio(name):
     for lecture, ranked in zip(lectures(), rank_course(lectures(), RankingOptions(name)).lectures):
         sizes = [count_words(sentence.text) for sentence in lecture.sentences]
-        assert sorted(Length(1).cut(lecture.sentences, ranked.order)) == list(range(len(sizes)))
-        chosen = Length(0.3).cut(lecture.sentences, ranked.order)
+        assert sorted(Length(1).cut(lecture.sentences, ranked.passages)) == list(range(len(sizes)))
+        chosen = Length(0.3).cut(lecture.sentences, ranked.passages)
         assert sum(sizes[i] for i in chosen) / sum(sizes) == pytest.approx(0.3, abs=0.025)
 
 
 def test_the_papers_systems_summarize_each_chapter_at_the_ratio():
     lecture = transcript(*lectures()[0].sentences, *lectures()[1].sentences)
     [ranked] = rank_course([lecture], RankingOptions("key-rw", chapters=2)).lectures
-    chosen = Length(0.3).cut(lecture.sentences, ranked.order)
+    chosen = Length(0.3).cut(lecture.sentences, ranked.passages)
     boundary = ranked.chapters[1].first_sentence
     sizes = np.array([count_words(sentence.text) for sentence in lecture.sentences])
     assert sizes[[i for i in chosen if i < boundary]].sum() / sizes[:boundary].sum() == pytest.approx(0.3, abs=0.05)
@@ -108,7 +110,7 @@ def test_empty_and_degenerate_transcripts_are_ranked(name, texts):
         [transcript(), transcript(*texts), transcript("Trees have roots."), transcript()],
     ):
         for lecture, ranked in zip(course, rank_course(course, RankingOptions(name, chapters=3)).lectures):
-            assert sorted(ranked.order) == list(range(len(lecture.sentences)))
+            assert sorted(chain(*ranked.passages)) == list(range(len(lecture.sentences)))
             assert np.isfinite(ranked.importance).all()
 
 
@@ -151,7 +153,7 @@ def test_the_logistics_pattern_demotes_a_sentence_unless_it_is_about_the_subject
 
 def test_the_summary_has_a_repeated_sentence_once_and_omits_a_low_confidence_one():
     lecture = lectures()[0]
-    best = lecture.sentences[rank_course([lecture]).lectures[0].order[0]]
+    best = lecture.sentences[rank_course([lecture]).lectures[0].passages[0][0]]
     assert summary(transcript(*lecture.sentences, best, best, best)).count(best.text) == 1
     low_confidence = replace(best, words=tuple(Word(word, confidence=0.3) for word in best.text.split()))
     assert best.text not in summary(transcript(*(low_confidence if s is best else s for s in lecture.sentences)))
@@ -164,9 +166,10 @@ def test_focus_moves_the_summary_to_its_topic():
 
 def test_lengths_in_words_and_minutes():
     sentences = [Sentence("one two three four five", 10 * i, 10 * i + 6) for i in range(50)]
-    assert len(Length(words=21).cut(sentences, range(50))) == 4
-    assert len(Length(minutes=1).cut(sentences, range(50))) == 10
-    assert Length(0.001).cut(sentences, [7, 3]) == [7]
+    singles = [[i] for i in range(50)]
+    assert len(Length(words=21).cut(sentences, singles)) == 4
+    assert len(Length(minutes=1).cut(sentences, singles)) == 10
+    assert Length(0.001).cut(sentences, [[7], [3]]) == [7]
     for invalid in ({"ratio": 0}, {"ratio": 10}, {"ratio": float("nan")}, {"ratio": 0.1, "words": 5}):
         with pytest.raises(UsageError):
             Length(**invalid)
@@ -184,9 +187,8 @@ def test_chapters_start_where_the_subject_changes_and_are_named_for_it(seed):
     lecture = transcript(*(template.format(*rng.sample(subject.split(), 4)) for subject in subjects for _ in range(80)))
     chapters = rank_course([lecture]).lectures[0].chapters
     assert [chapter.first_sentence for chapter in chapters] == pytest.approx([0, 80, 160], abs=2)
-    assert all(
-        set(chapter.title.lower().split(", ")) <= set(subject.split()) for chapter, subject in zip(chapters, subjects)
-    )
+    for chapter, subject in zip(chapters, subjects):
+        assert set() < set(chapter.title.lower().split()) & set(" ".join(subjects).split()) <= set(subject.split())
     assert [len(rank_course([lecture], RankingOptions(chapters=n)).lectures[0].chapters) for n in (1, 7)] == [1, 7]
 
 
@@ -201,3 +203,34 @@ def test_cuda_and_the_cpu_give_the_same_ranking(name):
     assert rank_course(lectures(), RankingOptions(name, device="cuda")) == rank_course(
         lectures(), RankingOptions(name, device="cpu")
     )
+
+
+def test_another_lecture_moves_no_chapter_and_changes_no_title():
+    alone, together = (
+        [(c.first_sentence, c.title) for c in rank_course(course, RankingOptions(chapters=3)).lectures[-1].chapters]
+        for course in (lectures()[1:], [transcript(*MANDARIN.split()), *lectures()])
+    )
+    assert alone == together
+    assert len({title for _, title in alone}) == 3
+
+
+def test_a_term_has_a_definition_only_where_it_is_defined(ranking):
+    definitions = {term.term.lower(): term.definition for term in ranking.lectures[0].key_terms}
+    assert "is called the load factor" in definitions["load factor"].text
+    assert sum(map(bool, definitions.values())) < len(definitions) / 2
+
+
+def test_a_short_lecture_gets_five_lines_unless_a_length_is_given():
+    sentences, singles = [Sentence("one two three")] * 10, [[i] for i in range(10)]
+    assert [len(length.cut(sentences, singles)) for length in (Length(), Length(0.1))] == [5, 1]
+
+
+def test_a_term_written_with_and_without_a_hyphen_or_space_is_listed_once():
+    texts = [sentence.text for sentence in lectures()[0].sentences]
+    spellings = cycle(["hash table", "hash-table", "hashtable"])
+    varied = transcript(*(re.sub("hash table", lambda _: next(spellings), text) for text in texts * 2))
+    terms = rank_course([varied]).lectures[0].key_terms
+    [term] = [term for term in terms if re.fullmatch("hash.?tables?", term.term.lower())]
+    listed = " ".join(varied.sentences[i].text for i in term.sentences)
+    assert "hash table" in listed
+    assert "hashtable" in listed

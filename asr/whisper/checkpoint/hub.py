@@ -1,12 +1,11 @@
 """Finding a model's files: in a folder, in Hugging Face's cache, or on the hub."""
 
 import fnmatch
-import hashlib
-import re
 from collections.abc import Callable
 from pathlib import Path
 
 from asr.errors import bad_option, cause
+from asr.hub import damaged_download
 
 MODEL_SIZES = "tiny tiny.en base base.en small small.en medium medium.en large large-v2 large-v3 large-v3-turbo".split()
 MODEL_ALIASES = {"turbo": "large-v3-turbo", "large": "large-v3"}
@@ -62,12 +61,6 @@ def model_folder(model: str, say: Callable[[str], None]) -> Path:
 
 
 def verify_download(model: str, files: list[Path]) -> None:
-    """Raise `UsageError` if a downloaded file is damaged. Files outside the hub's cache aren't checked.
-
-    The cache links each large file to a blob that is named by its SHA-256, so the name is the expected checksum.
-    """
-    for blob in (file.resolve() for file in files):
-        if blob.parent.name == "blobs" and re.fullmatch("[0-9a-f]{64}", blob.name):
-            with blob.open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != blob.name:
-                    raise bad_option("model", model, f"its download is damaged; delete {blob.parents[1]} and run again")
+    """Raise `UsageError` if a downloaded file is damaged."""
+    if folder := damaged_download(files):
+        raise bad_option("model", model, f"its download is damaged; delete {folder} and run again")

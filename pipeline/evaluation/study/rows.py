@@ -14,7 +14,7 @@ from pipeline.evaluation.study.design import Design
 from summarize.analysis import Analysis
 from summarize.course import has_words
 from summarize.options import Length, RankingOptions
-from summarize.ranking.methods import score_sentences, summary_orders
+from summarize.ranking.methods import rank_lectures
 from summarize.tokens import RECOGNIZED_COLUMNS
 
 
@@ -23,7 +23,7 @@ class MethodRanking(NamedTuple):
 
     method: str
     label: str  # in the report: the method, or an ablation of it such as "default without prosody"
-    orders: list[list[int]]  # for each document, its sentences in the order that they enter the summary
+    orders: list[list[range]]  # for each document, its passages in the order in which a summary takes them
     terms: list[list[str]]  # for each document, its best key terms
 
 
@@ -44,9 +44,8 @@ def _method_rankings(
         lister = analysis.term_lister
         terms = [[term.term for term in lister.lecture_terms(i, SCORED_TERM_COUNT)] for i in range(len(transcripts))]
         for method in ["default"] if ablated else methods:
-            _, sort_keys = score_sentences(analysis, method)
             label = f"{method} without {ablated}" if ablated else method
-            yield MethodRanking(method, label, summary_orders(analysis, sort_keys), terms)
+            yield MethodRanking(method, label, [lecture.passages for lecture in rank_lectures(analysis, method)], terms)
 
 
 def _row_scores(comparison: Comparison, people_rouge: metrics.Rouge | None, row: Json, clean_row: Json) -> Json:

@@ -48,7 +48,9 @@ function showSummary(count) {
     if (chapter >= 0 && (!n || chapter !== chapterOf(chosen[n - 1]))) shown.append(make("h3", "", data.chapters[chapter][1]));
     const short = data.short[i];
     const content = !short ? marked(sentences[i].pieces, "mark") : $("dropped").checked ? marked(short[1], "del", 0) : [short[0]];
-    shown.append(line(i, content, sentences[chosen[n - 1]]));
+    const row = line(i, content, sentences[chosen[n - 1]]);
+    row.classList.toggle("continues", chosen[n - 1] === i - 1 && chapter === chapterOf(i - 1));
+    shown.append(row);
   });
   $("summary").replaceChildren(shown);
   spans = [];
@@ -176,8 +178,9 @@ $("timeline").addEventListener("click", ({ clientX }) => {
 });
 $("length").addEventListener("input", () => {
   let room = ($("length").value * wordCount) / 100;
-  const count = data.order.findIndex((i) => (room -= sentences[i].size) < -sentences[i].size / 2);
-  showSummary($("length").value === $("length").defaultValue ? data.chosen : count < 0 ? sentences.length : Math.max(1, count));
+  const fitting = data.order.findIndex((i) => (room -= sentences[i].size) < -sentences[i].size / 2);
+  const count = data.ends.find((end) => end >= (fitting < 0 ? sentences.length : fitting)); // a passage stays whole
+  showSummary($("length").value === $("length").defaultValue ? data.chosen : count);
 });
 $("dropped")?.addEventListener("change", () => showSummary(chosen.length));
 addEventListener("hashchange", openAddress);

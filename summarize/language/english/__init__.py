@@ -13,6 +13,22 @@ _ENGLISH_WORDS = WordLists(
     fillers=frozenset(
         "uh um uhm er erm ah aah eh hm hmm mm mmm mm-hmm uh-huh huh oh yeah yep okay ok 'kay alright".split()
     ),
+    stop_words=r"(?<![\w'’])(?:{})(?:['’](?:s|re|t))?(?![\w'’])".format(
+        "|".join(
+            """a an the of to in on at by for with from as into about and or but if than then so that this these those
+            it its is are was were be been being am do does did can could would should will may might must have has had
+            what why how who whom which when where i you we he she they me us him her them my your our his their there
+            not no some any all very just also such more most one get mean means meant define explain""".split()
+        )
+    ),
+    discourse_openers=frozenset("well so now and but okay ok alright anyway anyhow yeah oh".split()),
+    plain_openers=frozenset("so now and but okay ok anyway".split()),
+    opener_complements=frozenset("that far many much long few little called is was do does did".split()),
+    title_connectors=frozenset("of in and as the a an for to on with versus between from by 's".split()),
+    anaphors=frozenset(
+        "he him his she her it its they them their this that these those".split()
+        + "here there such same other another again also".split()
+    ),
     vague=frozenset(
         """thing things stuff something anything everything nothing somebody someone anybody everybody kind kinds
         sort sorts lot lots bunch couple guy guys cannot gonna wanna gotta cetera blah whatever particular

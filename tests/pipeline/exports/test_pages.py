@@ -103,9 +103,14 @@ def test_playing_the_summary_plays_only_its_sentences(visit, example_notes):
 def test_the_slider_changes_the_summary_by_keyboard(visit, example_notes):
     notes, page = result(example_notes / "notes", SOURCE), visit(example_notes / "notes" / f"{SOURCE}.html")
     assert page.locator("#summary .line > span").all_text_contents() == [line["text"] for line in notes["summary"]]
-    for key, count in (("End", len(notes["sentences"])), ("Home", 1)):
-        page.press("#length", key)
-        assert page.locator("#summary .line").count() == count
+    page.press("#length", "End")
+    sentences = page.locator("#summary .line > span").all_text_contents()
+    assert len(sentences) == len(notes["sentences"])
+    page.press("#length", "Home")
+    shown = page.locator("#summary .line > span").all_text_contents()
+    first = sentences.index(shown[0])
+    assert shown == sentences[first : first + len(shown)]  # one passage
+    assert len(shown) < len(notes["summary"])
 
 
 def test_the_course_page_searches_and_links_its_glossary(visit, example_notes, varied):

@@ -10,7 +10,7 @@ from safetensors.numpy import load_file
 from support import EXAMPLES, RECORDINGS, ROOT, TINY, full_text, newest, result
 
 import pipeline
-from pipeline.retrieval.index import build_index, read_passage
+from pipeline.retrieval.index import IndexContent, build_index, read_passage
 from pipeline.storage.names import SEARCH_INDEX
 
 HASHING, TREES = (path.name for path in RECORDINGS)
@@ -62,7 +62,8 @@ def test_an_index_of_other_stems_finds_what_a_new_one_does(released):
     found = [pipeline.search(released / "notes", query) for query in queries]
     index = released / "notes" / SEARCH_INDEX
     tables = load_file(index)
-    index.write_bytes(b"".join(build_index([read_passage(tables, i) for i in range(len(tables["offsets"]) - 1)])))
+    passages = [read_passage(tables, i) for i in range(len(tables["offsets"]) - 1)]
+    index.write_bytes(b"".join(build_index(IndexContent(passages, [], None))))
     assert all(found)
     assert [pipeline.search(released / "notes", query) for query in queries] == found
 

@@ -37,3 +37,36 @@ def test_search_gives_the_time_and_may_find_nothing(notes, tmp_path):
     assert pipeline.search(notes, "xylophonist") == []
     with pytest.raises(pipeline.UsageError, match="no notes"):
         pipeline.search(tmp_path, "tree")
+
+
+@pytest.fixture(scope="module")
+def summarized(tmp_path_factory):
+    root = tmp_path_factory.mktemp("meaning")
+    (root / "zh.srt").write_text(srt(MANDARIN.split()), encoding="utf-8")
+    (root / "sea.vtt").write_text("WEBVTT\n\n00:00.000 --> 00:05.000\n<v Ada>Whales are the largest animals.\n")
+    pipeline.summarize([*root.iterdir(), *SCRIPTS], root / "out")
+    return root / "out"
+
+
+@pytest.mark.parametrize(
+    ("query", "lecture"),
+    [("huge ocean mammal", "sea.vtt"), ("optimizing a deep model by its derivatives", "zh.srt")],
+)
+def test_search_finds_a_passage_by_its_meaning(summarized, query, lecture):
+    assert pipeline.search(summarized, query)[0].lecture.endswith(lecture)
+
+
+def test_a_term_finds_its_definition_first_whether_or_not_it_is_asked_as_a_question(summarized):
+    for query in ("load factor", "What is the load factor?"):
+        hit = pipeline.search(summarized, query)[0]
+        assert "is called the load factor" in result(summarized, hit.lecture)["sentences"][hit.sentence]["text"]
+
+
+def test_search_names_the_speaker_and_can_keep_to_one_lecture(summarized):
+    assert pipeline.search(summarized, "whales")[0].speaker == "Ada"
+    for lecture in ("hash", "trees"):
+        hits = pipeline.search(summarized, "key", lecture=lecture.upper())
+        assert hits
+        assert all(lecture in hit.lecture for hit in hits)
+    with pytest.raises(pipeline.UsageError, match="no lecture"):
+        pipeline.search(summarized, "key", lecture="geology")

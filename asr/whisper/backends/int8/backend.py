@@ -12,8 +12,6 @@ from asr.whisper.backends.int8.tile import BLOCK, PANEL, PANEL_BYTES, ZERO_POINT
 from asr.whisper.backends.interface import Backend, Layer, cpu_batch_size
 from asr.whisper.checkpoint.dimensions import ModelDimensions
 
-_NO_NORM = np.zeros((0, 0), np.float32)
-
 
 def _mapped_zeros(*size: int, dtype: Any = np.float32) -> np.ndarray:
     """Allocate zeros by an anonymous mmap, so they are aligned to a cache line and untouched pages take no memory."""
@@ -119,7 +117,7 @@ class Int8Ops:
 
     def _quantized_linear(self, x: np.ndarray, layer: Layer, gelu: bool, out: np.ndarray, accumulate: bool) -> None:
         assert x.dtype == np.float32 and x.strides[1] == 4
-        norm = layer.get("norm", _NO_NORM)
+        norm = layer.get("norm", products.NO_NORM)
         products.linear(
             self._isa, x.ctypes.data, x.strides[0], norm, gelu, layer["weight"], layer["bias"], out, accumulate
         )

@@ -117,5 +117,13 @@ def kernel_fault(isa: Isa, say: Callable[[str], None]) -> str | None:
     return None if verdict == _PASSED else f"{verdict}; delete {_verdict_file(isa)} to check again"
 
 
+def working_isa(say: Callable[[str], None]) -> Isa | None:
+    """The best instruction set for the kernels, or None if this processor has none or they fail their check."""
+    if (isa := best_isa()) and (fault := kernel_fault(isa, say)):
+        say(f"The int8 kernels don't work here, so slower floating-point ones are used: {fault}")
+        return None
+    return isa
+
+
 if __name__ == "__main__":
     _compare_with_floats()

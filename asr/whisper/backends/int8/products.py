@@ -26,6 +26,7 @@ from asr.whisper.backends.int8.tile import (
 kernel = njit(cache=True, nogil=True, error_model="numpy")
 inline = njit(inline="always", error_model="numpy")
 f32 = np.float32
+NO_NORM = np.zeros((0, 0), f32)  # for `linear`
 
 CHUNK_ROWS = 16 * TILE_ROWS  # rows quantized at a time; they fit in the L2 cache
 
@@ -162,7 +163,7 @@ def gelu_in_place(x: np.ndarray) -> None:
 
 
 @inline
-def _layer_norm(source: int, norm: np.ndarray, target: int) -> None:
+def layer_norm(source: int, norm: np.ndarray, target: int) -> None:
     """Write the layer norm of the row at `source` to `target`. `norm` is [gain, bias]."""
     width = norm.shape[1]
     sums = squares = v.splat(f32(0))
@@ -204,7 +205,7 @@ def linear(
             source = x + (first + row) * x_stride
             target = row_address(address_of(rows), row, blocks)
             if len(norm):
-                _layer_norm(source, norm, address_of(preprocessed))
+                layer_norm(source, norm, address_of(preprocessed))
                 source = address_of(preprocessed)
             elif gelu:
                 for i in range(0, 4 * blocks * BLOCK, 64):

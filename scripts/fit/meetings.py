@@ -1,4 +1,4 @@
-"""Fit summarize/data/sentences.npz, the default method's weights. Cross-validation also prints the ablation."""
+"""Fit summarize/data/meetings.npz, which ranks the sentences of meetings. Cross-validation also prints the ablation."""
 
 import json
 import sys
@@ -13,17 +13,17 @@ from asr.text import units
 from asr.transcript import Json
 from pipeline.evaluation.metrics import Rouge, hit_counts
 from scripts.data import labelled
+from scripts.data.lectures import VectorCache
 from summarize.analysis import Analysis
 from summarize.models import linear
 from summarize.models.features import Features, join_cue_words, join_features
 from summarize.models.tables import Tables
 from summarize.options import METHODS, Length
 from summarize.ranking.features import sentence_features
-from summarize.ranking.methods import score_sentences, summary_orders
-from summarize.ranking.ordering import greedy_sort_keys
+from summarize.ranking.methods import RankedLecture, rank_lectures, ranked_greedily
 from summarize.ranking.scoring import model_scores, sentence_kinds
 
-SET_WEIGHTS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0, "vtssum": 3.0}
+SET_WEIGHTS = {"ami": 2.0, "icsi": 1.5, "vcsum": 1.0}
 ABSTRACT_SHARE = 0.3  # the share of a sentence's target that comes from the bigrams it shares with people's abstracts
 MAX_WEIGHTED_WORDS = 60  # a sentence's weight is its word count, up to this
 FEATURE_PENALTY = 0.02  # of the ridge regression
@@ -80,12 +80,11 @@ def centred_targets(document: Json) -> np.ndarray:
     return targets - np.average(targets, weights=is_judged(document) * sizes.clip(max=MAX_WEIGHTED_WORDS) + 1e-9)
 
 
-def score_summaries(course: Analysis, documents: list[Json], sort_keys: np.ndarray) -> Iterator[SummaryScores]:
-    """Score each document's summary at a ratio of 10%. `sort_keys` puts the sentences in summary order."""
-    orders = summary_orders(course, sort_keys)
-    for document, transcript, order in zip(documents, labelled.transcripts(documents), orders):
+def score_summaries(documents: list[Json], ranked: list[RankedLecture]) -> Iterator[SummaryScores]:
+    """Score each document's summary at a ratio of 10%."""
+    for document, transcript, lecture in zip(documents, labelled.transcripts(documents), ranked):
         words = [units(sentence.text) for sentence in transcript.sentences]
-        chosen = sorted(Length().cut(transcript.sentences, order))
+        chosen = sorted(Length(0.1).cut(transcript.sentences, lecture.passages))
         summary_words = [word for i in chosen for word in words[i]]
         recalls = [
             Rouge([units(abstract)]).of(summary_words, "2")["2"].recall
@@ -137,7 +136,11 @@ def main() -> None:
     parser.add_argument("--hold-out", type=Path, help="fit on half the documents, and write the rest here for a study")
     args = parser.parse_args()
     documents = {name: labelled.read_set(args.data, name) for name in SET_WEIGHTS}
-    courses = {name: Analysis(labelled.transcripts(documents[name])) for name in SET_WEIGHTS}
+    vectors = VectorCache(args.data)
+    courses = {
+        name: Analysis(labelled.transcripts(members), vectors=list(map(vectors.of, members)))
+        for name, members in documents.items()
+    }
     inputs = {name: sentence_features(course) for name, course in courses.items()}
     features = join_features([set_features for set_features, _ in inputs.values()])
     sentence_counts = [len(course.tokens.sentence_words) for course in courses.values()]
@@ -167,14 +170,12 @@ def main() -> None:
             folds[name] %= 2  # merge the folds into two halves, of which half 0 is held out
             held_out_documents[name] = [document for document, fold in zip(documents[name], folds[name]) if fold == 0]
         write_held_out(args.hold_out, held_out_documents, args.data)
-        return labelled.ship("sentences", fit(0))
+        return labelled.ship("meetings", fit(0))
     if not args.cross_validate:
-        return labelled.ship("sentences", fit(None))
+        return labelled.ship("meetings", fit(None))
 
-    def evaluate(method: str, sort_keys: dict[str, np.ndarray]) -> None:
-        print_row(
-            method, {name: list(score_summaries(courses[name], documents[name], sort_keys[name])) for name in courses}
-        )
+    def evaluate(method: str, ranked: dict[str, list[RankedLecture]]) -> None:
+        print_row(method, {name: list(score_summaries(documents[name], ranked[name])) for name in courses})
 
     print("hit / abstract")
     for method, without in ABLATIONS.items():
@@ -186,9 +187,9 @@ def main() -> None:
                 scores[name] += model_scores(course, model, *inputs[name]) * (
                     folds[name][course.tokens.lecture] == fold
                 )
-        evaluate(method, {name: greedy_sort_keys(course, scores[name]) for name, course in courses.items()})
+        evaluate(method, {name: ranked_greedily(course, scores[name]) for name, course in courses.items()})
     for method in METHODS[1:]:
-        evaluate(method, {name: score_sentences(course, method)[1] for name, course in courses.items()})
+        evaluate(method, {name: rank_lectures(course, method) for name, course in courses.items()})
 
 
 if __name__ == "__main__":

@@ -1,0 +1,1 @@
+"""Sentence vectors from a small pretrained BERT encoder."""
