@@ -101,7 +101,7 @@ class ChineseWriting(Writing):
     spaces_between_words = False
     has_capitals = False
     typical_sentence_words = 36  # each character counts as a word
-    title_joiner = "与"
+    title_joiner = "和"  # the same in both scripts
     # Without it Whisper mixes the two scripts, seldom punctuates, and turns English terms into Chinese.
     whisper_prompt = "好，我们来看一下这个 example，它的 idea 其实很 simple。"
     prompt_excerpts = (whisper_prompt[:18], whisper_prompt[12:30], whisper_prompt[20:38])

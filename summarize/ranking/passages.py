@@ -10,6 +10,8 @@ from summarize.models.sequence import MAX_SPAN_ROWS, span_sums
 from summarize.ranking.predictions import Predictions
 
 MAX_PASSAGE_WORDS = 110  # in English words, as are the other lengths; a single sentence may be longer
+# In a short lecture a passage has at most this share of the words, so that one doesn't fill the summary.
+MAX_PASSAGE_SHARE, SHORT_PASSAGE_WORDS = 0.1, 30  # a passage of the latter length is always allowed
 PASSAGE_OVERHEAD_WORDS = 8  # added to each passage's cost, so that very short ones aren't favoured
 STANDALONE_EXPONENT = 0.5  # on the probability that a passage's first sentence needs nothing before it
 REDUNDANCY_START, REDUNDANCY_FULL = 0.3, 1.0  # between these cosines to a chosen passage, the value falls to 0
@@ -105,6 +107,8 @@ def summary_passages(sentences: LectureSentences, predictions: Predictions) -> l
     )
     last_chapter = sentences.chapter.take(np.add.outer(np.arange(len(merit)), np.arange(MAX_SPAN_ROWS)), mode="clip")
     merit *= last_chapter == sentences.chapter[:, None]
+    max_words = max(SHORT_PASSAGE_WORDS, MAX_PASSAGE_SHARE * sentences.words.sum())
+    merit[:, 1:] *= span_sums(sentences.words)[:, 1:] <= max_words
     chosen = _select(merit, sentences, UNCOVERED_CHAPTER_FACTOR, _CHOSEN_WORDS_SHARE * sentences.words.sum())
     taken = {i for passage in chosen for i in passage}
     by_score = np.argsort(-sentence_scores(sentences, predictions), kind="stable").tolist()

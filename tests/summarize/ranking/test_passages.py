@@ -81,3 +81,9 @@ def test_a_listeners_claim_is_not_carried_along_inside_a_passage(sentences, pred
     assert 6 in chain(*summary_passages(sentences, predictions)[:3])
     sentences.factors[6] = 0.02
     assert 6 not in chain(*summary_passages(sentences, predictions)[:3])
+
+
+def test_one_passage_does_not_fill_a_short_lectures_summary(sentences, predictions):
+    predictions.point[:] = 0
+    predictions.point[3, 5], predictions.point[15, 0] = 0.9, 0.1
+    assert summary_passages(sentences, predictions)[0] == range(15, 16)
