@@ -82,7 +82,7 @@ class EncoderFiles:
         """The sum of BERT's three embeddings. Only the rows in use are read, since the table takes up to 380 MB."""
         distinct, inverse = np.unique(token_ids, return_inverse=True)
         table = self._tensors.get_slice("embeddings.word_embeddings.weight")
-        words = np.stack([table[row] for row in distinct.tolist()])
+        words = np.concatenate([table[row : row + 1] for row in distinct.tolist()])
         return words[inverse] + self._position_embeddings[positions]
 
     @cached_property
