@@ -157,6 +157,7 @@ def title_phrases(words: LectureWords, first: int, end: int, lemma_probs: np.nda
     expected_f1 = 2 * prob_sums / (content_counts + TYPICAL_TITLE_WORDS)
     inside = np.arange(MAX_TITLE_TOKENS) <= offset[:, None]
     _, phrase, count = np.unique(np.where(inside, lemma[run], -1), axis=0, return_inverse=True, return_counts=True)
+    phrase = phrase.ravel()  # numpy 2.0.0 gives a column
     whole_left, whole_right = ~is_content[starts[run] - 1], ~is_content[starts[run] + offset + 1]
     # Of each phrase's uses, show one in mid-sentence if there is one, since its capitals are its own.
     by_phrase = np.lexsort((starts[run], words.is_initial[starts[run]], phrase))
