@@ -66,7 +66,7 @@ def rank(analysis: Analysis) -> CourseRanking:
     tokens = analysis.tokens
     definitions = find_definitions(analysis, shipped("definitions"))
     lister = TermLister(tokens, analysis.candidates, analysis.term_table, analysis.term_scores, definitions)
-    roles, factors = title_roles(tokens), prior_factors(analysis)
+    roles, factors = title_roles(tokens), analysis.cached(prior_factors)
     lectures = []
     for number, (scores, passages) in enumerate(rank_lectures(analysis, analysis.options.method)):
         if not (predictions := analysis.cached(predict_course)[number]):

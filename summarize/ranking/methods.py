@@ -84,7 +84,7 @@ def _default_ranking(analysis: Analysis, focus: np.ndarray | None) -> list[Ranke
     """A lecture is ranked as passages by the lecture model, and a meeting as sentences by the meeting model."""
     tokens = analysis.tokens
     meetings = ranked_greedily(analysis, meeting_scores(analysis), focus) if tokens.turns.dialogue.any() else []
-    factors = prior_factors(analysis)
+    factors = analysis.cached(prior_factors)
     ranked = []
     for lecture, predictions in enumerate(analysis.cached(predict_course)):
         if predictions is None:

@@ -55,7 +55,7 @@ def model_scores(analysis: Analysis, model: Tables, features: Features, cues: Cu
     is_fragment = (analysis.tokens.sentence_words < min_words) | (features["structure"] < FRAGMENT_THRESHOLD)
     probs = MEAN_SELECTION_PROB + linear.predict(model, features, sentence_kinds(features), cues)
     probs = np.logaddexp(0, 20 * probs) / 20  # a softplus, to keep them above 0
-    return probs * prior_factors(analysis) * FRAGMENT_FACTOR**is_fragment
+    return probs * analysis.cached(prior_factors) * FRAGMENT_FACTOR**is_fragment
 
 
 def meeting_scores(analysis: Analysis) -> np.ndarray:
