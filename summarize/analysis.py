@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -11,8 +10,8 @@ import torch
 
 from asr.transcript import Transcript
 from summarize.chapters.boundaries import find_chapters
-from summarize.encoder.checkpoint import LectureVectors
 from summarize.encoder.encode import LectureEncoder
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.mlp import sigmoid
 from summarize.models.sequence import SequenceModel
 from summarize.models.tables import Tables, shipped
@@ -39,13 +38,13 @@ class Analysis:
         transcripts: Sequence[Transcript],
         options: RankingOptions | None = None,
         outlines: Sequence[Sequence[FixedChapter]] = (),
-        vectors: Sequence[LectureVectors] | None = None,
+        encoded: Sequence[EncodedLecture] | None = None,
     ) -> None:
         """`outlines` has the user's chapters for each lecture. A lecture with none is segmented automatically.
 
-        Without `vectors`, the sentences are encoded here.
+        Without `encoded`, the sentences are encoded here.
         """
-        self._transcripts, self._given_vectors = transcripts, vectors
+        self._transcripts, self._given_encoded = transcripts, encoded
         self.outlines = outlines or [()] * len(transcripts)
         self.options = options or RankingOptions()
         self.tokens = TokenTable(transcripts, self.options.grammars)
@@ -68,7 +67,7 @@ class Analysis:
 
     def slow_stages(self) -> Iterator[object]:
         """Compute the slow stages one by one, so that a caller can stop between them."""
-        yield self.vectors
+        yield self.encoded
         yield self.terms
         yield self.chapter_starts
         yield self.topics
@@ -91,25 +90,23 @@ class Analysis:
         return find_terms(self.tokens, self.candidates)
 
     @cached_property
-    def vectors(self) -> Sequence[LectureVectors]:
-        """Each lecture's sentence vectors."""
-        if self._given_vectors is not None:
-            return self._given_vectors
+    def encoded(self) -> Sequence[EncodedLecture]:
+        """Each lecture's sentence vectors and signals."""
+        if self._given_encoded is not None:
+            return self._given_encoded
         return list(map(LectureEncoder(self.options.device, torch.get_num_threads()).encode, self._transcripts))
 
     @cached_property
     def chapter_starts(self) -> np.ndarray:
         """The first sentence of each chapter, ascending. A lecture's outline replaces its detected chapters."""
-        model = SequenceModel(shipped("chapters"))
-        starts = []
-        for lecture, (first, end) in enumerate(pairwise(self.tokens.lecture_offsets)):
-            if outline := self.outlines[lecture]:
-                starts.append(first + np.unique([chapter.first_sentence for chapter in outline]))
-            elif first < end:
-                starts.append(
-                    first + find_chapters(self.tokens, lecture, self.vectors[lecture], model, self.options.chapters)
-                )
-        return np.concatenate(starts)
+        starts = {
+            lecture: np.unique([chapter.first_sentence for chapter in outline])
+            for lecture, outline in enumerate(self.outlines)
+            if outline
+        }
+        others = {i: lecture for i, lecture in enumerate(self.encoded) if i not in starts and len(lecture.vectors)}
+        starts |= find_chapters(self.tokens, others, SequenceModel(shipped("chapters")), self.options.chapters)
+        return np.concatenate([self.tokens.lecture_offsets[lecture] + starts[lecture] for lecture in sorted(starts)])
 
     @cached_property
     def chapter_of(self) -> np.ndarray:
@@ -124,7 +121,7 @@ class Analysis:
     @cached_property
     def term_table(self) -> features.TermTable:
         """The features of each candidate key term in each lecture."""
-        return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of, self.vectors)
+        return features.term_table(self.tokens, self.candidates, self.terms, self.topics, self.chapter_of, self.encoded)
 
     @cached_property
     def term_scores(self) -> np.ndarray:

@@ -12,7 +12,7 @@ from summarize.analysis import Analysis
 from summarize.chapters.title_candidates import LectureWords, title_roles
 from summarize.chapters.titles import TitleModels, chapter_titles
 from summarize.definitions import find_definitions
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import shipped
 from summarize.notes import Chapter, CourseRanking, FixedChapter, Ranking, Topic
 from summarize.options import RankingOptions
@@ -20,7 +20,6 @@ from summarize.ranking.methods import lecture_sentences, rank_lectures
 from summarize.ranking.passages import overview_sentences
 from summarize.ranking.predictions import predict_course
 from summarize.ranking.scoring import prior_factors
-from summarize.terms.lists import TermLister
 from summarize.topics.overview import main_topics
 
 
@@ -48,7 +47,7 @@ def _chapters(analysis: Analysis, lecture: int, roles: np.ndarray) -> list[Chapt
     """One lecture's chapters, with their titles and key terms. Titles and times in the user's outline are kept."""
     first, end = analysis.tokens.lecture_offsets[lecture : lecture + 2].tolist()
     starts = analysis.chapter_starts[slice(*analysis.chapter_starts.searchsorted([first, end]))]
-    words = LectureWords(analysis.tokens, lecture, analysis.vectors[lecture].vectors, roles)
+    words = LectureWords(analysis.tokens, lecture, analysis.encoded[lecture], roles)
     titles = chapter_titles(
         words, (starts - first).tolist(), TitleModels(shipped("title_words"), shipped("title_phrases"))
     )
@@ -64,8 +63,8 @@ def _chapters(analysis: Analysis, lecture: int, roles: np.ndarray) -> list[Chapt
 def rank(analysis: Analysis) -> CourseRanking:
     """Order the passages of an analysed course, and list its chapters, terms, definitions and topics."""
     tokens = analysis.tokens
-    definitions = find_definitions(analysis, shipped("definitions"))
-    lister = TermLister(tokens, analysis.candidates, analysis.term_table, analysis.term_scores, definitions)
+    lister = analysis.term_lister
+    lister.definitions = find_definitions(analysis, shipped("definitions"))
     roles, factors = title_roles(tokens), analysis.cached(prior_factors)
     lectures = []
     for number, (scores, passages) in enumerate(rank_lectures(analysis, analysis.options.method)):
@@ -88,12 +87,12 @@ def rank_course(
     transcripts: Sequence[Transcript],
     options: RankingOptions | None = None,
     outlines: Sequence[Sequence[FixedChapter]] = (),
-    vectors: Sequence[LectureVectors] | None = None,
+    encoded: Sequence[EncodedLecture] | None = None,
     between_stages: Callable[[], None] = lambda: None,
 ) -> CourseRanking:
     """Find each lecture's chapters, key terms and order of passages. `Length.cut` then makes a summary.
 
-    `outlines` has the chapters that the user set. Without `vectors`, the sentences are encoded here.
+    `outlines` has the chapters that the user set. Without `encoded`, the sentences are encoded here.
     `between_stages` may raise to stop the work.
     """
     if not has_words(transcripts):
@@ -103,7 +102,7 @@ def rank_course(
                 for t in transcripts
             ]
         )
-    analysis = Analysis(transcripts, options, outlines, vectors)
+    analysis = Analysis(transcripts, options, outlines, encoded)
     for _ in analysis.slow_stages():
         between_stages()
     return rank(analysis)

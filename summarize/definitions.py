@@ -1,7 +1,7 @@
 """Finding where a lecturer defines each key term.
 
-The lecture model says which spans of sentences define something. A small network then decides, for each use of a term,
-whether that term is the one defined there.
+A candidate is a use of a term with a span of sentences around it. A small network, fitted to candidates that were
+judged as flashcards, gives the probability that the span alone says what that term means.
 """
 
 from typing import NamedTuple
@@ -10,110 +10,137 @@ import numpy as np
 
 from asr.text import join_fragments
 from summarize.analysis import Analysis
+from summarize.arrays import ranges
 from summarize.models.features import CueWords, Features, bucket
 from summarize.models.mlp import predict, sigmoid
 from summarize.models.sequence import MAX_SPAN_ROWS, span_sums
 from summarize.models.tables import Tables
 from summarize.notes import Definition
-from summarize.ranking.predictions import predict_course
+from summarize.ranking.predictions import Predictions, predict_course
+from summarize.signals import sentence_signals, token_signals
 
-DEFINITION_THRESHOLD = 0.3  # the probability from which a term's best use counts as its definition
+DEFINITION_THRESHOLD = 0.65  # the probability from which a term's best candidate counts as its definition
 MAX_DEFINITION_WORDS = 70  # in English words; a single sentence may be longer
 _CANDIDATE_TERMS = 80  # of each lecture, by score
+_SPANS_PER_USE = 2
+_MIN_SPAN_PROB = 0.005  # that it is a definition at all, by the lecture model
 _MIN_DEFINITION_CUE_ZIPF = 4.3
 
 
-class DefiningUses(NamedTuple):
-    """A row for each use of a lecture's better candidate terms."""
-
+class DefinitionCandidates(NamedTuple):
     use: np.ndarray  # an index into the occurrences of `Candidates`
-    first: np.ndarray  # the first and last sentence of the likeliest defining span that holds the use
+    first: np.ndarray  # the span's first and last sentence in the course
     last: np.ndarray
-    features: Features
-    cues: CueWords
 
 
-def _spans_around(analysis: Analysis) -> tuple[np.ndarray, np.ndarray, Features]:
-    """For each sentence, the first and last of the likeliest defining span that holds it, and features."""
-    tokens = analysis.tokens
-    predictions = [lecture for lecture in analysis.cached(predict_course) if lecture]
+def _course_predictions(analysis: Analysis) -> Predictions:
+    return Predictions._make(map(np.concatenate, zip(*filter(None, analysis.cached(predict_course)))))
+
+
+def _term_ranks(analysis: Analysis) -> np.ndarray:
+    """For each row of the term table, its place among its lecture's terms, from 0."""
+    lecture = analysis.term_table.lecture
+    rank = np.empty(len(lecture), int)
+    rank[np.lexsort((-analysis.term_scores, lecture))] = np.arange(len(rank)) - lecture.searchsorted(lecture)
+    return rank
+
+
+def definition_candidates(analysis: Analysis) -> DefinitionCandidates:
+    """The lecturer's uses of the better terms, each with the likeliest defining spans that hold it."""
+    tokens, predictions = analysis.tokens, analysis.cached(_course_predictions)
     fits = (span_sums(tokens.english_words) <= MAX_DEFINITION_WORDS) | (np.arange(MAX_SPAN_ROWS) == 0)
-    probs = np.concatenate([lecture.definition for lecture in predictions]) * fits
-    needs_context = np.concatenate([lecture.needs_context for lecture in predictions])
-    rows = np.arange(len(probs))
-    first, last, best, total = rows.copy(), rows.copy(), np.zeros(len(rows)), np.zeros(len(rows))
-    for back in range(min(MAX_SPAN_ROWS, len(rows))):  # how many sentences earlier the span starts
-        holding = np.pad(probs[: len(rows) - back, back:], ((back, 0), (0, 0)))
-        total += holding.sum(1)
-        merit = holding.max(1) * np.sqrt(1 - needs_context[rows - back])
-        is_better = merit > best
-        first[is_better], last[is_better] = rows[is_better] - back, (rows + holding.argmax(1))[is_better]
-        best = np.maximum(best, merit)
-    features = {
-        "best_span": np.log(best + 1e-4),
-        "all_spans": np.log(total + 1e-4),
-        "alone": np.log(probs[:, 0] + 1e-4),
-        "chatter": np.concatenate([lecture.chatter for lecture in predictions]),
-        "sentence_words": np.log1p(tokens.english_words),
-        "chinese": tokens.in_language("zh"),
+    probs = predictions.definition * fits
+    merit = (probs > _MIN_SPAN_PROB) * probs * predictions.stands_alone()
+    back, extent = np.triu_indices(MAX_SPAN_ROWS)  # of each span that holds a sentence: how much earlier it starts
+    around = np.pad(merit, ((0, MAX_SPAN_ROWS), (0, 0)))[np.arange(len(merit))[:, None] - back, extent]
+    best = np.argsort(-around, 1, kind="stable")[:, :_SPANS_PER_USE]
+    sentence = tokens.sentence[analysis.candidates.first]
+    is_wanted = analysis.cached(_term_ranks)[analysis.term_table.row] < _CANDIDATE_TERMS
+    is_wanted &= ~tokens.turns.is_listener[sentence]
+    use, choice = np.nonzero((np.take_along_axis(around, best, 1) > 0)[sentence] & is_wanted[:, None])
+    span = best[sentence[use], choice]
+    first = sentence[use] - back[span]
+    return DefinitionCandidates(use, first, first + extent[span])
+
+
+def _span_maxima(values: np.ndarray, first: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """The highest of the values in each range. None may be empty."""
+    sizes = end - first
+    return np.maximum.reduceat(values[ranges(first, sizes)], np.cumsum(sizes) - sizes)
+
+
+def _span_features(analysis: Analysis, first: np.ndarray, last: np.ndarray) -> Features:
+    tokens, predictions = analysis.tokens, analysis.cached(_course_predictions)
+    span = first, last - first
+    signals = sentence_signals(analysis.encoded)
+    probs = {
+        "definition": predictions.definition[span],
+        "point": predictions.point[span],
+        "stands_alone": predictions.stands_alone()[span],
+        "needs_context": predictions.needs_context[first],
+        "unfinished": predictions.unfinished[last],
+        "chatter": _span_maxima(predictions.chatter, first, last + 1),
     }
-    return first, last, features
+    return {
+        **{name: np.log(values + 1e-4) for name, values in probs.items()},
+        **{f"signal_{name}": _span_maxima(values, first, last + 1) for name, values in signals.items()},
+        "span_words": np.log1p(span_sums(tokens.english_words)[span]),
+        "span_sentences": np.log1p(last - first),
+        "chinese": tokens.in_language("zh")[first],
+    }
 
 
-def defining_uses(analysis: Analysis) -> DefiningUses:
-    tokens, table, candidates = analysis.tokens, analysis.term_table, analysis.candidates
-    rank = np.empty(len(table.lecture), int)
-    rank[np.lexsort((-analysis.term_scores, table.lecture))] = np.arange(len(rank)) - table.lecture.searchsorted(
-        table.lecture
-    )
-    use = np.flatnonzero(
-        (rank[table.row] < _CANDIDATE_TERMS) & ~tokens.turns.is_listener[tokens.sentence[candidates.first]]
-    )
-    use = use[np.lexsort((candidates.first[use], table.row[use]))]
-    row, start = table.row[use], candidates.first[use]
-    stop, sentence = start + candidates.length[candidates.gram[use]], tokens.sentence[start]
-    first, last, by_sentence = _spans_around(analysis)
-    features = {name: values[sentence] for name, values in by_sentence.items()}
-    best_of_term = np.full(len(rank), -np.inf)
-    np.maximum.at(best_of_term, row, features["all_spans"])
-    features |= {
-        "below_best": best_of_term[row] - features["all_spans"],
+def definition_inputs(analysis: Analysis, candidates: DefinitionCandidates) -> tuple[Features, CueWords]:
+    """The network's input, with a row for each candidate."""
+    tokens, table, grams = analysis.tokens, analysis.term_table, analysis.candidates
+    use, first, last = candidates
+    row, start = table.row[use], grams.first[use]
+    stop = start + grams.length[grams.gram[use]]
+    low, high = tokens.offsets[first], tokens.offsets[last + 1]
+    all_uses = np.sort(table.row * len(tokens.form) + grams.first)
+    earliest, here, soon = all_uses.searchsorted(row * len(tokens.form) + np.stack([0 * start, start, start + 150]))
+    content_before = np.cumsum(np.append(0, tokens.is_content))
+    features = _span_features(analysis, first, last) | {
         "named": table.is_named[use],
-        "whole_left": candidates.whole[use, 0],
-        "whole_right": candidates.whole[use, 1],
-        "earlier_uses": np.log1p(np.arange(len(use)) - row.searchsorted(row)),
+        "whole_left": grams.whole[use, 0],
+        "whole_right": grams.whole[use, 1],
+        "earlier_uses": np.log1p(here - earliest),
         "uses": np.log(table.count[row]),
-        "uses_soon": np.log(
-            (row * len(first) + sentence).searchsorted(row * len(first) + sentence + 8) - np.arange(len(use))
-        ),
-        "rank": np.log1p(rank[row]),
+        "uses_soon": np.log(soon - here),
+        "rank": np.log1p(analysis.cached(_term_ranks)[row]),
+        "score": np.log(analysis.term_scores[row] + 1e-4),
         "length": stop - start,
         "zipf": table.features["zipf_mean"][row],
         "name": table.features["last_PROPN"][row],
-        "tokens_before": np.log1p(start - tokens.offsets[sentence]),
-        "tokens_after": np.log1p(tokens.offsets[sentence + 1] - stop),
+        "content_before": np.log1p(content_before[start] - content_before[low]),
+        "content_after": np.log1p(content_before[high] - content_before[stop]),
     }
+    signals = token_signals(tokens, analysis.encoded)
+    for name in ("defined", "term"):
+        features[f"{name}_weakest"] = -_span_maxima(-signals[name], start, stop)
+        features[f"{name}_strongest"] = _span_maxima(signals[name], start, stop)
+        features[f"{name}_in_span"] = _span_maxima(signals[name], low, high)
+        features[f"{name}_beside"] = np.maximum(signals[name][start - 1], signals[name].take(stop, mode="clip"))
     words = np.pad(tokens.cue_hashes(_MIN_DEFINITION_CUE_ZIPF), (0, 3))
-    rows = np.arange(len(use))
     contexts = [(-1,), (-2,), (-3,), (-2, -1), (-3, -2)], [(0,), (1,), (2,), (0, 1), (0, 1, 2)]
     cues = [
-        (rows, bucket(10 * side + kind, *(words[edge + offset] for offset in offsets)))
+        (np.arange(len(use)), bucket(10 * side + kind, *(words[edge + offset] for offset in offsets)))
         for side, edge in enumerate((start, stop))
         for kind, offsets in enumerate(contexts[side])
     ]
-    return DefiningUses(use, first[sentence], last[sentence], features, CueWords.of(*cues))
+    return features, CueWords.of(*cues)
 
 
 def find_definitions(analysis: Analysis, model: Tables) -> dict[int, Definition]:
     """The definition of each term that has one, by its row of the term table."""
-    tokens, uses = analysis.tokens, defining_uses(analysis)
-    probs = sigmoid(predict(model, uses.features, uses.cues)[:, 0])
+    tokens, candidates = analysis.tokens, definition_candidates(analysis)
+    if not len(candidates.use):
+        return {}
+    probs = sigmoid(predict(model, *definition_inputs(analysis, candidates))[:, 0])
     definitions: dict[int, Definition] = {}
     for i in sorted(np.flatnonzero(probs > DEFINITION_THRESHOLD), key=lambda i: -probs[i]):
-        first, last = int(uses.first[i]), int(uses.last[i])
+        use, first, last = (int(array[i]) for array in candidates)
         offset = int(tokens.lecture_offsets[tokens.lecture[first]])
         text = join_fragments([sentence.text for sentence in tokens.sentences[first : last + 1]])
-        definitions.setdefault(
-            int(analysis.term_table.row[uses.use[i]]), Definition(first - offset, last - offset, text)
-        )
+        definitions.setdefault(int(analysis.term_table.row[use]), Definition(first - offset, last - offset, text))
     return definitions

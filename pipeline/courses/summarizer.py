@@ -15,7 +15,7 @@ from pipeline.inputs.models import load_model
 from pipeline.options import Recognition, SummaryOptions
 from pipeline.runtime.threads import thread_limit
 from pipeline.storage.results import RANKINGS, ResultStore
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import unpack_strings
 from summarize.notes import CourseRanking, FixedChapter, Line
 from summarize.options import Length, RankingOptions
@@ -80,7 +80,7 @@ class Summarizer:
         texts_key: str,
         transcripts: Sequence[Transcript],
         outlines: Sequence[Sequence[FixedChapter]],
-        vectors: Sequence[LectureVectors],
+        encoded: Sequence[EncodedLecture],
         check_cancelled: Callable[[], None],
     ) -> CourseRanking:
         """Rank the course, or read its stored ranking, so that another summary length needs neither torch nor analysis.
@@ -95,17 +95,19 @@ class Summarizer:
 
             with thread_limit(self._threads):
                 try:
-                    return rank_course(transcripts, self._ranking_options, outlines, vectors, check_cancelled)
+                    return rank_course(transcripts, self._ranking_options, outlines, encoded, check_cancelled)
                 except torch.OutOfMemoryError as error:
                     logging.getLogger("lecsum").warning(gpu_fallback_warning(error))
                 return rank_course(
-                    transcripts, replace(self._ranking_options, device="cpu"), outlines, vectors, check_cancelled
+                    transcripts, replace(self._ranking_options, device="cpu"), outlines, encoded, check_cancelled
                 )
 
         key = RANKINGS.key(texts_key, self._ranking_settings)
         return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course_id)
 
-    def lines(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[LectureLines]:
+    def lines(
+        self, transcripts: Sequence[Transcript], ranking: CourseRanking, encoded: Sequence[EncodedLecture]
+    ) -> Iterator[LectureLines]:
         """Yield each lecture's summary and overview. The default method tidies lines that it doesn't compress."""
         from summarize.compress.tidy import tidy_lines
 
@@ -116,7 +118,7 @@ class Summarizer:
         if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
-            compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options)
+            compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options, encoded)
             keep = None if isinstance(compress, str) else compress  # None for "auto"
             summaries = (compressor.compress(i, indexes, keep, self.options.preset) for i, indexes in enumerate(chosen))
         elif self.options.method == "default":

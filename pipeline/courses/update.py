@@ -236,21 +236,21 @@ class CourseUpdate:
         results = {}
         texts_key = fingerprint([self._text_key(loaded.lecture) for loaded in lectures], code_version())
         context.monitor.stage(f"Finding the meaning of {course.title}")
-        vectors = context.vectors.load({loaded.lecture.id: loaded.corrected.transcript for loaded in lectures})
+        encoded = context.vectors.load({loaded.lecture.id: loaded.corrected.transcript for loaded in lectures})
         context.monitor.stage(f"Ranking {course.title}")
         outlines = [loaded.corrected.chapters for loaded in lectures]
         ranking = summarizer.rank(
-            self._output.results, course.id, texts_key, transcripts, outlines, vectors, context.monitor.check_cancelled
+            self._output.results, course.id, texts_key, transcripts, outlines, encoded, context.monitor.check_cancelled
         )
         names_in_course = [loaded.lecture.name for loaded in lectures]
         indexed = list(
-            map(IndexedLecture, names_in_course, transcripts, vectors, (r.key_terms for r in ranking.lectures))
+            map(IndexedLecture, names_in_course, transcripts, encoded, (r.key_terms for r in ranking.lectures))
         )
         index_key = fingerprint(texts_key, [lecture.definitions() for lecture in indexed])
         with files.indexing(indexed, index_key, in_parallel=context.recognition.threads != 1):
             context.monitor.stage(f"Writing notes for {course.title}")
             for loaded, lecture_ranking, lines in zip(
-                lectures, ranking.lectures, summarizer.lines(transcripts, ranking)
+                lectures, ranking.lectures, summarizer.lines(transcripts, ranking, encoded)
             ):
                 summary = self._earlier_summary(loaded) or lines.summary
                 notes = Notes(

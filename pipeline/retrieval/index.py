@@ -16,7 +16,8 @@ from safetensors.numpy import load_file, save
 
 from asr.text import count_words
 from asr.transcript import Seconds, Transcript
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
+from summarize.language import english_words
 from summarize.models.tables import Tables
 from summarize.notes import KeyTerm
 from summarize.retrieval.index import Index
@@ -24,16 +25,16 @@ from summarize.retrieval.matching import STEMMER_VERSION
 from summarize.retrieval.semantic import MeaningIndex
 
 log = logging.getLogger("lecsum")
-PASSAGE_WORDS = 45
+PASSAGE_WORDS = 60  # in English words
 _STEMMER_STAMP = np.frombuffer(STEMMER_VERSION.encode(), np.uint8)
 
 
 class IndexedLecture(NamedTuple):
-    """What a lecture gives to the index. Without `vectors`, it is found only by its words and sounds."""
+    """What a lecture gives to the index. Without `encoded`, it is found only by its words and sounds."""
 
     name: str
     transcript: Transcript
-    vectors: LectureVectors | None = None
+    encoded: EncodedLecture | None = None
     key_terms: Sequence[KeyTerm] = ()
 
     def definitions(self) -> list[tuple[str, int]]:
@@ -66,20 +67,20 @@ def index_content(lectures: Sequence[IndexedLecture]) -> IndexContent:
     for lecture in lectures:
         sentences = lecture.transcript.sentences
         word_counts = [count_words(sentence.text) for sentence in sentences]
-        starts, size = [], PASSAGE_WORDS
-        for number, words in enumerate(word_counts):
+        starts, size = [], float(PASSAGE_WORDS)
+        for number, sentence in enumerate(sentences):
             if size >= PASSAGE_WORDS:
                 starts.append(number)
                 size = 0
-            size += words
-        for term, sentence in lecture.definitions():
-            number = bisect_right(starts, sentence) - 1
-            definitions.append((term, len(passages) + number, sentence - starts[number]))
+            size += english_words(sentence.text)
+        for term, first in lecture.definitions():
+            number = bisect_right(starts, first) - 1
+            definitions.append((term, len(passages) + number, first - starts[number]))
         for first, end in pairwise([*starts, len(sentences)]):
             columns = zip(*((s.text, s.start, s.speaker) for s in sentences[first:end]))
             passages.append(SearchPassage(lecture.name, first, *map(list, columns)))
-        if lecture.vectors:
-            meanings.append(MeaningIndex.of(lecture.vectors, word_counts, starts))
+        if lecture.encoded:
+            meanings.append(MeaningIndex.of(lecture.encoded, word_counts, starts))
     return IndexContent(passages, definitions, MeaningIndex.joined(meanings) if meanings else None)
 
 

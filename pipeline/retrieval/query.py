@@ -1,20 +1,22 @@
 """Answering a query from the indexes under a folder of notes."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from asr.documents.reader import read_document
 from asr.errors import InputError, UsageError, bad_option
-from asr.text import join_fragments, word_spans
+from asr.text import join_fragments
 from pipeline.library.listing import stored_transcripts
 from pipeline.retrieval.hit import Hit
 from pipeline.retrieval.index import IndexedLecture, index_content, index_tables, read_index, read_passage
 from pipeline.storage.names import SEARCH_INDEX
 from summarize.encoder.encode import encode_query
+from summarize.language import english_words
 from summarize.models.tables import Tables
 from summarize.retrieval.index import Index, sound_features, word_features
 from summarize.retrieval.matching import content_stems, content_units, plain_units
@@ -22,7 +24,9 @@ from summarize.retrieval.semantic import MeaningIndex
 
 # The words' share of a score falls with the query's length, from the first to the second: a word or two are likelier to
 # be the lecturer's own than a question's are.
-KEYWORD_SHARE, QUESTION_WORD_SHARE = 0.6, 0.24
+KEYWORD_SHARE, QUESTION_WORD_SHARE = 0.6, 0.3
+NEIGHBOUR_WORD_SHARE = 0.7  # of a query's word that is only in the passage before or after
+NEIGHBOUR_HIT_FACTOR = 0.9  # on the score of a passage beside a better hit
 DEFINITION_BONUS = 0.3  # for the passage that defines the term that the query names
 MIN_MEANING_SCORE = 0.25  # below this, a passage is a hit only by its words or sounds
 
@@ -69,7 +73,7 @@ class _Query:
 
     @property
     def word_share(self) -> float:
-        words = len(word_spans(self._text)) if len(self.units) > 2 else len(self.units)
+        words = english_words(self._text) if len(self.units) > 2 else len(self.units)
         return QUESTION_WORD_SHARE + (KEYWORD_SHARE - QUESTION_WORD_SHARE) / max(1, words - 1) ** 2
 
     def meaning_scores(self, index: MeaningIndex) -> tuple[np.ndarray, np.ndarray]:
@@ -78,10 +82,19 @@ class _Query:
         return index.scores(self._vectors)
 
 
+def _best_apart(scores: np.ndarray, is_hit: np.ndarray) -> Iterator[tuple[int, float]]:
+    """Yield the hits and their scores, best first. One beside a better hit is marked down, as that leads there too."""
+    scores = np.where(is_hit, scores, -np.inf)
+    while len(scores) and (score := float(scores[best := int(scores.argmax())])) > -np.inf:
+        yield best, score
+        scores[best] = -np.inf
+        scores[max(0, best - 1) : best + 2] *= NEIGHBOUR_HIT_FACTOR
+
+
 def _index_hits(prefix: str, tables: Tables, query: _Query, limit: int, wanted: np.ndarray) -> Iterator[Hit]:
     """The best hits among the `wanted` passages of one index."""
-    scores = Index.from_tables(tables).matches(query.units)
-    is_hit = scores > 0
+    index = Index.from_tables(tables)
+    scores, is_hit = index.matches(query.units, NEIGHBOUR_WORD_SHARE), index.matches(query.units) > 0
     if meaning := MeaningIndex.from_tables(tables):
         by_passage, by_sentence = query.meaning_scores(meaning)
         scores = query.word_share * scores + (1 - query.word_share) * by_passage
@@ -89,9 +102,8 @@ def _index_hits(prefix: str, tables: Tables, query: _Query, limit: int, wanted: 
     definitions = json.loads(tables["definitions"].tobytes())
     defining = {passage: sentence for term, passage, sentence in definitions if content_stems(term) == query.stems}
     scores[list(defining)] += DEFINITION_BONUS
-    candidates = np.flatnonzero(is_hit & wanted)
     features = _search_features(query.units)
-    for i in candidates[np.argsort(-scores[candidates], kind="stable")[:limit]].tolist():
+    for i, score in islice(_best_apart(scores, is_hit & wanted), limit):
         passage = read_passage(tables, i)
         overlaps = np.array([sum(map(len, features & _search_features(plain_units(text)))) for text in passage.texts])
         merits = query.word_share * overlaps / sum(map(len, features))
@@ -103,12 +115,14 @@ def _index_hits(prefix: str, tables: Tables, query: _Query, limit: int, wanted: 
             sentence=passage.first_sentence + best,
             start=passage.starts[best],
             text=join_fragments(passage.texts),
-            score=round(float(scores[i]) / (1 + DEFINITION_BONUS), 3),
+            score=round(score / (1 + DEFINITION_BONUS), 3),
             speaker=passage.speakers[best] if passage.speakers else None,
         )
 
 
-def search_notes(folder: Path, text: str, limit: int, lecture: str | None = None) -> list[Hit]:
+def search_indexes(
+    indexes: Iterable[tuple[str, Tables]], text: str, limit: int, lecture: str | None = None
+) -> list[Hit]:
     """The passages that match a query best, best first, in the lectures whose names hold `lecture`."""
     if not (query := _Query(text)).units:
         raise UsageError("the query has no words")
@@ -116,7 +130,7 @@ def search_notes(folder: Path, text: str, limit: int, lecture: str | None = None
         raise bad_option("limit", limit, "give 1 or more")
     hits: list[Hit] = []
     has_lecture = False
-    for prefix, tables in _indexes(folder):
+    for prefix, tables in indexes:
         names = json.loads(tables["lectures"].tobytes())
         if any(is_wanted := [(lecture or "").casefold() in (prefix + name).casefold() for name in names]):
             has_lecture = True
@@ -124,3 +138,8 @@ def search_notes(folder: Path, text: str, limit: int, lecture: str | None = None
     if lecture and not has_lecture:
         raise bad_option("lecture", lecture, "no lecture's name holds that")
     return sorted(hits, key=lambda hit: -hit.score)[:limit]
+
+
+def search_notes(folder: Path, text: str, limit: int, lecture: str | None = None) -> list[Hit]:
+    """`search_indexes` over those under a folder of notes."""
+    return search_indexes(_indexes(folder), text, limit, lecture)

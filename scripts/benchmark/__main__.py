@@ -53,6 +53,8 @@ add("pitch", "accuracy.pitch:run", "gross pitch error on NAME.flac, against a la
 about = "key terms of a labelled set NAME.jsonl.gz, or of a course folder NAME with NAME.terms.txt beside it"
 add("terms", "accuracy.terms:run", about, "source", peer="YAKE, or for Chinese jieba's TF-IDF")
 
+add("search", "accuracy.search:run", "the model-labelled questions, on the folder of labelled sets", "folder")
+
 about = "simulated errors beside real ones, on English recordings with NAME.txt"
 add("simulator", "accuracy.simulator:run", about, "folder").add_argument("--model", default="tiny")
 

@@ -11,20 +11,30 @@ import re
 import zlib
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Protocol, TypeVar
 
 import numpy as np
 
 from asr.transcript import Json, Transcript
-from summarize.models.tables import SHIPPED_FOLDER, Tables, to_bytes
+from summarize.models.tables import Tables, shipped_path, to_bytes
 
 FOLDS = 4
+HELD_OUT_FOLD = 0  # the encoders' adapters never saw it, so the models that use their signals are scored on it
+
+
+class _HasFold(Protocol):
+    @property
+    def fold(self) -> int: ...
+
+
+InFold = TypeVar("InFold", bound=_HasFold)
 
 
 def parser(description: str | None) -> argparse.ArgumentParser:
     """A parser with the arguments that the fit scripts share."""
     arguments = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
     arguments.add_argument("data", type=Path, help="the folder of NAME.jsonl.gz files")
-    arguments.add_argument("--cross-validate", action="store_true", help="print held-out scores, and write nothing")
+    arguments.add_argument("--validate", action="store_true", help="print held-out scores, and write nothing")
     return arguments
 
 
@@ -56,6 +66,11 @@ def folds(documents: Sequence[Json]) -> np.ndarray:
     return np.array([fold_of[name] for name in series])
 
 
+def split(items: Sequence[InFold]) -> tuple[list[InFold], list[InFold]]:
+    """Those to train on when validating, and those of the held-out fold."""
+    return [x for x in items if x.fold != HELD_OUT_FOLD], [x for x in items if x.fold == HELD_OUT_FOLD]
+
+
 def balance_sets(row_weights: Sequence[np.ndarray], set_weights: Sequence[float]) -> np.ndarray:
     """Concatenate the row weights of several sets, scaled so that each set's rows add up to its set weight."""
     return np.concatenate([rows * total / rows.sum() for rows, total in zip(row_weights, set_weights)])
@@ -63,4 +78,4 @@ def balance_sets(row_weights: Sequence[np.ndarray], set_weights: Sequence[float]
 
 def ship(name: str, model: Tables) -> None:
     """Overwrite the shipped model summarize/data/NAME.npz."""
-    (SHIPPED_FOLDER / f"{name}.npz").write_bytes(to_bytes(model))
+    shipped_path(name).write_bytes(to_bytes(model))

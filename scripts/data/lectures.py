@@ -5,35 +5,70 @@ model that read each lecture.
 """
 
 import json
+import re
 import zlib
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
-
+from asr.files import write_atomically
+from asr.language.unicode import HAN
 from asr.transcript import Json
+from pipeline.courses.vectors import encoding_key
 from pipeline.runtime.threads import cores
-from pipeline.storage.fingerprints import fingerprint
+from pipeline.storage.results import SENTENCE_VECTORS
 from scripts.data.labelled import folds, read_set, transcripts
 from summarize.analysis import Analysis
-from summarize.encoder.checkpoint import LectureVectors, encoder_for
+from summarize.encoder.checkpoint import encoder_for
 from summarize.encoder.encode import LectureEncoder
+from summarize.encoder.signals import EncodedLecture
 
 LABELS_FOLDER = Path(__file__).with_name("labels")
 MANDARIN_SETS = ("zh-psych", "zh-courses", "ntu-ml")
 LECTURE_SETS = ("yale-train", *MANDARIN_SETS)
 # These are in points-zh, which is only for scoring.
 SCORING_ONLY = frozenset(["thu-dsa-01XC", "thu-dsa-04C5", "lhy21-05", "lhy21-07"])
+_SPEAKER_NAME = re.compile(r"^(Students?|Prof(essor)?)( [\w.-]+){0,3}: (?=\S)", re.IGNORECASE)
 
 
 def texts_of(document: Json) -> list[str]:
     return [sentence["text"] for sentence in document["sentences"]]
 
 
+def titles_of(document: Json) -> list[str]:
+    """Each chapter's title: its editor's, or else the best model-labelled heading."""
+    headings = document["labels"]["headings"]
+    # One Mandarin course has English titles, which hold none of its words.
+    return [
+        title if title and (HAN.search(title) or document.get("lang") == "en") else heading["phrases"][0]
+        for title, heading in zip(document.get("titles") or [""] * len(headings), headings)
+    ]
+
+
+def definitions_of(document: Json) -> list[tuple[str, int, int]]:
+    """Each labelled definition's term, and its first and last sentence."""
+    labels = document["labels"]
+    judged = [(term, first, last) for term, first, last, is_real in labels.get("flashcards", ()) if is_real]
+    return [(term, first, last) for term, (first, last) in labels["definitions"].items()] + judged
+
+
 def text_checksum(texts: Sequence[str]) -> int:
     return zlib.crc32("\n".join(texts).encode())
+
+
+def _lot(document: Json, count: int) -> int:
+    return zlib.crc32(document["id"].encode()) % count
+
+
+def trains_multilingual_adapter(document: Json) -> bool:
+    """Whether this English lecture is among the third from which the multilingual adapter learns too."""
+    return _lot(document, 3) == 0
+
+
+def has_multilingual_copy(document: Json) -> bool:
+    """Whether it is among another third, which the later models also see through the multilingual encoder."""
+    return document.get("lang") == "en" and "labels" in document and _lot(document, 3) == 1
 
 
 def read_lectures(folder: Path, name: str) -> list[Json]:
@@ -44,6 +79,9 @@ def read_lectures(folder: Path, name: str) -> list[Json]:
         if not document or text_checksum(texts_of(document)) != labels["checksum"]:
             raise SystemExit(f"{name}: {labels['id']} is missing, or its sentences aren't those that were labelled")
         document["labels"] = labels
+        if not _lot(document, 2):  # most transcripts don't say who speaks, so the models must learn to do without
+            for sentence in document["sentences"]:
+                sentence["text"] = _SPEAKER_NAME.sub("", sentence["text"])
     return [document for document in documents.values() if document["id"] not in SCORING_ONLY]
 
 
@@ -59,13 +97,13 @@ class VectorCache:
         self._folder.mkdir(exist_ok=True)
         self._encoder = LectureEncoder(cores=cores())
 
-    def of(self, document: Json, encoder: str | None = None) -> LectureVectors:
+    def of(self, document: Json, encoder: str | None = None) -> EncodedLecture:
         """By the given encoder, or else by the one for the document's language."""
         [transcript] = transcripts([document])
         encoder = encoder or encoder_for(transcript)
-        if not (path := self._folder / f"{fingerprint(encoder, texts_of(document))}.npy").exists():
-            np.save(path, self._encoder.encode(transcript, encoder).vectors)
-        return LectureVectors(encoder, np.load(path))
+        if not (path := self._folder / f"{encoding_key(encoder, texts_of(document))}.npz").exists():
+            write_atomically(path, SENTENCE_VECTORS.dump(self._encoder.encode(transcript, encoder).arrays()))
+        return EncodedLecture(encoder, **SENTENCE_VECTORS.load(path.read_bytes()))
 
 
 class LabelledCourse(NamedTuple):
@@ -87,5 +125,5 @@ def labelled_courses(folder: Path, vectors: VectorCache) -> Iterator[LabelledCou
             course = list(pairs)
             for group in (course[::2], *([pair] for pair in course[1::2])):
                 members = [document for document, _ in group]
-                analysis = Analysis(transcripts(members), vectors=list(map(vectors.of, members)))
+                analysis = Analysis(transcripts(members), encoded=list(map(vectors.of, members)))
                 yield LabelledCourse(name, members, [fold for _, fold in group], analysis)

@@ -20,7 +20,7 @@ from summarize.tokens import TokenTable
 
 SET_WEIGHTS = {"yale-train": 10.0, "zh-courses": 2.0, "ntu-ml": 0.3, "ami": 0.5, "icsi": 0.15, "vcsum": 0.15}
 TARGET_SPREAD_WORDS = 40  # a block this near to a boundary gets a part of its target, since editors' places vary
-TRAINING_STEPS, ENSEMBLE_SIZE = 500, 3
+TRAINING_STEPS, ENSEMBLE_SIZE = 700, 4
 
 
 class SegmentedDocument(NamedTuple):
@@ -38,7 +38,7 @@ def _reference_starts(document: Json) -> list[int]:
 
 
 def segmented_documents(folder: Path, name: str) -> Iterator[SegmentedDocument]:
-    """A set's documents. English lectures with labels also come without times and with the multilingual encoder."""
+    """A set's documents. Some English lectures also come without times and with the multilingual encoder."""
     documents = [d for d in lectures.read_any_set(folder, name) if d.get("boundaries") or "labels" in d]
     vectors = lectures.VectorCache(folder)
     tokens = TokenTable(labelled.transcripts(documents))
@@ -46,7 +46,7 @@ def segmented_documents(folder: Path, name: str) -> Iterator[SegmentedDocument]:
         words = tokens.sentence_words[slice(*tokens.lecture_offsets[number : number + 2])]
         evidence = boundary_evidence(tokens, number, vectors.of(document))
         yield SegmentedDocument(name, fold, _reference_starts(document), words, evidence, is_variant=False)
-        if name == "yale-train" and "labels" in document:
+        if lectures.has_multilingual_copy(document):
             evidence = boundary_evidence(tokens, number, vectors.of(document, MULTILINGUAL_ENCODER))
             for feature in ("pause", "has_times"):
                 evidence.rows.features[feature] *= 0
@@ -81,13 +81,13 @@ def scores(document: SegmentedDocument, model: SequenceModel) -> tuple[float, fl
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
     documents = [document for name in SET_WEIGHTS for document in segmented_documents(args.data, name)]
-    if not args.cross_validate:
+    if not args.validate:
         return labelled.ship("chapters", fit(documents, ENSEMBLE_SIZE))
     results = defaultdict(list)
-    for fold in range(labelled.FOLDS):
-        model = SequenceModel(fit([document for document in documents if document.fold != fold], members=1))
-        for document in (d for d in documents if d.fold == fold and not d.is_variant):
-            results[document.set_name].append(scores(document, model))
+    training, held_out = labelled.split(documents)
+    model = SequenceModel(fit(training, members=1))
+    for document in (d for d in held_out if not d.is_variant):
+        results[document.set_name].append(scores(document, model))
     for name, rows in results.items():
         print("{}: boundary F1 {:.1f}, Pk {:.1f}, chapters {:.0f}".format(name, *100 * np.mean(rows, 0)))
 

@@ -9,7 +9,7 @@ from rapidfuzz.distance import LCSseq
 
 from asr.transcript import Json
 from pipeline.evaluation.metrics import Overlap, to_ids, word_accuracy
-from scripts.data import labelled
+from scripts.data import labelled, lectures
 from summarize.compress.compressor import PRESET_WEIGHTS, Compressor, ScoredSpan
 from summarize.course import rank_course
 from summarize.language.lexicon import fold, split
@@ -18,7 +18,7 @@ from summarize.models.mlp import train
 from summarize.models.tables import Tables
 
 SET_NAMES = ("clarke-broadcast", "clarke-written")
-EVALUATION_KEEP_SHARE = 0.75  # the share of the words that is kept in cross-validation
+EVALUATION_KEEP_SHARE = 0.75  # the share of the words that is kept when validating
 
 
 class LabelledStory(NamedTuple):
@@ -71,13 +71,15 @@ def score_compression(text: str, sentence: Json) -> CompressionScores:
 
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
+    cache = lectures.VectorCache(args.data)
     stories = []
     span_inputs, targets = [], []  # an entry for each span
     word_folds = []
     for name in SET_NAMES:
         documents = labelled.read_set(args.data, name)
         transcripts = labelled.transcripts(documents)
-        compressor = Compressor(transcripts, rank_course(transcripts))
+        encoded = list(map(cache.of, documents))
+        compressor = Compressor(transcripts, rank_course(transcripts, encoded=encoded), encoded=encoded)
         for lecture, (document, document_fold) in enumerate(zip(documents, labelled.folds(documents))):
             stories.append(LabelledStory(name, compressor, lecture, document, document_fold))
             for scored in compressor.prepare(lecture, range(len(document["sentences"]))):
@@ -103,15 +105,15 @@ def main() -> None:
             cue_decay=30.0,
         )
 
-    if not args.cross_validate:
+    if not args.validate:
         return labelled.ship("keeping", fit(None))
-    models = [fit(held_out) for held_out in range(labelled.FOLDS)]
+    model = fit(labelled.HELD_OUT_FOLD)
     for preset in PRESET_WEIGHTS:
         scores: dict[str, list[CompressionScores]] = {name: [] for name in SET_NAMES}
-        for story in stories:
+        for story in labelled.split(stories)[1]:
             sentences = story.document["sentences"]
             lines = story.compressor.compress(
-                story.lecture, range(len(sentences)), EVALUATION_KEEP_SHARE, preset, keeping_model=models[story.fold]
+                story.lecture, range(len(sentences)), EVALUATION_KEEP_SHARE, preset, keeping_model=model
             )
             scores[story.set_name] += [
                 score_compression(line.text, sentence) for line, sentence in zip(lines, sentences)

@@ -138,7 +138,7 @@ def main() -> None:
     documents = {name: labelled.read_set(args.data, name) for name in SET_WEIGHTS}
     vectors = VectorCache(args.data)
     courses = {
-        name: Analysis(labelled.transcripts(members), vectors=list(map(vectors.of, members)))
+        name: Analysis(labelled.transcripts(members), encoded=list(map(vectors.of, members)))
         for name, members in documents.items()
     }
     inputs = {name: sentence_features(course) for name, course in courses.items()}
@@ -171,7 +171,7 @@ def main() -> None:
             held_out_documents[name] = [document for document, fold in zip(documents[name], folds[name]) if fold == 0]
         write_held_out(args.hold_out, held_out_documents, args.data)
         return labelled.ship("meetings", fit(0))
-    if not args.cross_validate:
+    if not args.validate:
         return labelled.ship("meetings", fit(None))
 
     def evaluate(method: str, ranked: dict[str, list[RankedLecture]]) -> None:

@@ -14,7 +14,7 @@ from summarize.models.tables import Tables, pack_strings
 
 LEARNING_RATE = 4e-3
 LECTURES_PER_STEP = 4
-WEIGHT_DECAY, CUE_DECAY = 0.1, 4.0
+WEIGHT_DECAY, CUE_DECAY = 0.1, 15.0
 
 
 class Example(NamedTuple):

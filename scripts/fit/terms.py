@@ -44,7 +44,7 @@ def training_courses(folder: Path) -> Iterator[LabelledCourse]:
         folds = labelled.folds(documents).tolist()
         for start in range(0, len(documents), OTHER_COURSE_SIZE):
             members = documents[start : start + OTHER_COURSE_SIZE]
-            analysis = Analysis(labelled.transcripts(members), vectors=list(map(vectors.of, members)))
+            analysis = Analysis(labelled.transcripts(members), encoded=list(map(vectors.of, members)))
             yield LabelledCourse(name, members, folds[start : start + OTHER_COURSE_SIZE], analysis)
 
 
@@ -81,14 +81,14 @@ def main() -> None:
             features, targets[:, None], weights, cues, hidden=64, cue_width=4, steps=4000, decay=0.2, cue_decay=3.0
         )
 
-    if not args.cross_validate:
+    if not args.validate:
         return labelled.ship("terms", fit(None))
     scores: dict[str, list[float]] = defaultdict(list)
-    for fold in range(labelled.FOLDS):
-        model = fit(fold)
-        for course in courses:
-            analysis = course.analysis.replace(term_model=model)
-            scores[course.set_name] += [precision(course, i, analysis) for i, f in enumerate(course.folds) if f == fold]
+    model = fit(labelled.HELD_OUT_FOLD)
+    for course in courses:
+        analysis = course.analysis.replace(term_model=model)
+        held_out = np.flatnonzero(np.array(course.folds) == labelled.HELD_OUT_FOLD).tolist()
+        scores[course.set_name] += [precision(course, lecture, analysis) for lecture in held_out]
     print(
         f"precision of the best {EVALUATED_TERM_COUNT}:",
         {name: round(100 * float(np.mean(x)), 1) for name, x in scores.items()},

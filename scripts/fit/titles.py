@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from asr.language.unicode import HAN
+from asr.transcript import Json
 from pipeline.evaluation.metrics import content_f1
 from scripts.data import labelled, lectures
 from summarize.chapters.title_candidates import (
@@ -33,11 +33,11 @@ class TitledLecture(NamedTuple):
     is_mandarin: bool
     fold: int
     words: LectureWords
-    starts: list[int]
+    starts: Sequence[int]
     titles: list[str]  # an editor's, or else the best model-labelled heading
-    headings: list[list[str]]  # model-labelled phrases for each chapter; empty lists if the lecture has none
+    headings: Sequence[Json]  # for each chapter, its model-labelled `phrases` and any `grades` of candidates
 
-    def chapters(self) -> Iterator[tuple[int, int, str, list[str]]]:
+    def chapters(self) -> Iterator[tuple[int, int, str, Json]]:
         bounds = pairwise([*self.starts, len(self.words.offsets) - 1])
         return ((*bound, title, headings) for bound, title, headings in zip(bounds, self.titles, self.headings))
 
@@ -49,17 +49,11 @@ def titled_lectures(folder: Path) -> Iterator[TitledLecture]:
         tokens = TokenTable(labelled.transcripts(documents))
         roles = title_roles(tokens)
         for number, (document, fold) in enumerate(zip(documents, labelled.folds(documents))):
-            labels = document.get("labels", {}).get("headings")
-            starts = [heading["first"] for heading in labels] if labels else [0, *document["boundaries"]]
-            headings = [heading["phrases"] for heading in labels] if labels else [[] for _ in starts]
-            titles = document.get("titles") or [""] * len(starts)
-            # One Mandarin course has English titles, which hold none of its words.
-            titles = [
-                title if title and (HAN.search(title) or not is_mandarin) else phrases[0]
-                for title, phrases in zip(titles, headings)
-            ]
-            words = LectureWords(tokens, number, vectors.of(document).vectors, roles)
-            yield TitledLecture(is_mandarin, fold, words, starts, titles, headings)
+            if "labels" in document:
+                headings = document["labels"]["headings"]
+                starts = [heading["first"] for heading in headings]
+                words = LectureWords(tokens, number, vectors.of(document), roles)
+                yield TitledLecture(is_mandarin, fold, words, starts, lectures.titles_of(document), headings)
 
 
 def _fit(rows: Sequence[TitleWords | TitlePhrases], targets: Sequence[np.ndarray], weights: Sequence[float]) -> Tables:
@@ -76,7 +70,7 @@ def fit_words(training: Sequence[TitledLecture]) -> Tables:
         for first, end, title, headings in lecture.chapters():
             rows.append(title_words(lecture.words, first, end))
             stems = [set(content_stems(lecture.words.surface(token, token))) or {""} for token in rows[-1].token]
-            references = [set(content_stems(text)) for text in (title, title, *headings[:1])]
+            references = [set(content_stems(text)) for text in (title, title, *headings["phrases"][:1])]
             targets.append(
                 np.array([[np.mean([word <= stem_set for stem_set in references])] for word in stems]).reshape(-1, 1)
             )
@@ -85,15 +79,17 @@ def fit_words(training: Sequence[TitledLecture]) -> Tables:
 
 
 def fit_phrases(training: Sequence[TitledLecture], words_model: Tables) -> Tables:
-    """The outputs are a phrase's F1 against the title, and whether it is one of the headings."""
+    """The outputs are a phrase's F1 against the title, and whether it is a heading, well formed and informative."""
     rows, targets, weights = [], [], []
     for lecture in training:
-        for first, end, title, headings in (chapter for chapter in lecture.chapters() if chapter[-1]):
+        for first, end, title, headings in lecture.chapters():
             rows.append(title_phrases(lecture.words, first, end, lemma_probs(lecture.words, first, end, words_model)))
             texts = list(map(lecture.words.surface, rows[-1].first, rows[-1].last))
-            heading_stems = list(map(content_stems, headings))
-            pairs = [(content_f1(title, text), content_stems(text) in heading_stems) for text in texts]
-            targets.append(np.array(pairs).reshape(-1, 2))
+            heading_stems = list(map(content_stems, headings["phrases"]))
+            grades = np.array([headings.get("grades", {}).get(text, np.nan) for text in texts])
+            f1s = [content_f1(title, text) for text in texts]
+            is_heading = [content_stems(text) in heading_stems for text in texts]
+            targets.append(np.column_stack([f1s, is_heading, grades.clip(0, 1), (grades - 1).clip(0, 1)]))
             weights.append(MANDARIN_WEIGHT**lecture.is_mandarin)
     return _fit(rows, targets, weights)
 
@@ -106,16 +102,16 @@ def fit(training: Sequence[TitledLecture]) -> TitleModels:
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
     all_lectures = list(titled_lectures(args.data))
-    if not args.cross_validate:
+    if not args.validate:
         for name, model in fit(all_lectures)._asdict().items():
             labelled.ship(f"title_{name}", model)
         return
     scores: dict[str, list[float]] = defaultdict(list)
-    for fold in range(labelled.FOLDS):
-        models = fit([lecture for lecture in all_lectures if lecture.fold != fold])
-        for lecture in (x for x in all_lectures if x.fold == fold):
-            titles = chapter_titles(lecture.words, lecture.starts, models)
-            scores["zh" if lecture.is_mandarin else "en"] += map(content_f1, lecture.titles, titles)
+    training, held_out = labelled.split(all_lectures)
+    models = fit(training)
+    for lecture in held_out:
+        titles = chapter_titles(lecture.words, lecture.starts, models)
+        scores["zh" if lecture.is_mandarin else "en"] += map(content_f1, lecture.titles, titles)
     print(
         "word F1, on the reference's chapters:",
         {name: round(100 * float(np.mean(f1s)), 1) for name, f1s in scores.items()},

@@ -1,9 +1,13 @@
 """Choosing chapter boundaries: a fitted network gives each block a probability, and chapters start at its peaks."""
 
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
+import torch
 
 from summarize.chapters.evidence import BoundaryEvidence, boundary_evidence, triangular_sum
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.sequence import SequenceModel
 from summarize.tokens import TokenTable
 
@@ -44,9 +48,16 @@ def choose_starts(evidence: BoundaryEvidence, probs: np.ndarray, count: int | No
 
 
 def find_chapters(
-    tokens: TokenTable, lecture: int, vectors: LectureVectors, model: SequenceModel, count: int | None = None
-) -> np.ndarray:
-    """The first sentences of one lecture's chapters, counted in that lecture, which must have a sentence."""
-    words = tokens.english_words[slice(*tokens.lecture_offsets[lecture : lecture + 2])].sum()
-    evidence = boundary_evidence(tokens, lecture, vectors, every_sentence=words < SHORT_CHAPTER_WORDS * (count or 0))
-    return choose_starts(evidence, model.predict(evidence.rows)[0][:, 0], count)
+    tokens: TokenTable, encoded: Mapping[int, EncodedLecture], model: SequenceModel, count: int | None = None
+) -> dict[int, np.ndarray]:
+    """The first sentences of the chapters of some lectures, by their numbers. Each lecture must have a sentence."""
+
+    def gather(lecture: int) -> BoundaryEvidence:
+        words = tokens.english_words[slice(*tokens.lecture_offsets[lecture : lecture + 2])].sum()
+        return boundary_evidence(tokens, lecture, encoded[lecture], words < SHORT_CHAPTER_WORDS * (count or 0))
+
+    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
+        return {
+            lecture: choose_starts(evidence, model.predict(evidence.rows)[0][:, 0], count)
+            for lecture, evidence in zip(encoded, pool.map(gather, encoded))
+        }

@@ -1,7 +1,7 @@
 """The features from which one lecture's chapter boundaries are predicted. None depends on any other lecture.
 
 Sentences are grouped into blocks, and a chapter can start at any block. The evidence is word reuse, drift of meaning,
-pauses, speaker turns and cue words.
+pauses, speaker turns, cue words and the adapter's signals.
 
 `position` has the number of words before each block and, except in `triangular_sum`, a last entry with the total.
 """
@@ -12,9 +12,12 @@ import numpy as np
 
 from summarize.arrays import unit_rows
 from summarize.chapters.urns import URNS, boundary_probs
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.features import CueWords, Features, bucket
+from summarize.models.mlp import sigmoid
 from summarize.models.sequence import LectureRows
+from summarize.signals import lecture_token_signals, sentence_signals
 from summarize.tokens import TokenTable
 
 BLOCK_WORDS = 12  # short sentences are grouped until they have this many
@@ -58,20 +61,19 @@ def _repeats_across(words: np.ndarray, word_block: np.ndarray, position: np.ndar
     return np.cumsum(changes)[:-1]
 
 
-def _drift(vectors: np.ndarray, position: np.ndarray, radius: int) -> np.ndarray:
+def _drift(sums: np.ndarray, per_word: float, position: np.ndarray, radius: int) -> np.ndarray:
     """For each block, how much the mean vectors of the `radius` words before and after its start differ.
 
-    This is the log of the sum of squares between the two sides, relative to the lecture's sum of squares per word.
+    This is the log of the sum of squares between the two sides, relative to the lecture's `per_word`. `sums` has the
+    sum of the vectors before each block, and then of all.
     """
-    sums = np.cumsum(np.pad(vectors, ((1, 0), (0, 0))), 0)
-    here = np.arange(len(vectors))
+    here = np.arange(len(sums) - 1)
     low = position.searchsorted(position[:-1] - radius)
     high = position.searchsorted(position[:-1] + radius).clip(max=len(here))
-    left_words = (position[here] - position[low] + 1)[:, None]
-    right_words = (position[high] - position[here] + 1)[:, None]
-    difference = (sums[here] - sums[low]) / left_words - (sums[high] - sums[here]) / right_words
-    between_sides = (difference**2 * left_words * right_words / (left_words + right_words)).sum(1)
-    per_word = (vectors**2).sum() / (position[-1] + 1)
+    left_words = (position[here] - position[low] + 1).astype(np.float32)
+    right_words = (position[high] - position[here] + 1).astype(np.float32)
+    difference = (sums[:-1] - sums[low]) / left_words[:, None] - (sums[high] - sums[:-1]) / right_words[:, None]
+    between_sides = np.vecdot(difference, difference) * left_words * right_words / (left_words + right_words)
     return np.log(between_sides / (per_word + 1e-9) + 0.3)
 
 
@@ -97,7 +99,9 @@ def _cohesion_features(words: np.ndarray, word_block: np.ndarray, position: np.n
         ("flow", r): np.log(np.maximum(_repeats_across(words, word_block, position, r), 0) + 0.5)
         for r in (40, 200, 1000)
     }
-    curves |= {(name, r): _drift(values, position, r) for name, values in vectors.items() for r in _DRIFT_RADII}
+    for name, values in vectors.items():
+        sums, per_word = np.cumsum(np.pad(values, ((1, 0), (0, 0))), 0), (values**2).sum() / (position[-1] + 1)
+        curves |= {(name, radius): _drift(sums, per_word, position, radius) for radius in _DRIFT_RADII}
     for (name, radius), curve in curves.items():
         local_mean = triangular_sum(curve, here, radius + 200) / triangular_sum(np.ones(len(here)), here, radius + 200)
         features |= {f"{name}{radius}": curve - np.median(curve), f"{name}{radius}_peak": curve - local_mean}
@@ -114,6 +118,21 @@ def _outlook_features(block_vectors: np.ndarray, position: np.ndarray) -> Featur
         high = position.searchsorted(position[1:] + radius).clip(max=len(here))
         for side, context in (("before", sums[here] - sums[low]), ("after", sums[high] - sums[here + 1])):
             features[f"like_{side}{radius}"] = np.vecdot(unit_rows(block_vectors), unit_rows(context))
+    return features
+
+
+def _title_word_features(
+    words: np.ndarray, title_probs: np.ndarray, word_block: np.ndarray, position: np.ndarray
+) -> Features:
+    """For each block, how much its likely title words are used more after it than before. The arrays go by word."""
+    place = position[word_block]
+    keys = words * (position[-1] + 2 * _DRIFT_RADII[-1]) + place
+    ordered = np.sort(keys)
+    features = {}
+    for radius in _DRIFT_RADII[-2:]:
+        low, here, high = ordered.searchsorted([keys - radius, keys, keys + radius])
+        rise = title_probs * np.log((high - here + 1) / (here - low + 1)) / (1 + here - low)
+        features[f"signal_title_rise{radius}"] = np.arcsinh(4 * np.bincount(word_block, rise, len(position) - 1))
     return features
 
 
@@ -140,7 +159,7 @@ def _boundary_cues(words: np.ndarray, block: np.ndarray) -> CueWords:
 
 
 def boundary_evidence(
-    tokens: TokenTable, lecture: int, vectors: LectureVectors, every_sentence: bool = False
+    tokens: TokenTable, lecture: int, encoded: EncodedLecture, every_sentence: bool = False
 ) -> BoundaryEvidence:
     """Group a lecture's sentences into blocks, and compute their features. `every_sentence` makes each one a block."""
     first, end = tokens.lecture_offsets[lecture : lecture + 2]
@@ -156,7 +175,7 @@ def boundary_evidence(
     token_block = starts.searchsorted(tokens.sentence[token_range] - first, "right") - 1
     is_content = tokens.is_content[token_range]
     weights = np.sqrt(sentence_words, dtype=np.float32)[:, None]
-    centred = vectors.vectors - (weights * vectors.vectors).sum(0) / (weights.sum() + 1e-9)
+    centred = encoded.vectors - (weights * encoded.vectors).sum(0) / (weights.sum() + 1e-9)
     meaning = block_sums(weights * centred)
     turns = tokens.turns
     speaker = np.unique(turns.voice[sentences], return_inverse=True)[1] % _VOICE_COLUMNS
@@ -183,6 +202,12 @@ def boundary_evidence(
         "speaker_share": turns.share[sentences][starts],
         "chinese": np.full(len(starts), tokens.in_language("zh")[sentences].mean()),
     }
+    for name, values in sentence_signals([encoded]).items():
+        features[f"signal_{name}"] = values[starts]
+        features[f"signal_{name}_max"] = np.maximum.reduceat(values, starts)
+    title_probs = sigmoid(lecture_token_signals(tokens, lecture, encoded)["title"])[is_content]
+    features |= _title_word_features(words, title_probs, token_block[is_content], position)
+    features["multilingual"] = np.full(len(starts), encoded.encoder == MULTILINGUAL_ENCODER)
     cues = _boundary_cues(tokens.cue_hashes(MIN_BOUNDARY_CUE_ZIPF, token_range), token_block)
-    block_vectors = unit_rows(block_sums(weights * vectors.vectors))
-    return BoundaryEvidence(starts, LectureRows(features, cues, block_vectors, vectors.encoder, block_words))
+    block_vectors = unit_rows(block_sums(weights * encoded.vectors))
+    return BoundaryEvidence(starts, LectureRows(features, cues, block_vectors, encoded.encoder, block_words))

@@ -7,21 +7,25 @@ import numpy as np
 
 from asr.language import writing_for
 from summarize.arrays import unit_rows
+from summarize.encoder.signals import EncodedLecture
 from summarize.language import WORDS
 from summarize.language.base import TermRole
 from summarize.models.features import CueWords, Features, bucket
+from summarize.models.mlp import sigmoid
+from summarize.signals import lecture_token_signals, sentence_signals
 from summarize.tokens import TAG_INDEX, TokenTable, tag_set
 
 MAX_TITLE_TOKENS = 7
 MAX_TITLE_CANDIDATES = 40  # phrases of a chapter: those whose words are likeliest to be in a title
 TYPICAL_TITLE_WORDS = 3.5  # content words
 _MIN_TITLE_CUE_ZIPF = 3.8
+_TITLE_SIGNALS = ("title", "heading", "term", "defined", "abstract", "in_point", "in_overview", "opens_chapter")
 
 
 class LectureWords:
     """The arrays over one lecture's tokens that titles are made from. Tokens and sentences are counted in it."""
 
-    def __init__(self, tokens: TokenTable, lecture: int, vectors: np.ndarray, roles: np.ndarray) -> None:
+    def __init__(self, tokens: TokenTable, lecture: int, encoded: EncodedLecture, roles: np.ndarray) -> None:
         """`roles` is `title_roles(tokens)`."""
         first, end = tokens.lecture_offsets[lecture : lecture + 2]
         self.table, self._first_sentence = tokens, first
@@ -37,7 +41,9 @@ class LectureWords:
         self.writing = writing_for(Counter(tokens.languages[first:end]).most_common(1)[0][0])
         self.is_chinese = float(self.writing.code == "zh")
         self.cues = np.pad(tokens.cue_hashes(_MIN_TITLE_CUE_ZIPF, in_lecture), (0, 2))  # so -1 and the end are edges
-        self.vectors = unit_rows(vectors - vectors.mean(0, np.float32))
+        self.vectors = unit_rows(encoded.vectors - encoded.vectors.mean(0, np.float32))
+        self.signals = lecture_token_signals(tokens, lecture, encoded)
+        self.signals |= {name: values[self.sentence] for name, values in sentence_signals([encoded]).items()}
 
     def opening(self, sentence: int) -> str:
         return self.table.sentences[self._first_sentence + sentence].text
@@ -121,6 +127,9 @@ def title_words(words: LectureWords, first: int, end: int) -> TitleWords:
         "is_first_chapter": np.full(len(lemma), first == 0),
         "chinese": np.full(len(lemma), words.is_chinese),
     }
+    for name in _TITLE_SIGNALS:
+        features[f"signal_{name}"] = total(words.signals[name][token]) / count
+        features[f"signal_{name}_mass"] = np.log(total(sigmoid(words.signals[name][token])) + 1e-3)
     cues = CueWords.of(
         (row, bucket(0, words.cues[token])),
         (row, bucket(1, words.cues[token - 1])),
@@ -179,6 +188,13 @@ def title_phrases(words: LectureWords, first: int, end: int, lemma_probs: np.nda
         "place": np.log1p(first_token - low),
         "chinese": np.full(len(use), words.is_chinese),
     }
+    for name in ("heading", "term"):  # at all its uses: at its weakest word, and at the words beside it
+        signal = words.signals[name]
+        weakest = np.minimum.accumulate(signal.take(window, mode="clip"), 1)[run, offset]
+        before, after = signal[starts[run] - 1], signal.take(starts[run] + offset + 1, mode="clip")
+        for part, values in (("weakest", weakest), ("before", before), ("after", after)):
+            features[f"signal_{name}_{part}"] = np.bincount(phrase, values)[phrase[use]] / uses
+        features[f"signal_{name}_mass"] = np.log(np.bincount(phrase, sigmoid(weakest))[phrase[use]] + 1e-3)
     row, place = np.nonzero(inside[use])
     token = first_token[row] + place
     shape = np.where(is_content[token], words.tags[token], words.cues[token])

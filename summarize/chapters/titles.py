@@ -19,8 +19,9 @@ from summarize.chapters.title_candidates import (
 from summarize.models.mlp import predict, sigmoid
 from summarize.models.tables import Tables
 
-HEADING_EXPONENT = 0.25  # on the probability that a phrase reads as the chapter's heading, beside its expected F1
-SECOND_PHRASE_GAIN = 1.1  # a second phrase is added if it raises the expected F1 by this factor
+INFORMATIVE_EXPONENT = 1.0  # on the probability that a phrase says what the chapter is about, beside its expected F1
+MIN_WELL_FORMED_PROB = 0.7  # of a second phrase
+SECOND_PHRASE_GAIN = 1.2  # a second phrase is added if it raises the expected F1 by this factor
 MAX_TITLE_CONTENT_WORDS = 5  # in a title of two phrases
 _SECOND_PHRASE_CHOICES = 12
 MAX_OPENING_CHARACTERS = 40  # of the first sentence, which is the title of a chapter without nouns
@@ -35,6 +36,7 @@ class _Phrase(NamedTuple):
     text: str
     lemmas: frozenset[int]  # of its content words
     has_connector: bool
+    well_formed: float  # the probability
 
 
 def lemma_probs(words: LectureWords, first: int, end: int, model: Tables) -> np.ndarray:
@@ -47,12 +49,12 @@ def lemma_probs(words: LectureWords, first: int, end: int, model: Tables) -> np.
 
 def _best_phrases(words: LectureWords, first: int, end: int, probs: np.ndarray, model: Tables) -> Iterator[_Phrase]:
     rows = title_phrases(words, first, end, probs)
-    expected_f1, heading_prob = sigmoid(predict(model, rows.features, rows.cues)).T
-    for row in np.argsort(-(expected_f1 * heading_prob**HEADING_EXPONENT).round(6), kind="stable"):
+    expected_f1, _, well_formed, informative = sigmoid(predict(model, rows.features, rows.cues)).T
+    for row in np.argsort(-(expected_f1 * informative**INFORMATIVE_EXPONENT).round(6), kind="stable"):
         tokens = slice(rows.first[row], rows.last[row] + 1)
         is_content = words.role[tokens] >= TitleRole.MODIFIER
         lemmas = frozenset(words.lemma[tokens][is_content].tolist())
-        yield _Phrase(words.surface(rows.first[row], rows.last[row]), lemmas, not is_content.all())
+        yield _Phrase(words.surface(rows.first[row], rows.last[row]), lemmas, not is_content.all(), well_formed[row])
 
 
 def _with_second_phrase(phrases: Sequence[_Phrase], probs: np.ndarray, joiner: str) -> _Phrase:
@@ -65,8 +67,12 @@ def _with_second_phrase(phrases: Sequence[_Phrase], probs: np.ndarray, joiner: s
     for other in phrases[1:_SECOND_PHRASE_CHOICES] if not best.has_connector else ():
         both = best.lemmas | other.lemmas
         fits = not (other.has_connector or best.lemmas & other.lemmas) and len(both) <= MAX_TITLE_CONTENT_WORDS
-        if fits and expected_f1(both) > SECOND_PHRASE_GAIN * expected_f1(best.lemmas):
-            return _Phrase(joiner.join([best.text, other.text]), both, True)
+        if (
+            fits
+            and other.well_formed > MIN_WELL_FORMED_PROB
+            and expected_f1(both) > SECOND_PHRASE_GAIN * expected_f1(best.lemmas)
+        ):
+            return _Phrase(joiner.join([best.text, other.text]), both, True, other.well_formed)
     return best
 
 

@@ -12,12 +12,15 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.transcript import Sentence, Transcript
-from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards
+from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards, likely_gaps
 from summarize.compress.keeping import keeping_features
 from summarize.compress.render import comma_positions, render
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.compress.spans import parse_sentence
+from summarize.encoder.checkpoint import ENGLISH_ENCODER
+from summarize.encoder.encode import LectureEncoder
+from summarize.encoder.signals import EncodedLecture
 from summarize.language import WORDS
 from summarize.language.base import ParsedSpan
 from summarize.language.parser.grammar import Grammar
@@ -28,6 +31,7 @@ from summarize.models.tables import Tables, shipped
 from summarize.notes import CourseRanking, Line
 from summarize.options import RankingOptions
 from summarize.retrieval.matching import stems
+from summarize.signals import token_signals
 from summarize.tokens import TokenTable
 
 
@@ -46,6 +50,7 @@ PRESET_WEIGHTS = {
     "paper": ScoreWeights(0.1, 0.2, 0.4, 0.3, keeping=0.0, paper_procedure=True),
     "default": ScoreWeights(0.1, 0.05, 0.1, 0.05, keeping=1.0, paper_procedure=False),
 }
+KEEP_SIGNAL_SHARE = 0.6  # of the log odds that a word is kept: the adapter's; the rest is the keeping model's
 AUTO_KEEP_RANGE = (0.2, 0.8)  # the lowest and highest share of the words that "auto" keeps
 # The mean significance at which "auto" keeps the most. It is well below 1, since function words score 0.
 FULL_SIGNIFICANCE = 0.4
@@ -78,12 +83,20 @@ class Compressor:
         ranking: CourseRanking,
         corpus: Sequence[Article] = (),
         options: RankingOptions | None = None,
+        encoded: Sequence[EncodedLecture] | None = None,
     ) -> None:
+        """Without `encoded`, the sentences are encoded here."""
+        options = options or RankingOptions()
         # The corpus is read as one more lecture, so that the trigram model counts it too.
         corpus_sentences = tuple(
             Sentence(text) for article in corpus for text in _CORPUS_SENTENCE_BREAK.split(article.text) if text.strip()
         )
-        self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], (options or RankingOptions()).grammars)
+        self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], options.grammars)
+        encoded = encoded or list(map(LectureEncoder(options.device).encode, transcripts))
+        self._keep_signals = token_signals(self.tokens, encoded)["keep"]
+        # Only the English adapter was trained to give that signal. The last lecture is the corpus.
+        has_signal = np.array([*(lecture.encoder == ENGLISH_ENCODER for lecture in encoded), False])
+        self._has_keep_signal = (has_signal[self.tokens.lecture] & self.tokens.in_language("en"))[self.tokens.sentence]
         self._ranking = ranking
         self._grammars: dict[str, Grammar | None] = {}
         self._significance = Significance(corpus or _chapters_as_articles(transcripts, ranking))
@@ -141,8 +154,10 @@ class Compressor:
         """For each word of each span, the probability that a person would keep it."""
         features, cues = zip(*map(self.keeping_inputs, scored_spans))
         word_counts = [len(scored.span.words) for scored in scored_spans]
-        probs = sigmoid(predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0])
-        return np.split(probs, np.cumsum(word_counts)[:-1])
+        log_odds = predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0]
+        token_ids = np.concatenate([scored.span.token_ids for scored in scored_spans])
+        log_odds += KEEP_SIGNAL_SHARE * self._has_keep_signal[token_ids] * (self._keep_signals[token_ids] - log_odds)
+        return np.split(sigmoid(log_odds), np.cumsum(word_counts)[:-1])
 
     def _free_words(self, scored: ScoredSpan, weights: ScoreWeights) -> np.ndarray:
         """For each word, whether it can be deleted on its own, whatever the parse. Never true of all of them."""
@@ -181,6 +196,8 @@ class Compressor:
         allowed = allowed_gaps(span, scored.guards, free)
         if not weights.paper_procedure:
             allowed = span.language.readable_gaps(span, allowed)
+            if self._has_keep_signal[span.token_ids[0]]:
+                allowed |= likely_gaps(span, scored.guards, keep_probs)
         word_scores = (
             weights.confidence * self.tokens.confidence[span.token_ids]
             + weights.significance * scored.significance

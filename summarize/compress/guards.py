@@ -22,6 +22,8 @@ _REQUIRED_RELATIONS = frozenset(
 _CLAUSE_RELATIONS = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
 # Any other symbol between two words, such as "/" or "=", ties them together.
 _NON_TYING_MARKS = PAUSE_MARKS | frozenset("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
+MAX_LIKELY_GAP_PROB = 0.65  # the mean probability that its words are kept
+MIN_LIKELY_GAP_STEP = 0.1  # by which that probability rises at each of its ends
 
 
 @dataclass(frozen=True)
@@ -120,6 +122,15 @@ def find_guards(span: ParsedSpan, continues_phrase: np.ndarray) -> Guards:
     return Guards(heads, optional, tied)
 
 
+def _article_suits(span: ParsedSpan, a: int) -> np.ndarray | bool:
+    """For each gap from word a, whether any article before it suits the word after it: "a" is never made "an"."""
+    if not a or span.words[a - 1] not in WORDS.takes_vowel:
+        return True
+    return (
+        np.array([*(word[0] in "aeiou" for word in span.words[a + 1 :]), False]) == WORDS.takes_vowel[span.words[a - 1]]
+    )
+
+
 def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarray:
     """A matrix whose [a, b] says whether words a to b - 1 can be deleted while the words on both sides are kept.
 
@@ -158,12 +169,32 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
             require_deleting(a, b)
             require_deleting(b, a)
     allowed = np.eye(count + 1, dtype=bool)
-    starts_with_vowel = np.array([word[0] in "aeiou" for word in span.words] + [False])
     for a in range(count):
         ends = np.arange(a + 1, count + 1)
         allowed[a, a + 1 :] = (np.minimum.accumulate(low[a:]) >= a) & (np.maximum.accumulate(high[a:]) < ends)
-        if a and span.words[a - 1] in WORDS.takes_vowel:  # "a" is never rewritten as "an", so the next word must suit
-            allowed[a, a + 1 :] &= starts_with_vowel[ends] == WORDS.takes_vowel[span.words[a - 1]]
+        allowed[a, a + 1 :] &= _article_suits(span, a)
     not_free = np.flatnonzero(~free)
     allowed[: not_free[0] + 1, not_free[-1] + 1 :] = False  # at least one of them is kept
     return allowed
+
+
+def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray) -> np.ndarray:
+    """As `allowed_gaps`, for the runs that people would likely delete as a whole, whatever the parse says.
+
+    None holds a negation, a condition, a number or a variable, follows a negation, or parts tied words.
+    """
+    count = len(span.words)
+    negates = np.array([NEGATION.match(word) is not None for word in span.words])
+    is_vital = negates | [
+        word in WORDS.conditions or is_number(word, tag) or (len(word) == 1 and word not in WORDS.one_letter_words)
+        for word, tag in zip(span.words, span.tags)
+    ]
+    steps = np.diff(keep_probs)
+    can_start = np.append(True, (steps < -MIN_LIKELY_GAP_STEP) & ~guards.tied[1:] & ~negates[:-1])
+    can_end = np.append((steps > MIN_LIKELY_GAP_STEP) & ~guards.tied[1:], True)  # by the gap's last word
+    likely = np.zeros((count + 1, count + 1), bool)
+    for a in np.flatnonzero(can_start).tolist():
+        is_spare = keep_probs[a:].cumsum() < MAX_LIKELY_GAP_PROB * np.arange(1, count - a + 1)
+        likely[a, a + 1 :] = is_spare & can_end[a:] & ~np.logical_or.accumulate(is_vital[a:]) & _article_suits(span, a)
+    likely[0, count] = False
+    return likely

@@ -18,22 +18,28 @@ from asr.transcript import Transcript
 ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
 MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 ENCODERS = (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)  # the fitted networks have an input layer for each
+ADAPTERS = {ENGLISH_ENCODER: "adapter_english", MULTILINGUAL_ENCODER: "adapter_multilingual"}  # shipped tables
 VECTOR_WIDTH = 384  # of both
 MAX_SENTENCE_TOKENS = 128  # the rest of a longer sentence is ignored, as it was when the encoders were trained
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 
 
-class LectureVectors(NamedTuple):
-    """A unit vector for each sentence of a lecture."""
+class WordPieces(NamedTuple):
+    """A tokenized sentence, from its opening token to its closing one."""
 
-    encoder: str  # only vectors of one encoder can be compared
-    vectors: np.ndarray  # [sentences, VECTOR_WIDTH], in float16
+    ids: list[int]
+    ends: list[int]  # in characters; the closing token's is past the end of the text
 
 
 def encoder_for(transcript: Transcript) -> str:
     """The encoder for a lecture's language. The English one is twice as fast, and a fifth of the download."""
     language = transcript.language or guess_language(" ".join(sentence.text for sentence in transcript.sentences))
     return ENGLISH_ENCODER if language == "en" else MULTILINGUAL_ENCODER
+
+
+def _encodable(text: str) -> str:
+    """The text with each lone surrogate, which the tokenizer refuses, replaced."""
+    return text.encode(errors="replace").decode()
 
 
 class EncoderFiles:
@@ -61,19 +67,47 @@ class EncoderFiles:
         if damaged_download(self._paths.values()):
             raise self._damage()
 
-    @cached_property
-    def _tokenizer(self) -> Tokenizer:
+    def _read_tokenizer(self, edit: Callable[[str], str] = str) -> Tokenizer:
         try:
-            tokenizer = Tokenizer.from_file(str(self._paths["tokenizer.json"]))
+            tokenizer = Tokenizer.from_str(edit(self._paths["tokenizer.json"].read_text("utf-8")))
         except Exception:  # it raises no narrower class
             raise self._damage() from None
         tokenizer.no_padding()
         tokenizer.enable_truncation(MAX_SENTENCE_TOKENS)
         return tokenizer
 
-    def token_ids(self, texts: Sequence[str]) -> list[list[int]]:
+    @cached_property
+    def _tokenizer(self) -> Tokenizer:
+        return self._read_tokenizer()
+
+    def tokenize(self, texts: Sequence[str]) -> list[WordPieces]:
         """Tokenize one text at a time, since a batch would start a pool of threads that outlasts the call."""
-        return [self._tokenizer.encode(text.encode(errors="replace").decode()).ids for text in texts]
+        encodings = (self._tokenizer.encode(_encodable(text)) for text in texts)
+        return [
+            WordPieces(encoding.ids, [*(end for _, end in encoding.offsets[:-1]), len(text) + 1])
+            for text, encoding in zip(texts, encodings)
+        ]
+
+    def query_ids(self, text: str) -> list[int]:
+        """One text's token ids, as `tokenize` gives them.
+
+        Indexing the multilingual vocabulary takes a second, so only the pieces that are in the text are indexed.
+        """
+        if self.name != MULTILINGUAL_ENCODER:
+            return self.tokenize([text])[0].ids
+        ids = list[int]()
+
+        def narrowed(content: str) -> str:
+            config = json.loads(content) | {"added_tokens": []}
+            model, vocabulary = config["model"], config["model"]["vocab"]
+            model["vocab"] = vocabulary[: model["unk_id"] + 1]  # the special tokens
+            normalized = Tokenizer.from_str(json.dumps(config)).normalizer.normalize_str(_encodable(text))
+            marked = "▁" + "▁".join(normalized.split())
+            ids.extend(i for i, (piece, _) in enumerate(vocabulary) if i <= model["unk_id"] or piece in marked)
+            model["vocab"] = [vocabulary[i] for i in ids]
+            return json.dumps(config)
+
+        return [ids[i] for i in self._read_tokenizer(narrowed).encode(_encodable(text)).ids]
 
     def tensor(self, name: str) -> np.ndarray:
         return self._tensors.get_tensor(name)

@@ -5,6 +5,7 @@ To add a language, subclass `Language` in a module of its own and list it in `LA
 
 from asr.language import writing_in
 from asr.language.base import merge_records
+from asr.text import count_words
 from summarize.language.base import Language
 from summarize.language.chinese import Chinese
 from summarize.language.english import English
@@ -23,3 +24,8 @@ def language_for(code: str) -> Language:
 def language_of_word(word: str, code: str = "") -> Language:
     """The language that the script of a word's first character implies, or else `code`, the language of its text."""
     return language_for(writing_in(word[:1]).code or code)
+
+
+def english_words(text: str) -> float:
+    """About how many English words would say as much as the text."""
+    return count_words(text) * language_for(writing_in(text).code).english_words_per_word

@@ -38,7 +38,7 @@ def train(
     decay: float = 0.05,
     cue_decay: float = 1.0,
 ) -> Tables:
-    """Fit `predict`'s model to `targets`, [rows, outputs] from 0 to 1. The seeds are fixed.
+    """Fit `predict`'s model to `targets`, [rows, outputs] from 0 to 1 or NaN if unknown. The seeds are fixed.
 
     Rows are sampled in proportion to `weights`. `hidden` and `cue_width` are the sizes of the hidden layer and of the
     cue embeddings, and `decay` and `cue_decay` the weight decays of the layers and of the embeddings.
@@ -78,7 +78,7 @@ def train(
                 )
                 inputs = torch.cat([inputs, bags], 1)
             logits = output_layer(functional.dropout(hidden_layer(inputs).relu(), _HIDDEN_DROPOUT))
-            loss = functional.binary_cross_entropy_with_logits(logits, y[rows])
+            loss = functional.binary_cross_entropy_with_logits(logits, y[rows].nan_to_num(), ~y[rows].isnan())
             optimizer.zero_grad()
             loss.backward()
             optimizer.step()

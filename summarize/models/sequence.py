@@ -18,7 +18,7 @@ from summarize.models.tables import Tables
 MAX_SPAN_ROWS = 10
 _HIDDEN_WIDTH, _SPAN_WIDTH, _CUE_WIDTH, _PROJECTED_WIDTH = 64, 32, 8, 24
 _DILATIONS = (1, 2, 4, 8)  # so a row sees 15 on each side
-_INPUT_DROPOUT, _LAYER_DROPOUT = 0.5, 0.3
+_INPUT_DROPOUT, _LAYER_DROPOUT = 0.7, 0.15
 
 
 class LectureRows(NamedTuple):

@@ -24,10 +24,14 @@ def from_bytes(content: bytes) -> Tables:
         return dict(archive)
 
 
+def shipped_path(name: str) -> Path:
+    return SHIPPED_FOLDER / f"{name}.npz"
+
+
 @cache
 def shipped(name: str) -> Tables:
     """Load tables that come with the package. The result is cached and shared, so it must not be changed."""
-    return from_bytes((SHIPPED_FOLDER / f"{name}.npz").read_bytes())
+    return from_bytes(shipped_path(name).read_bytes())
 
 
 def pack_strings(strings: Iterable[str]) -> np.ndarray:

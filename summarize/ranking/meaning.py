@@ -8,7 +8,7 @@ import torch
 
 from summarize.analysis import Analysis
 from summarize.arrays import unit_rows
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.features import Features, join_features
 from summarize.ranking import walk
 from summarize.ranking.importance import importance, importance_parts
@@ -25,17 +25,17 @@ def _part_features(vectors: np.ndarray, words: np.ndarray, chapter: np.ndarray, 
     chapter = chapter - chapter[0]
     chapter_means = np.add.reduceat(weights * centred, np.flatnonzero(np.diff(chapter, prepend=-1)))
     similarity = centred @ centred.T
-    distance = np.arange(len(words)) - np.arange(len(words))[:, None]  # [i, j]: how far j comes after i
     features = {
         "meaning_lecture": vectors @ unit_rows(mean),
         "meaning_chapter": np.vecdot(centred, unit_rows(chapter_means)[chapter]),
     }
     for side, sign in (("before", -1), ("after", 1)):
-        features[f"meaning_next_{side}"] = (similarity * (sign * distance == 1)).sum(1)
-        features[f"meaning_near_{side}"] = (similarity * ((sign * distance > 1) & (sign * distance <= 12))).sum(1) / 11
-        far = similarity * (sign * distance > _NEAR_SENTENCES) * (words > 5)
-        features[f"meaning_far_{side}"] = far.max(1)
-        features[f"meaning_repeats_{side}"] = np.log1p(((far - 0.25).clip(0) * 4).sum(1))
+        others = np.arange(len(words))[:, None] + sign * np.arange(1, 13)
+        band = np.take_along_axis(similarity, others % len(words), 1) * (others == others % len(words))
+        features[f"meaning_next_{side}"], features[f"meaning_near_{side}"] = band[:, 0], band[:, 1:].mean(1)
+        far = (np.triu if sign > 0 else np.tril)(similarity, sign * (_NEAR_SENTENCES + 1))[:, words > 5]
+        features[f"meaning_far_{side}"] = far.max(1, initial=0)
+        features[f"meaning_repeats_{side}"] = np.log1p(4 * (far - 0.25).clip(0).sum(1))
     nodes = torch.from_numpy(centred)
     graph = walk.graph(nodes, nodes * torch.from_numpy(np.minimum(weights / 3, 1)), [0, len(words)])
     visits = walk.walk(graph, torch.from_numpy(start / start.sum()).float(), _MEANING_WALK_ALPHA).numpy()
@@ -43,7 +43,7 @@ def _part_features(vectors: np.ndarray, words: np.ndarray, chapter: np.ndarray, 
     return {name: values - np.average(values, weights=words + 1) for name, values in features.items()}
 
 
-def meaning_features(analysis: Analysis, vectors: Sequence[LectureVectors]) -> Features:
+def meaning_features(analysis: Analysis, encoded: Sequence[EncodedLecture]) -> Features:
     """For each sentence of the course, its likeness to its lecture, chapter and neighbours, and its visits by the walk.
 
     As in the paper, the walk starts from equation 1. Its edges join sentences of like meaning across the lecture.
@@ -51,7 +51,7 @@ def meaning_features(analysis: Analysis, vectors: Sequence[LectureVectors]) -> F
     tokens, parts = analysis.tokens, analysis.cached(importance_parts)
     start = importance(parts.key, parts) * np.sqrt(parts.words) + 1e-6
     features = []
-    for lecture, (first, end) in zip(vectors, pairwise(tokens.lecture_offsets)):
+    for lecture, (first, end) in zip(encoded, pairwise(tokens.lecture_offsets)):
         part_count = -(-(end - first) // MAX_COMPARED_SENTENCES)
         for rows in np.array_split(np.arange(first, end), part_count) if part_count else ():
             part_vectors = lecture.vectors[rows - first].astype(np.float32)

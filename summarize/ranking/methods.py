@@ -33,8 +33,8 @@ def _focus_factors(analysis: Analysis, topic: str) -> np.ndarray:
     It is NaN in a lecture that has nothing on the topic, by its words or by its meaning.
     """
     tokens = analysis.tokens
-    query = {name: encode_query(name, topic) for name in {lecture.encoder for lecture in analysis.vectors}}
-    cosines = np.concatenate([lecture.vectors @ query[lecture.encoder] for lecture in analysis.vectors])
+    query = {name: encode_query(name, topic) for name in {lecture.encoder for lecture in analysis.encoded}}
+    cosines = np.concatenate([lecture.vectors @ query[lecture.encoder] for lecture in analysis.encoded])
     by_words = relevance([sentence.text for sentence in tokens.sentences], topic)
     topic_relevance = np.maximum(by_words, np.interp(cosines, FOCUS_COSINES, (0, 1)))
     start = np.convolve(topic_relevance**2, _FOCUS_KERNEL)[2:-2]
@@ -72,7 +72,7 @@ def lecture_sentences(
     is_repeat = np.array([first_said.setdefault(s.text, i) != i for i, s in enumerate(tokens.sentences[rows])], bool)
     return LectureSentences(
         words=words,
-        vectors=analysis.vectors[lecture].vectors,
+        vectors=analysis.encoded[lecture].vectors,
         chapter=analysis.chapter_of[rows],
         factors=factors[rows] * REPEAT_FACTOR ** (is_repeat & (words >= MIN_REPEAT_WORDS)),
         can_end=can_end,

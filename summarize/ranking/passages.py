@@ -12,8 +12,9 @@ from summarize.ranking.predictions import Predictions
 MAX_PASSAGE_WORDS = 110  # in English words, as are the other lengths; a single sentence may be longer
 # In a short lecture a passage has at most this share of the words, so that one doesn't fill the summary.
 MAX_PASSAGE_SHARE, SHORT_PASSAGE_WORDS = 0.1, 30  # a passage of the latter length is always allowed
-PASSAGE_OVERHEAD_WORDS = 8  # added to each passage's cost, so that very short ones aren't favoured
-STANDALONE_EXPONENT = 0.5  # on the probability that a passage's first sentence needs nothing before it
+# Added to each passage's cost, so that very short ones aren't favoured:
+PASSAGE_OVERHEAD_WORDS, OVERVIEW_OVERHEAD_WORDS = 16, 3
+STANDALONE_EXPONENT = 1.0  # on the probability that a passage can be understood alone
 REDUNDANCY_START, REDUNDANCY_FULL = 0.3, 1.0  # between these cosines to a chosen passage, the value falls to 0
 UNCOVERED_CHAPTER_FACTOR = 1.2  # for a passage whose chapter has none in the summary yet
 OVERVIEW_WORDS = 80
@@ -49,9 +50,8 @@ def _readability(sentences: LectureSentences, predictions: Predictions) -> np.nd
     fits = (last < len(words)) & ((span_words <= MAX_PASSAGE_WORDS) | (np.arange(MAX_SPAN_ROWS) == 0))
     on_subject = span_sums(words * (1 - predictions.chatter)) / span_words
     prior = np.minimum.accumulate(sentences.factors.take(last, mode="clip"), 1)
-    opens_well = (1 - predictions.needs_context[:, None]) ** STANDALONE_EXPONENT
     ends_well = np.where(sentences.can_end.take(last, mode="clip"), 1, 0.2)
-    return fits * on_subject * prior * opens_well * ends_well
+    return fits * on_subject * prior * ends_well * predictions.stands_alone() ** STANDALONE_EXPONENT
 
 
 def _select(merit: np.ndarray, sentences: LectureSentences, chapter_factor: float, max_words: float) -> list[range]:
@@ -118,7 +118,7 @@ def summary_passages(sentences: LectureSentences, predictions: Predictions) -> l
 def overview_sentences(sentences: LectureSentences, predictions: Predictions, word_counts: np.ndarray) -> list[int]:
     """The sentences, in spoken order, that best say what the lecture is about, within `OVERVIEW_WORDS` words."""
     span_words = span_sums(word_counts)
-    abstract_share = span_sums(predictions.abstract_share * word_counts) / (span_words + PASSAGE_OVERHEAD_WORDS)
+    abstract_share = span_sums(predictions.abstract_share * word_counts) / (span_words + OVERVIEW_OVERHEAD_WORDS)
     # Announcing the topic is what an overview does, though the summary counts it as chatter.
     readable = _readability(sentences, predictions._replace(chatter=predictions.chatter / 2))
     merit = (

@@ -130,17 +130,20 @@ class LatentSpace:
         rows, weights = self._query(features, confidence)
         return cosine(self.vectors * self.singular, (weights @ self.term_vectors(rows) / self.singular)[None])[:, 0]
 
-    def matches(self, features: Sequence[str]) -> np.ndarray:
+    def matches(self, features: Sequence[str], neighbour_share: float = 0) -> np.ndarray:
         """For every document, the weighted share of the query's features that it contains.
 
-        A feature counts 70% if it occurs once, and approaches 100% with repeats.
+        A feature counts 70% if it occurs once, and approaches 100% with repeats. One that is only in the
+        document before or after counts for `neighbour_share` of that.
         """
         rows, query_weights = self._query(features)
         matched = np.zeros(len(self.vectors))
         for row, query_weight, idf in zip(rows, query_weights, self.idf(rows)):
             if row >= 0:
                 documents, document_weights = self._postings(row)
-                matched[documents] += query_weight * (1 - 0.3 * idf / document_weights)
+                held = np.zeros(len(matched) + 2)
+                held[documents + 1] = 1 - 0.3 * idf / document_weights
+                matched += query_weight * np.maximum(held[1:-1], neighbour_share * np.maximum(held[:-2], held[2:]))
         return matched / (query_weights.sum() + 1e-9)
 
 
@@ -181,9 +184,9 @@ class Index:
         by_feature = {form(word): value for word, value in (confidence or {}).items() for form in (stem, sound)}
         return self._interpolate(lambda space, features: space.cosines(features, by_feature), units)
 
-    def matches(self, units: Sequence[str]) -> np.ndarray:
+    def matches(self, units: Sequence[str], neighbour_share: float = 0) -> np.ndarray:
         """For each document, about the share of these words, or of their sounds, that it holds; 0 if that is slight."""
-        matched = self._interpolate(LatentSpace.matches, units)
+        matched = self._interpolate(lambda space, features: space.matches(features, neighbour_share), units)
         return matched * (matched > MIN_QUERY_MATCH_SHARE)
 
     def search(self, query: str) -> np.ndarray:

@@ -6,7 +6,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from summarize.arrays import unit_rows
-from summarize.encoder.checkpoint import ENCODERS, LectureVectors
+from summarize.encoder.checkpoint import ENCODERS
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import Tables
 
 # The shares of a passage's score, fitted to model-labelled questions and then rounded.
@@ -35,7 +36,7 @@ class MeaningIndex:
     encoder: np.ndarray  # each passage's index into `ENCODERS`
 
     @classmethod
-    def of(cls, lecture: LectureVectors, word_counts: Sequence[int], starts: Sequence[int]) -> "MeaningIndex":
+    def of(cls, lecture: EncodedLecture, word_counts: Sequence[int], starts: Sequence[int]) -> "MeaningIndex":
         """Index one lecture, whose passages begin at the sentences `starts`."""
         vectors = lecture.vectors.astype(np.float32)
         sums = np.add.reduceat(vectors * np.sqrt(word_counts)[:, None], starts) if starts else vectors

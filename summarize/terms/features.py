@@ -8,15 +8,19 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from summarize.arrays import ranges, unit_rows
-from summarize.encoder.checkpoint import LectureVectors
+from summarize.encoder.signals import EncodedLecture
 from summarize.language import WORDS
 from summarize.models.features import CueWords, Features, bucket
+from summarize.models.mlp import sigmoid
+from summarize.signals import sentence_signals, token_signals
 from summarize.terms.phrases import Candidates
 from summarize.tokens import RECOGNIZED_COLUMNS, TAG_INDEX, TokenTable, tag_set
 from summarize.topics.model import TermOccurrences, TopicModel
 
 _MIN_TERM_CUE_ZIPF = 3.6  # the model learns which words this common make no terms, such as "week"
 _PROSODIC_FEATURES = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
+_TERM_SENTENCE_SIGNALS = ("in_point", "in_overview", "logistics", "aside", "board")
+_TERM_PIECE_SIGNALS = ("term", "defined", "title", "heading", "abstract")
 MAX_NAMING_GAP_TOKENS = 2  # function words or punctuation between a word such as "called" and the term that it names
 BURST_TOKENS = 150  # the length of the stretches in which the feature "bursts" counts a term's uses
 
@@ -81,7 +85,7 @@ def _prosodic_features(tokens: TokenTable, token_ids: np.ndarray, token_row: np.
 
 
 def _context_features(
-    tokens: TokenTable, vectors: Sequence[LectureVectors], lecture: np.ndarray, row: np.ndarray, sentence: np.ndarray
+    tokens: TokenTable, encoded: Sequence[EncodedLecture], lecture: np.ndarray, row: np.ndarray, sentence: np.ndarray
 ) -> Features:
     """From the vectors of the sentences that use each term: how alike they are, and how like the whole lecture.
 
@@ -92,7 +96,7 @@ def _context_features(
     for number, (first, end) in enumerate(pairwise(tokens.lecture_offsets)):
         rows = slice(*lecture.searchsorted([number, number + 1]))
         if rows.stop > rows.start:
-            sentences = vectors[number].vectors.astype(np.float32)
+            sentences = encoded[number].vectors.astype(np.float32)
             lecture_uses, mean = uses[rows][:, first:end], sentences.mean(0)
             counts, typicality = lecture_uses.sum(1), sentences @ unit_rows(mean)
             # The mean cosine between two of its sentences, shrunk towards 0 where they are few.
@@ -102,13 +106,31 @@ def _context_features(
     return {"context_cohesion": cohesion, "context_centrality": centrality}
 
 
+def _signal_features(
+    tokens: TokenTable, encoded: Sequence[EncodedLecture], first: np.ndarray, last: np.ndarray, row: np.ndarray
+) -> Features:
+    """From the adapter's signals at each term's uses. `first`, `last` and `row` have an entry for each use."""
+    counts = np.bincount(row)
+    by_token, by_sentence = token_signals(tokens, encoded), sentence_signals(encoded)
+    by_use = {name: by_sentence[name][tokens.sentence[first]] for name in _TERM_SENTENCE_SIGNALS}
+    for name in _TERM_PIECE_SIGNALS:
+        by_use[name] = np.minimum(by_token[name][first], by_token[name][last])
+    # A high signal beside a use shows that it is only a part of a term.
+    by_use["beside"] = np.maximum(by_token["term"][first - 1], by_token["term"].take(last + 1, mode="clip"))
+    features = {}
+    for name, values in by_use.items():
+        features[f"signal_{name}"] = np.bincount(row, values) / counts
+        features[f"signal_{name}_mass"] = np.log(np.bincount(row, sigmoid(values)) + 1e-3)
+    return features
+
+
 def term_table(
     tokens: TokenTable,
     candidates: Candidates,
     terms: TermOccurrences,
     topics: TopicModel,
     chapter_of: np.ndarray,
-    vectors: Sequence[LectureVectors],
+    encoded: Sequence[EncodedLecture],
 ) -> TermTable:
     """Compute the features of each candidate in each lecture. Their names are stored in the fitted models."""
     gram_count = max(1, len(candidates.length))
@@ -208,7 +230,8 @@ def term_table(
         "doubt": 1 - token_mean(tokens.confidence),
     }
     features |= _prosodic_features(tokens, token_ids, token_row, len(keys))
-    features |= _context_features(tokens, vectors, lecture, row, tokens.sentence[first])
+    features |= _context_features(tokens, encoded, lecture, row, tokens.sentence[first])
+    features |= _signal_features(tokens, encoded, first, last, row)
     words = np.append(tokens.cue_hashes(_MIN_TERM_CUE_ZIPF), 0)
     rows = np.arange(len(keys))
     cues = CueWords.of(

@@ -34,9 +34,8 @@ class TermLister:
         candidates: Candidates,
         table: TermTable,
         scores: np.ndarray,
-        definitions: Mapping[int, Definition] | None = None,
     ) -> None:
-        self._definitions = definitions or {}
+        self.definitions: Mapping[int, Definition] = {}  # set once they are found, which needs the scores
         self._tokens = tokens
         self._table = table
         self._scores = scores
@@ -77,7 +76,7 @@ class TermLister:
         times = tokens.times[self._first_token[uses]]
         known_times = times[~np.isnan(times)].round(2).tolist()
         rounded_score = float(f"{score:.3g}")
-        definition = next(filter(None, map(self._definitions.get, self._table.row[uses].tolist())), None)
+        definition = next(filter(None, map(self.definitions.get, self._table.row[uses].tolist())), None)
         spelling = spelling or self._spelling(uses)
         return KeyTerm(spelling, rounded_score, sentences_in_lecture.tolist(), known_times, definition)
 

@@ -57,4 +57,4 @@ def run(source: Path, peer_python: str | None) -> None:
     elif peer_python:
         _score_documents(source, peer_python)
     else:
-        sys.exit("give --peer-python; lecsum's held-out score comes from scripts.fit.terms --cross-validate")
+        sys.exit("give --peer-python; lecsum's held-out score comes from scripts.fit.terms --validate")

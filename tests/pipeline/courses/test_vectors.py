@@ -29,3 +29,12 @@ def test_only_new_or_changed_lectures_are_encoded_and_old_vectors_go(tmp_path, m
     assert run() == (1, 2)
     (course / SCRIPTS[0].name).unlink()
     assert run(prune=True) == (0, 1)
+
+
+def test_vectors_that_were_stored_without_signals_are_made_again(tmp_path):
+    pipeline.summarize(SCRIPTS[0], tmp_path)
+    [path] = tmp_path.rglob(f"{SENTENCE_VECTORS.name}/*.npz")
+    arrays = SENTENCE_VECTORS.load(path.read_bytes())
+    path.write_bytes(SENTENCE_VECTORS.dump({"vectors": arrays["vectors"]}))
+    assert not pipeline.summarize(SCRIPTS[0], tmp_path, chapters=2).failed
+    assert SENTENCE_VECTORS.load(path.read_bytes()).keys() == arrays.keys()

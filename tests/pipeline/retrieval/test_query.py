@@ -1,7 +1,10 @@
+import numpy as np
 import pytest
 from support import MANDARIN, SCRIPTS, result, srt
 
 import pipeline
+from pipeline.retrieval.query import NEIGHBOUR_HIT_FACTOR, _best_apart
+from summarize.retrieval.index import LatentSpace
 
 
 @pytest.fixture(scope="module", params=[pipeline.summarize, pipeline.transcribe])
@@ -70,3 +73,15 @@ def test_search_names_the_speaker_and_can_keep_to_one_lecture(summarized):
         assert all(lecture in hit.lecture for hit in hits)
     with pytest.raises(pipeline.UsageError, match="no lecture"):
         pipeline.search(summarized, "key", lecture="geology")
+
+
+def test_a_hit_beside_a_better_one_is_marked_down():
+    scores = np.array([0.78, 0.8, 0.1, 0.75, 0.9])
+    order = list(_best_apart(scores, np.array([True, True, True, True, False])))
+    assert [passage for passage, _ in order] == [1, 3, 0, 2]
+    assert order[2][1] == pytest.approx(0.78 * NEIGHBOUR_HIT_FACTOR)
+
+
+def test_a_word_in_the_next_passage_counts_in_part():
+    space = LatentSpace.of([["a"], ["b"], ["c"], ["d"]], dimensions=0)
+    assert space.matches(["a", "b"], neighbour_share=0.5) == pytest.approx(0.35 * np.array([1.5, 1.5, 0.5, 0]))

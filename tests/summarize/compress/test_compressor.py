@@ -10,6 +10,7 @@ from support import lectures, transcript
 from asr.text import count_words, units
 from asr.transcript import Sentence, Word
 from summarize.compress.compressor import Compressor
+from summarize.compress.guards import likely_gaps
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.course import rank_course
@@ -170,3 +171,24 @@ def test_auto_stays_in_its_range_and_a_300_word_sentence_is_cut_into_spans():
 def test_sentences_without_content_are_unchanged_and_german_keeps_its_negation():
     assert [line.text for line in compress(["", "...", "Um.", "Trees grow."], 0.5)] == ["", "...", "Um.", "Trees grow."]
     assert "nicht" in compress(["Das Verfahren funktioniert hier leider nicht."], 0.3, language="de")[0].text
+
+
+@pytest.mark.parametrize(
+    ("text", "is_likely"),
+    [
+        ("We then see [on the whole] that trees grow.", True),
+        ("We then see [not at all] that trees grow.", False),
+        ("We then see [in 1990] that trees grow.", False),
+        ("We then see [if we look] that trees grow.", False),
+        ("We then see [near x] that trees grow.", False),
+        ("We then see a [very] old tree.", False),
+    ],
+)
+def test_a_run_that_people_would_delete_may_go_whatever_the_parse_unless_the_meaning_needs_it(text, is_likely):
+    course = [transcript(re.sub(r"[][]", "", text))]
+    [scored] = Compressor(course, rank_course(course)).prepare(0, [0])
+    a, b = (len(units(text.partition(mark)[0])) for mark in "[]")
+    keep_probs = np.full(len(scored.span.words), 0.9)
+    assert not likely_gaps(scored.span, scored.guards, keep_probs).any()
+    keep_probs[a:b] = 0.2
+    assert np.argwhere(likely_gaps(scored.span, scored.guards, keep_probs)).tolist() == [[a, b]] * is_likely

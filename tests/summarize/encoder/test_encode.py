@@ -4,9 +4,11 @@ import torch
 from support import MANDARIN, Messages, lectures, transcript
 
 from summarize.encoder import encode
-from summarize.encoder.checkpoint import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
+from summarize.encoder.checkpoint import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, EncoderFiles
 from summarize.encoder.encode import LectureEncoder, encode_query
 from summarize.encoder.floats import FloatArithmetic
+from summarize.signals import sentence_signals, token_signals
+from summarize.tokens import TokenTable
 
 TEXTS = [sentence.text for sentence in lectures()[0].sentences[:12]]
 
@@ -14,6 +16,11 @@ TEXTS = [sentence.text for sentence in lectures()[0].sentences[:12]]
 @pytest.fixture(scope="module")
 def encoder():
     return LectureEncoder("cpu", cores=2)
+
+
+@pytest.fixture(scope="module")
+def multilingual_files():
+    return EncoderFiles(MULTILINGUAL_ENCODER, print)
 
 
 @pytest.mark.parametrize(
@@ -43,10 +50,13 @@ def test_empty_overlong_and_undecodable_sentences_get_unit_vectors(encoder):
 
 
 @pytest.mark.parametrize("device", ["cpu", *["cuda"] * torch.cuda.is_available()])
-def test_torch_gives_the_same_vectors(encoder, device, monkeypatch):
-    expected = encoder.encode(transcript(*TEXTS)).vectors
-    monkeypatch.setattr(encode, "_choose_arithmetic", lambda *_: FloatArithmetic(torch, device))
-    assert (LectureEncoder(device).encode(transcript(*TEXTS)).vectors * expected).sum(1).min() > 0.99
+def test_torch_gives_the_same_vectors_and_signals(encoder, device, monkeypatch):
+    expected = encoder.encode(transcript(*TEXTS))
+    monkeypatch.setattr(encode, "choose_arithmetic", lambda *_: FloatArithmetic(torch, device))
+    found = LectureEncoder(device).encode(transcript(*TEXTS))
+    assert (found.vectors * expected.vectors).sum(1).min() > 0.99
+    assert np.abs(found.sentence_signals - expected.sentence_signals).mean() < 0.15
+    assert np.abs(found.piece_signals - expected.piece_signals).mean() < 0.15
 
 
 def test_the_cpu_takes_over_from_a_full_gpu(encoder, monkeypatch):
@@ -57,8 +67,58 @@ def test_the_cpu_takes_over_from_a_full_gpu(encoder, monkeypatch):
 
     expected = encoder.encode(transcript(*TEXTS)).vectors
     monkeypatch.setattr(encode, "choose_device", lambda device, say: device)
-    monkeypatch.setattr(encode, "_choose_arithmetic", choose)
+    monkeypatch.setattr(encode, "choose_arithmetic", choose)
     messages = Messages()
     vectors = LectureEncoder("cuda", say=messages.say).encode(transcript(*TEXTS)).vectors
     assert (vectors * expected).sum(1).min() > 0.99
     assert "CPU" in messages.text
+
+
+@pytest.mark.parametrize(
+    "text", ["什麼是 Gradient  Accumulation？①ｆｕｌｌ 😀 \udc80", " a\u3000b\n𠀀x", "", "x " * 300]
+)
+def test_a_query_gets_the_same_tokens_from_the_narrowed_vocabulary(multilingual_files, text):
+    assert multilingual_files.query_ids(text) == multilingual_files.tokenize([text])[0].ids
+
+
+@pytest.mark.parametrize(
+    ("language", "statement", "others"),
+    [
+        (
+            "en",
+            "Osmosis is the movement of water across a membrane.",
+            {
+                "needs_context": "That is why he gave it to them.",
+                "logistics": "Please hand in your essays by Friday.",
+                "board": "So this one goes over here, and that one cancels.",
+            },
+        ),
+        (
+            "zh",
+            "光合作用是植物利用阳光制造养分的过程。",
+            {"needs_context": "所以它就变成这样了。", "logistics": "请大家下周五之前交作业。"},
+        ),
+    ],
+)
+def test_the_signals_tell_a_statement_from_what_has_no_place_in_notes(encoder, language, statement, others):
+    signals = sentence_signals([encoder.encode(transcript(statement, *others.values(), language=language))])
+    assert signals["in_point"].argmax() == signals["in_definition"].argmax() == 0
+    assert [signals[name][number] > signals[name][0] + 1 for number, name in enumerate(others, 1)] == [True] * len(
+        others
+    )
+
+
+@pytest.mark.parametrize(
+    ("language", "text", "term"),
+    [
+        ("en", "The loss of water from a leaf is called transpiration.", "transpiration"),
+        ("zh", "叶子失去水分的过程就叫做蒸腾。", "蒸腾"),
+    ],
+)
+def test_a_words_signal_reaches_its_token_after_repeated_empty_and_overlong_sentences(encoder, language, text, term):
+    lecture = transcript(text, "", "😀 e\u0301 " + "word " * 300, text, language=language)
+    tokens = TokenTable([lecture])
+    defined = token_signals(tokens, [encoder.encode(lecture)])["defined"]
+    first, last = (np.flatnonzero(tokens.sentence == sentence) for sentence in (0, 3))
+    assert defined[first].tolist() == defined[last].tolist()
+    assert tokens.forms[tokens.form[last[defined[last].argmax()]]] == term

@@ -26,7 +26,7 @@ def sentences():
 @pytest.fixture
 def predictions():
     """Sentence 5 states a point, and sentence 12 may."""
-    predictions = Predictions(*np.zeros((4, COUNT)), *np.zeros((3, COUNT, MAX_SPAN_ROWS)))
+    predictions = Predictions(*np.zeros((6, COUNT)), *np.zeros((3, COUNT, MAX_SPAN_ROWS)))
     predictions.point[[5, 12], 0] = 0.9, 0.3
     return predictions
 
@@ -68,7 +68,7 @@ def test_passages_hold_each_sentence_once_within_chapters_and_the_overview_fits(
     rng = np.random.default_rng(seed)
     words = rng.integers(0, 60, COUNT)
     sentences = sentences._replace(words=words.astype(float), chapter=np.sort(rng.integers(0, 4, COUNT)))
-    predictions = Predictions(*rng.random((4, COUNT)), *rng.random((3, COUNT, MAX_SPAN_ROWS)))
+    predictions = Predictions(*rng.random((6, COUNT)), *rng.random((3, COUNT, MAX_SPAN_ROWS)))
     passages = summary_passages(sentences, predictions)
     assert sorted(chain(*passages)) == list(range(COUNT))
     assert all(len(set(sentences.chapter[passage])) == 1 for passage in passages)
@@ -87,3 +87,15 @@ def test_one_passage_does_not_fill_a_short_lectures_summary(sentences, predictio
     predictions.point[:] = 0
     predictions.point[3, 5], predictions.point[15, 0] = 0.9, 0.1
     assert summary_passages(sentences, predictions)[0] == range(15, 16)
+
+
+def test_a_span_stands_alone_if_it_opens_goes_on_and_ends_well(predictions):
+    predictions.needs_context[:3] = 0.5, 0.9, 0.9
+    predictions.obscure[:3] = 0.9, 0.2, 0
+    predictions.unfinished[:3] = 0.9, 0.5, 0
+    assert predictions.stands_alone()[0, :3] == pytest.approx([0.5 * 0.1, 0.5 * 0.8 * 0.5, 0.5 * 0.8])
+
+
+def test_a_caption_line_that_breaks_off_comes_with_the_next(sentences, predictions):
+    predictions.unfinished[5] = 0.9
+    assert summary_passages(sentences, predictions)[0] == range(5, 7)
