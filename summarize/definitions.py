@@ -19,10 +19,11 @@ from summarize.notes import Definition
 from summarize.ranking.predictions import Predictions, predict_course
 from summarize.signals import sentence_signals, token_signals
 
-DEFINITION_THRESHOLD = 0.65  # the probability from which a term's best candidate counts as its definition
+DEFINITION_THRESHOLD = 0.6  # the probability from which a term's best candidate counts as its definition
 MAX_DEFINITION_WORDS = 70  # in English words; a single sentence may be longer
 _CANDIDATE_TERMS = 80  # of each lecture, by score
 _SPANS_PER_USE = 2
+_EXTRA_SENTENCE_FACTOR = 0.95  # of two spans that define a term about as well, the shorter is shown
 _MIN_SPAN_PROB = 0.005  # that it is a definition at all, by the lecture model
 _MIN_DEFINITION_CUE_ZIPF = 4.3
 
@@ -137,8 +138,9 @@ def find_definitions(analysis: Analysis, model: Tables) -> dict[int, Definition]
     if not len(candidates.use):
         return {}
     probs = sigmoid(predict(model, *definition_inputs(analysis, candidates))[:, 0])
+    merits = probs * _EXTRA_SENTENCE_FACTOR ** (candidates.last - candidates.first)
     definitions: dict[int, Definition] = {}
-    for i in sorted(np.flatnonzero(probs > DEFINITION_THRESHOLD), key=lambda i: -probs[i]):
+    for i in sorted(np.flatnonzero(probs > DEFINITION_THRESHOLD), key=lambda i: -merits[i]):
         use, first, last = (int(array[i]) for array in candidates)
         offset = int(tokens.lecture_offsets[tokens.lecture[first]])
         text = join_fragments([sentence.text for sentence in tokens.sentences[first : last + 1]])

@@ -13,7 +13,7 @@ from asr.text import count_words
 from asr.transcript import Json, Transcript
 from pipeline.inputs.models import load_model
 from pipeline.options import Recognition, SummaryOptions
-from pipeline.runtime.threads import thread_limit
+from pipeline.runtime.threads import cores, thread_limit
 from pipeline.storage.results import RANKINGS, ResultStore
 from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import unpack_strings
@@ -105,9 +105,7 @@ class Summarizer:
         key = RANKINGS.key(texts_key, self._ranking_settings)
         return store.get_or_make(RANKINGS, key, make, CourseRanking.from_json, owner=course_id)
 
-    def lines(
-        self, transcripts: Sequence[Transcript], ranking: CourseRanking, encoded: Sequence[EncodedLecture]
-    ) -> Iterator[LectureLines]:
+    def lines(self, transcripts: Sequence[Transcript], ranking: CourseRanking) -> Iterator[LectureLines]:
         """Yield each lecture's summary and overview. The default method tidies lines that it doesn't compress."""
         from summarize.compress.tidy import tidy_lines
 
@@ -118,7 +116,7 @@ class Summarizer:
         if compress is not None and any(lecture.chapters for lecture in ranking.lectures):
             from summarize.compress.compressor import Compressor
 
-            compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options, encoded)
+            compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options, cores(self._threads))
             keep = None if isinstance(compress, str) else compress  # None for "auto"
             summaries = (compressor.compress(i, indexes, keep, self.options.preset) for i, indexes in enumerate(chosen))
         elif self.options.method == "default":

@@ -250,7 +250,7 @@ class CourseUpdate:
         with files.indexing(indexed, index_key, in_parallel=context.recognition.threads != 1):
             context.monitor.stage(f"Writing notes for {course.title}")
             for loaded, lecture_ranking, lines in zip(
-                lectures, ranking.lectures, summarizer.lines(transcripts, ranking, encoded)
+                lectures, ranking.lectures, summarizer.lines(transcripts, ranking)
             ):
                 summary = self._earlier_summary(loaded) or lines.summary
                 notes = Notes(

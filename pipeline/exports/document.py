@@ -1,7 +1,7 @@
 """A lecture's finished notes, which are the input of every export, and the JSON of lectures and courses."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
@@ -13,6 +13,15 @@ from asr.transcript import JSON_FORMAT_VERSION, Json, Seconds, Transcript, Word
 from summarize.notes import Chapter, CourseRanking, CourseTerm, KeyTerm, Line, Ranking
 
 GLOSSARY_TERMS = 50
+
+
+def _runs(lines: Sequence[Line], breaks: Collection[int] = ()) -> list[list[Line]]:
+    runs: list[list[Line]] = []
+    for line in lines:
+        if not runs or runs[-1][-1].sentence != line.sentence - 1 or line.sentence in breaks:
+            runs.append([])
+        runs[-1].append(line)
+    return runs
 
 
 @dataclass(frozen=True)
@@ -44,13 +53,12 @@ class Notes:
     @property
     def passages(self) -> list[list[Line]]:
         """The summary as runs of consecutive sentences. A run ends where a chapter does."""
-        chapter_starts = {chapter.first_sentence for chapter, _ in self.chapters}
-        runs: list[list[Line]] = []
-        for line in self.summary:
-            if not runs or runs[-1][-1].sentence != line.sentence - 1 or line.sentence in chapter_starts:
-                runs.append([])
-            runs[-1].append(line)
-        return runs
+        return _runs(self.summary, {chapter.first_sentence for chapter, _ in self.chapters})
+
+    @property
+    def overview_passages(self) -> list[list[Line]]:
+        """The overview as runs of consecutive sentences, which are shown with an ellipsis between them."""
+        return _runs(self.overview)
 
     def start(self, sentence: int) -> Seconds | None:
         """When the sentence with this index starts, in seconds. None for text without times."""

@@ -61,7 +61,7 @@ def lecture_markdown(notes: Notes, name: str, page_name: str | None, media_url: 
         blocks += [_time_prefix(sentence.start, url) + escape(sentence.text) for sentence in notes.transcript.sentences]
         return "\n\n".join(blocks) + "\n"
     if notes.overview:
-        blocks.append("> " + escape(join_fragments([line.text for line in notes.overview])))
+        blocks.append("> " + " … ".join(escape(_passage_text(notes, lines)) for lines in notes.overview_passages))
     if terms := notes.ranking.key_terms[:MAX_MARKDOWN_LECTURE_TERMS]:
         blocks.append("**Key terms:** " + ", ".join(escape(term.term) for term in terms))
     passages = notes.passages

@@ -6,7 +6,7 @@ import zlib
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import groupby, pairwise
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,15 +17,14 @@ from safetensors.numpy import load_file, save
 from asr.text import count_words
 from asr.transcript import Seconds, Transcript
 from summarize.encoder.signals import EncodedLecture
-from summarize.language import english_words
 from summarize.models.tables import Tables
 from summarize.notes import KeyTerm
 from summarize.retrieval.index import Index
 from summarize.retrieval.matching import STEMMER_VERSION
+from summarize.retrieval.passages import search_passages
 from summarize.retrieval.semantic import MeaningIndex
 
 log = logging.getLogger("lecsum")
-PASSAGE_WORDS = 60  # in English words
 _STEMMER_STAMP = np.frombuffer(STEMMER_VERSION.encode(), np.uint8)
 
 
@@ -61,24 +60,20 @@ class IndexContent(NamedTuple):
 
 
 def index_content(lectures: Sequence[IndexedLecture]) -> IndexContent:
-    """Cut lectures into passages of about `PASSAGE_WORDS`. Either all of them have vectors, or none."""
+    """Cut lectures into passages. Either all of them have vectors, or none."""
     passages: list[SearchPassage] = []
     definitions, meanings = [], []
     for lecture in lectures:
         sentences = lecture.transcript.sentences
         word_counts = [count_words(sentence.text) for sentence in sentences]
-        starts, size = [], float(PASSAGE_WORDS)
-        for number, sentence in enumerate(sentences):
-            if size >= PASSAGE_WORDS:
-                starts.append(number)
-                size = 0
-            size += english_words(sentence.text)
+        runs = search_passages([sentence.text for sentence in sentences])
+        starts = [run.start for run in runs]
         for term, first in lecture.definitions():
             number = bisect_right(starts, first) - 1
             definitions.append((term, len(passages) + number, first - starts[number]))
-        for first, end in pairwise([*starts, len(sentences)]):
-            columns = zip(*((s.text, s.start, s.speaker) for s in sentences[first:end]))
-            passages.append(SearchPassage(lecture.name, first, *map(list, columns)))
+        for run in runs:
+            columns = zip(*((s.text, s.start, s.speaker) for s in sentences[run]))
+            passages.append(SearchPassage(lecture.name, run.start, *map(list, columns)))
         if lecture.encoded:
             meanings.append(MeaningIndex.of(lecture.encoded, word_counts, starts))
     return IndexContent(passages, definitions, MeaningIndex.joined(meanings) if meanings else None)

@@ -1,11 +1,11 @@
-"""Fit the adapters of the two encoders, summarize/data/adapter_*.npz, which give the signals.
+"""Fit one of the encoders' adapters, summarize/data/adapter_NAME.npz, which give the signals.
 
 One fold of every set is never trained on, so that the models that use the signals can be scored on it. Each adapter
-takes about 20 minutes on one core with bfloat16 instructions.
+takes up to 12 minutes on one core with bfloat16 instructions.
 """
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple
@@ -21,14 +21,12 @@ from scripts.data.targets import sentence_targets
 from scripts.fit.keeping import SET_NAMES as COMPRESSION_SETS
 from scripts.fit.lora import EncodedExample, train_adapter
 from summarize.encoder.bert import AdaptedBert
-from summarize.encoder.checkpoint import ADAPTERS, ENGLISH_ENCODER, MULTILINGUAL_ENCODER, EncoderFiles
+from summarize.encoder.checkpoint import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, EncoderFiles
 from summarize.encoder.encode import choose_arithmetic
 from summarize.encoder.signals import PIECE_SIGNALS, SENTENCE_SIGNALS
 from summarize.models.tables import Tables
 from summarize.retrieval.matching import content_stems, stems
 
-ADAPTED_LAYERS = {ENGLISH_ENCODER: range(2, 5), MULTILINGUAL_ENCODER: range(6, 9)}
-COMPRESSION_PASSES = 4
 SIGNAL_WEIGHTS = {  # of a target in the loss; 1 unless listed
     "in_point": 2.0, "needs_context": 3.0, "obscure": 2.0, "unfinished": 2.0, "in_definition": 2.0,
     "opens_chapter": 2.0, "term": 0.2, "defined": 1.0, "title": 0.1, "heading": 0.1, "abstract": 0.05, "keep": 0.4,
@@ -79,18 +77,40 @@ def lecture_examples(document: Json) -> Iterator[Example]:
             yield Example(text, targets)
 
 
+def _keeping_example(text: str, kept: np.ndarray) -> Example:
+    """`kept` has a target for each of the text's `units`."""
+    keep = np.full(len(text), np.nan)
+    for (begin, end), target in zip(unit_spans(text), kept):
+        keep[begin:end] = target
+    return Example(text, {"keep": keep})
+
+
 def compression_examples(document: Json) -> Iterator[Example]:
-    """The target of a word's characters is the share of the people who kept it."""
-    for sentence in document["sentences"]:
-        text, compressions = sentence["text"], sentence["compressions"]
-        keep, spans = np.full(len(text), np.nan), unit_spans(text)
-        votes = np.zeros(len(spans))
-        for compression in compressions:
-            for block in LCSseq.opcodes(*to_ids(units(text), units(compression))).as_matching_blocks():
+    """A word's target is the share of the people who kept it or, in a lecture, its model-labelled 0 or 1."""
+    for number, flags in document.get("labels", {}).get("kept_words", {}).items():
+        yield _keeping_example(document["sentences"][int(number)]["text"], np.array(list(flags), int))
+    for sentence in (sentence for sentence in document["sentences"] if "compressions" in sentence):
+        words = units(sentence["text"])
+        votes = np.zeros(len(words))
+        for compression in sentence["compressions"]:
+            for block in LCSseq.opcodes(*to_ids(words, units(compression))).as_matching_blocks():
                 votes[block.a : block.a + block.size] += 1
-        for (begin, end), count in zip(spans, votes):
-            keep[begin:end] = count / len(compressions)
-        yield Example(text, {"keep": keep})
+        yield _keeping_example(sentence["text"], votes / len(sentence["compressions"]))
+
+
+class Recipe(NamedTuple):
+    encoder: str
+    layers: range
+    sets: Sequence[str]
+    examples: Callable[[Json], Iterator[Example]]
+    passes: int = 1  # with more, the signals would be too good on the lectures that later models are fitted to
+
+
+RECIPES = {
+    "english": Recipe(ENGLISH_ENCODER, range(2, 5), ["yale-train"], lecture_examples),
+    "multilingual": Recipe(MULTILINGUAL_ENCODER, range(6, 9), lectures.LECTURE_SETS, lecture_examples),
+    "keeping": Recipe(ENGLISH_ENCODER, range(6), ["yale-train", *COMPRESSION_SETS], compression_examples, passes=2),
+}
 
 
 def _with_weights(targets: np.ndarray, names: Sequence[str]) -> np.ndarray:
@@ -110,26 +130,20 @@ def encoded(files: EncoderFiles, examples: Sequence[Example]) -> Iterator[Encode
         )
 
 
-def split_examples(folder: Path, files: EncoderFiles) -> tuple[list[EncodedExample], list[EncodedExample]]:
+def split_examples(
+    folder: Path, files: EncoderFiles, recipe: Recipe
+) -> tuple[list[EncodedExample], list[EncodedExample]]:
     """The examples to train on, and the held-out ones in the encoder's own language."""
-    is_english = files.name == ENGLISH_ENCODER
     training: list[EncodedExample] = []
     held_out: list[EncodedExample] = []
-    for name in ("yale-train", *(COMPRESSION_SETS if is_english else lectures.MANDARIN_SETS)):
+    for name in recipe.sets:
         documents = lectures.read_any_set(folder, name)
-        is_foreign = not is_english and name == "yale-train"
+        is_foreign = files.name == MULTILINGUAL_ENCODER and name not in lectures.MANDARIN_SETS
         for document, fold in zip(documents, labelled.folds(documents)):
-            if is_foreign and (fold == labelled.HELD_OUT_FOLD or not lectures.trains_multilingual_adapter(document)):
-                continue
-            if name in COMPRESSION_SETS:
-                examples, passes = list(compression_examples(document)), COMPRESSION_PASSES
-            else:
-                examples, passes = list(lecture_examples(document)) if "labels" in document else [], 1
-            if fold == labelled.HELD_OUT_FOLD:
-                held_out += encoded(files, examples)
-            else:
-                training += list(encoded(files, examples)) * passes
-    return training, held_out
+            is_held_out = fold == labelled.HELD_OUT_FOLD
+            if not is_foreign or (lectures.trains_multilingual_adapter(document) and not is_held_out):
+                (held_out if is_held_out else training).extend(encoded(files, list(recipe.examples(document))))
+    return training * recipe.passes, held_out
 
 
 def explained_entropy(files: EncoderFiles, adapter: Tables, examples: Sequence[EncodedExample]) -> dict[str, float]:
@@ -151,13 +165,14 @@ def explained_entropy(files: EncoderFiles, adapter: Tables, examples: Sequence[E
 
 def main() -> None:
     parser = labelled.parser(__doc__)
-    parser.add_argument("adapter", choices=ADAPTERS.values())
+    parser.add_argument("adapter", choices=RECIPES)
     args = parser.parse_args()
-    files = EncoderFiles(next(encoder for encoder, name in ADAPTERS.items() if name == args.adapter), print)
-    training, held_out = split_examples(args.data, files)
-    adapter = train_adapter(files, ADAPTED_LAYERS[files.name], training)
+    recipe = RECIPES[args.adapter]
+    files = EncoderFiles(recipe.encoder, print)
+    training, held_out = split_examples(args.data, files, recipe)
+    adapter = train_adapter(files, recipe.layers, training)
     if not args.validate:
-        labelled.ship(args.adapter, adapter)
+        labelled.ship(f"adapter_{args.adapter}", adapter)
     print("entropy explained, in percent:", explained_entropy(files, adapter, held_out[::3]))
 
 

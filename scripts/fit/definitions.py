@@ -63,7 +63,7 @@ def main() -> None:
     probs = sigmoid(predict(model, features, cues)[:, 0])
     for language, is_chinese in (("en", False), ("zh", True)):
         rows = is_judged & (features["chinese"] == is_chinese)
-        for threshold in sorted({0.5, 0.6, DEFINITION_THRESHOLD, 0.7}):
+        for threshold in sorted({0.5, DEFINITION_THRESHOLD, 0.7}):
             accepted, is_real = probs[rows] > threshold, targets[rows] == 1
             print(
                 f"{language}, above {threshold}: {accepted.sum()} flashcards,",

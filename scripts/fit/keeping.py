@@ -9,7 +9,7 @@ from rapidfuzz.distance import LCSseq
 
 from asr.transcript import Json
 from pipeline.evaluation.metrics import Overlap, to_ids, word_accuracy
-from scripts.data import labelled, lectures
+from scripts.data import labelled
 from summarize.compress.compressor import PRESET_WEIGHTS, Compressor, ScoredSpan
 from summarize.course import rank_course
 from summarize.language.lexicon import fold, split
@@ -71,15 +71,13 @@ def score_compression(text: str, sentence: Json) -> CompressionScores:
 
 def main() -> None:
     args = labelled.parser(__doc__).parse_args()
-    cache = lectures.VectorCache(args.data)
     stories = []
     span_inputs, targets = [], []  # an entry for each span
     word_folds = []
     for name in SET_NAMES:
         documents = labelled.read_set(args.data, name)
         transcripts = labelled.transcripts(documents)
-        encoded = list(map(cache.of, documents))
-        compressor = Compressor(transcripts, rank_course(transcripts, encoded=encoded), encoded=encoded)
+        compressor = Compressor(transcripts, rank_course(transcripts))
         for lecture, (document, document_fold) in enumerate(zip(documents, labelled.folds(documents))):
             stories.append(LabelledStory(name, compressor, lecture, document, document_fold))
             for scored in compressor.prepare(lecture, range(len(document["sentences"]))):

@@ -12,7 +12,7 @@ from summarize.models.sequence import SequenceModel
 from summarize.tokens import TokenTable
 
 # Lengths are in English words, of which about 150 are said in a minute.
-MIN_CHAPTER_WORDS, MAX_CHAPTER_WORDS = 200, 2400  # unless the user gives the number of chapters
+MIN_CHAPTER_WORDS, MAX_CHAPTER_WORDS = 300, 2400  # unless the user gives the number of chapters
 SHORT_CHAPTER_WORDS = 100  # if the chapters asked for would average fewer, any sentence may start one
 POOLING_RADIUS_WORDS = 130  # boundary probabilities this close are added up
 BOUNDARY_THRESHOLD = 0.21  # the pooled probability above which a chapter starts

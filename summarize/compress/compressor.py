@@ -12,15 +12,23 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.transcript import Sentence, Transcript
-from summarize.compress.guards import NEGATION, Guards, allowed_gaps, find_guards, likely_gaps
+from summarize.compress.guards import (
+    FAIR_EVIDENCE,
+    NEGATION,
+    STRONG_EVIDENCE,
+    Guards,
+    allowed_gaps,
+    find_guards,
+    likely_gaps,
+)
 from summarize.compress.keeping import keeping_features
 from summarize.compress.render import comma_positions, render
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.compress.spans import parse_sentence
-from summarize.encoder.checkpoint import ENGLISH_ENCODER
+from summarize.encoder.checkpoint import KEEPING_ADAPTERS, encoder_for
 from summarize.encoder.encode import LectureEncoder
-from summarize.encoder.signals import EncodedLecture
+from summarize.encoder.signals import PIECE_SIGNALS, sentence_positions
 from summarize.language import WORDS
 from summarize.language.base import ParsedSpan
 from summarize.language.parser.grammar import Grammar
@@ -31,7 +39,6 @@ from summarize.models.tables import Tables, shipped
 from summarize.notes import CourseRanking, Line
 from summarize.options import RankingOptions
 from summarize.retrieval.matching import stems
-from summarize.signals import token_signals
 from summarize.tokens import TokenTable
 
 
@@ -50,7 +57,7 @@ PRESET_WEIGHTS = {
     "paper": ScoreWeights(0.1, 0.2, 0.4, 0.3, keeping=0.0, paper_procedure=True),
     "default": ScoreWeights(0.1, 0.05, 0.1, 0.05, keeping=1.0, paper_procedure=False),
 }
-KEEP_SIGNAL_SHARE = 0.6  # of the log odds that a word is kept: the adapter's; the rest is the keeping model's
+KEEP_SIGNAL_SHARE = 0.85  # of the log odds that a word is kept: the adapter's; the rest is the keeping model's
 AUTO_KEEP_RANGE = (0.2, 0.8)  # the lowest and highest share of the words that "auto" keeps
 # The mean significance at which "auto" keeps the most. It is well below 1, since function words score 0.
 FULL_SIGNIFICANCE = 0.4
@@ -83,20 +90,16 @@ class Compressor:
         ranking: CourseRanking,
         corpus: Sequence[Article] = (),
         options: RankingOptions | None = None,
-        encoded: Sequence[EncodedLecture] | None = None,
+        cores: int = 1,
     ) -> None:
-        """Without `encoded`, the sentences are encoded here."""
         options = options or RankingOptions()
         # The corpus is read as one more lecture, so that the trigram model counts it too.
         corpus_sentences = tuple(
             Sentence(text) for article in corpus for text in _CORPUS_SENTENCE_BREAK.split(article.text) if text.strip()
         )
         self.tokens = TokenTable([*transcripts, Transcript(corpus_sentences)], options.grammars)
-        encoded = encoded or list(map(LectureEncoder(options.device).encode, transcripts))
-        self._keep_signals = token_signals(self.tokens, encoded)["keep"]
-        # Only the English adapter was trained to give that signal. The last lecture is the corpus.
-        has_signal = np.array([*(lecture.encoder == ENGLISH_ENCODER for lecture in encoded), False])
-        self._has_keep_signal = (has_signal[self.tokens.lecture] & self.tokens.in_language("en"))[self.tokens.sentence]
+        self._transcripts = transcripts
+        self._encoder = LectureEncoder(options.device, cores, adapters=KEEPING_ADAPTERS)
         self._ranking = ranking
         self._grammars: dict[str, Grammar | None] = {}
         self._significance = Significance(corpus or _chapters_as_articles(transcripts, ranking))
@@ -150,13 +153,25 @@ class Compressor:
         lemma_counts = self._lemma_counts[self.tokens.lemma[scored.span.token_ids]]
         return keeping_features(self.tokens, scored.span, scored.guards, lemma_counts)
 
-    def _predict_keep_probs(self, scored_spans: Sequence[ScoredSpan], model: Tables) -> list[np.ndarray]:
+    def _keep_signals(self, lecture: int, scored_spans: Sequence[ScoredSpan]) -> np.ndarray:
+        """The keeping adapter's log odds for each word of the spans, in one array."""
+        transcript, tokens = self._transcripts[lecture], self.tokens
+        numbers, rows = np.unique([scored.sentence for scored in scored_spans], return_inverse=True)
+        chosen = Transcript(tuple(transcript.sentences[number] for number in numbers))
+        starts = sentence_positions([sentence.text for sentence in chosen.sentences])
+        positions = [starts[row] + tokens.begin[scored.span.token_ids] for row, scored in zip(rows, scored_spans)]
+        signals = self._encoder.encode(chosen, encoder_for(transcript)).signals_at(np.concatenate(positions))
+        return signals[:, PIECE_SIGNALS.index("keep")]
+
+    def _predict_keep_probs(
+        self, scored_spans: Sequence[ScoredSpan], model: Tables, signals: np.ndarray | None
+    ) -> list[np.ndarray]:
         """For each word of each span, the probability that a person would keep it."""
         features, cues = zip(*map(self.keeping_inputs, scored_spans))
         word_counts = [len(scored.span.words) for scored in scored_spans]
         log_odds = predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0]
-        token_ids = np.concatenate([scored.span.token_ids for scored in scored_spans])
-        log_odds += KEEP_SIGNAL_SHARE * self._has_keep_signal[token_ids] * (self._keep_signals[token_ids] - log_odds)
+        if signals is not None:
+            log_odds += KEEP_SIGNAL_SHARE * (signals - log_odds)
         return np.split(sigmoid(log_odds), np.cumsum(word_counts)[:-1])
 
     def _free_words(self, scored: ScoredSpan, weights: ScoreWeights) -> np.ndarray:
@@ -195,9 +210,7 @@ class Compressor:
         free = self._free_words(scored, weights)
         allowed = allowed_gaps(span, scored.guards, free)
         if not weights.paper_procedure:
-            allowed = span.language.readable_gaps(span, allowed)
-            if self._has_keep_signal[span.token_ids[0]]:
-                allowed |= likely_gaps(span, scored.guards, keep_probs)
+            allowed = _fluent_gaps(scored, allowed, keep_probs)
         word_scores = (
             weights.confidence * self.tokens.confidence[span.token_ids]
             + weights.significance * scored.significance
@@ -254,13 +267,24 @@ class Compressor:
             budget = keep * sum(
                 tokens.token_words[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
             )
-            keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"))
+            has_signals = PRESET_WEIGHTS[preset].keeping and encoder_for(self._transcripts[lecture]) in KEEPING_ADAPTERS
+            signals = self._keep_signals(lecture, scored_spans) if has_signals else None
+            keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"), signals)
             masks = self._choose_words(scored_spans, keep_probs, keep, budget, PRESET_WEIGHTS[preset])
             for scored, kept in zip(scored_spans, masks):
                 kept_ids[scored.sentence] += scored.span.token_ids[kept].tolist()
                 positions = comma_positions(scored.span, scored.guards.heads, np.flatnonzero(kept))
                 commas.update(scored.span.token_ids[positions].tolist())
         return [render(tokens, offset + i, i, np.array(kept_ids[i], int), commas) for i in sentences]
+
+
+def _fluent_gaps(scored: ScoredSpan, allowed: np.ndarray, keep_probs: np.ndarray) -> np.ndarray:
+    """The gaps that the parse or fair evidence allows and that read well, and those with strong evidence."""
+    span = scored.span
+    if span.language.compresses_by_clause or not span.language.has_shipped_grammar:
+        return allowed
+    fair, strong = (likely_gaps(span, scored.guards, keep_probs, x) for x in (FAIR_EVIDENCE, STRONG_EVIDENCE))
+    return span.language.readable_gaps(span, allowed | fair) | strong
 
 
 def _chapters_as_articles(transcripts: Sequence[Transcript], ranking: CourseRanking) -> list[Article]:

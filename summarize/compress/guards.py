@@ -6,6 +6,7 @@ constraint can be checked on one gap alone, and the search for equation 1 stays 
 
 import re
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,8 +23,16 @@ _REQUIRED_RELATIONS = frozenset(
 _CLAUSE_RELATIONS = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
 # Any other symbol between two words, such as "/" or "=", ties them together.
 _NON_TYING_MARKS = PAUSE_MARKS | frozenset("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
-MAX_LIKELY_GAP_PROB = 0.65  # the mean probability that its words are kept
-MIN_LIKELY_GAP_STEP = 0.1  # by which that probability rises at each of its ends
+
+
+class GapEvidence(NamedTuple):
+    """What the probabilities that words are kept must show, for a run to be deleted against the parse."""
+
+    max_prob: float  # their mean in the run
+    min_step: float  # by which they rise at each of its ends
+
+
+FAIR_EVIDENCE, STRONG_EVIDENCE = GapEvidence(0.65, 0.1), GapEvidence(0.5, 0.25)
 
 
 @dataclass(frozen=True)
@@ -178,7 +187,7 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
     return allowed
 
 
-def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray) -> np.ndarray:
+def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray, evidence: GapEvidence) -> np.ndarray:
     """As `allowed_gaps`, for the runs that people would likely delete as a whole, whatever the parse says.
 
     None holds a negation, a condition, a number or a variable, follows a negation, or parts tied words.
@@ -190,11 +199,11 @@ def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray) -> np.
         for word, tag in zip(span.words, span.tags)
     ]
     steps = np.diff(keep_probs)
-    can_start = np.append(True, (steps < -MIN_LIKELY_GAP_STEP) & ~guards.tied[1:] & ~negates[:-1])
-    can_end = np.append((steps > MIN_LIKELY_GAP_STEP) & ~guards.tied[1:], True)  # by the gap's last word
+    can_start = np.append(True, (steps < -evidence.min_step) & ~guards.tied[1:] & ~negates[:-1])
+    can_end = np.append((steps > evidence.min_step) & ~guards.tied[1:], True)  # by the gap's last word
     likely = np.zeros((count + 1, count + 1), bool)
     for a in np.flatnonzero(can_start).tolist():
-        is_spare = keep_probs[a:].cumsum() < MAX_LIKELY_GAP_PROB * np.arange(1, count - a + 1)
+        is_spare = keep_probs[a:].cumsum() < evidence.max_prob * np.arange(1, count - a + 1)
         likely[a, a + 1 :] = is_spare & can_end[a:] & ~np.logical_or.accumulate(is_vital[a:]) & _article_suits(span, a)
     likely[0, count] = False
     return likely

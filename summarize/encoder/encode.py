@@ -1,20 +1,22 @@
 """Turning sentences into vectors and signals, on the quickest arithmetic that this machine has."""
 
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 
 import numpy as np
 
 from asr.device import choose_device, gpu_fallback_warning
+from asr.text import join_fragments
 from asr.transcript import Transcript
 from summarize.arrays import ranges
 from summarize.encoder.bert import AdaptedBert, Arithmetic, Bert
-from summarize.encoder.checkpoint import ADAPTERS, EncoderFiles, encoder_for
+from summarize.encoder.checkpoint import ADAPTERS, MULTILINGUAL_ENCODER, EncoderFiles, encoder_for
 from summarize.encoder.floats import FloatArithmetic
 from summarize.encoder.signals import EncodedLecture, sentence_positions
 from summarize.models.tables import shipped
+from summarize.retrieval.passages import search_passages
 
 log = logging.getLogger("lecsum")
 _CPU_BATCH_TOKENS = 512  # few enough for the activations to stay in the second-level cache
@@ -40,14 +42,14 @@ def choose_arithmetic(device: str, say: Callable[[str], None]) -> Arithmetic:
 
 
 class SentenceEncoder:
-    """A loaded encoder with its adapter, for many sentences. `name` is one of `ENCODERS`."""
+    """A loaded encoder with a shipped adapter, for many sentences. `name` is one of `ENCODERS`."""
 
-    def __init__(self, name: str, device: str | None, cores: int, say: Callable[[str], None]) -> None:
+    def __init__(self, name: str, adapter: str, device: str | None, cores: int, say: Callable[[str], None]) -> None:
         self._files = EncoderFiles(name, say)
         self._files.verify()
         device = choose_device(device, say)
         arithmetic = choose_arithmetic(device, say)
-        self._bert = AdaptedBert(self._files, arithmetic, shipped(ADAPTERS[name]))
+        self._bert = AdaptedBert(self._files, arithmetic, shipped(adapter))
         self._batch_tokens = _CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS
         self._threads = 1 if isinstance(arithmetic, FloatArithmetic) else cores  # torch has threads of its own
 
@@ -83,9 +85,15 @@ class SentenceEncoder:
 class LectureEncoder:
     """Encodes lectures in any language. Each encoder is loaded when a lecture first needs it."""
 
-    def __init__(self, device: str | None = None, cores: int = 1, say: Callable[[str], None] = log.warning) -> None:
+    def __init__(
+        self,
+        device: str | None = None,
+        cores: int = 1,
+        say: Callable[[str], None] = log.warning,
+        adapters: Mapping[str, str] = ADAPTERS,
+    ) -> None:
         self._device, self._say = device, say
-        self._load = cache(lambda name, device: SentenceEncoder(name, device, cores, say))
+        self._load = cache(lambda name, device: SentenceEncoder(name, adapters[name], device, cores, say))
 
     def _encode_texts(self, encoder: str, texts: Sequence[str]) -> EncodedLecture:
         """If the GPU runs out of memory, the CPU does this and all later work."""
@@ -105,4 +113,11 @@ class LectureEncoder:
         """By the given encoder, or else by the one for the lecture's language."""
         encoder = encoder or encoder_for(transcript)
         texts = [sentence.text for sentence in transcript.sentences]
-        return self._encode_texts(encoder, texts) if texts else EncodedLecture.blank(encoder, 0, 0)
+        if not texts:
+            return EncodedLecture.blank(encoder, 0, 0)
+        encoded = self._encode_texts(encoder, texts)
+        if encoder != MULTILINGUAL_ENCODER:
+            return encoded
+        # Mandarin captions are fragments, whose vectors don't add up to their passage's meaning.
+        passages = [join_fragments(texts[run]) for run in search_passages(texts)]
+        return encoded._replace(passage_vectors=self._encode_texts(encoder, passages).vectors)

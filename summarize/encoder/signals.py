@@ -30,8 +30,9 @@ PIECE_SIGNALS = (
     "title",  # its word is in the editor's title for the chapter
     "heading",  # it is part of a phrase that reads as the chapter's heading
     "abstract",  # its word is in the editor's abstract of the lecture
-    "keep",  # a person who shortens the sentence keeps it
+    "keep",  # one who shortens the sentence keeps it; only the `KEEPING_ADAPTERS` give this
 )
+_NO_VECTORS = np.zeros((0, VECTOR_WIDTH), np.float16)
 
 
 def sentence_positions(texts: Sequence[str]) -> np.ndarray:
@@ -47,11 +48,13 @@ class EncodedLecture(NamedTuple):
     sentence_signals: np.ndarray  # [sentences, SENTENCE_SIGNALS]
     piece_signals: np.ndarray  # [word pieces, PIECE_SIGNALS]
     piece_ends: np.ndarray  # each piece's end, counted as by `sentence_positions`
+    passage_vectors: np.ndarray = _NO_VECTORS  # of the `search_passages`; only the multilingual encoder gives them
 
     @classmethod
     def blank(cls, encoder: str, sentences: int, pieces: int) -> "EncodedLecture":
         shapes = (sentences, VECTOR_WIDTH), (sentences, len(SENTENCE_SIGNALS)), (pieces, len(PIECE_SIGNALS))
-        return cls._make((encoder, *(np.zeros(shape, np.float16) for shape in shapes), np.zeros(pieces, np.int32)))
+        vectors, by_sentence, by_piece = (np.zeros(shape, np.float16) for shape in shapes)
+        return cls(encoder, vectors, by_sentence, by_piece, np.zeros(pieces, np.int32))
 
     def arrays(self) -> dict[str, np.ndarray]:
         """What is stored. `EncodedLecture(encoder, **arrays)` reads it back."""

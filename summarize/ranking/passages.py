@@ -10,6 +10,7 @@ from summarize.models.sequence import MAX_SPAN_ROWS, span_sums
 from summarize.ranking.predictions import Predictions
 
 MAX_PASSAGE_WORDS = 110  # in English words, as are the other lengths; a single sentence may be longer
+MIN_PASSAGE_WORDS = 7  # a shorter one would be taken only to fill the last of a summary
 # In a short lecture a passage has at most this share of the words, so that one doesn't fill the summary.
 MAX_PASSAGE_SHARE, SHORT_PASSAGE_WORDS = 0.1, 30  # a passage of the latter length is always allowed
 # Added to each passage's cost, so that very short ones aren't favoured:
@@ -109,6 +110,7 @@ def summary_passages(sentences: LectureSentences, predictions: Predictions) -> l
     merit *= last_chapter == sentences.chapter[:, None]
     max_words = max(SHORT_PASSAGE_WORDS, MAX_PASSAGE_SHARE * sentences.words.sum())
     merit[:, 1:] *= span_sums(sentences.words)[:, 1:] <= max_words
+    merit *= span_sums(sentences.words) >= MIN_PASSAGE_WORDS
     chosen = _select(merit, sentences, UNCOVERED_CHAPTER_FACTOR, _CHOSEN_WORDS_SHARE * sentences.words.sum())
     taken = {i for passage in chosen for i in passage}
     by_score = np.argsort(-sentence_scores(sentences, predictions), kind="stable").tolist()
@@ -122,7 +124,11 @@ def overview_sentences(sentences: LectureSentences, predictions: Predictions, wo
     # Announcing the topic is what an overview does, though the summary counts it as chatter.
     readable = _readability(sentences, predictions._replace(chatter=predictions.chatter / 2))
     merit = (
-        np.sqrt(predictions.overview) * abstract_share**2 * readable * (span_words > 0) * (span_words <= OVERVIEW_WORDS)
+        np.sqrt(predictions.overview)
+        * abstract_share**2
+        * readable
+        * (span_words >= MIN_PASSAGE_WORDS)
+        * (span_words <= OVERVIEW_WORDS)
     )
     chosen: list[int] = []
     for passage in _select(merit, sentences, 1.0, 3 * OVERVIEW_WORDS):

@@ -39,7 +39,10 @@ class MeaningIndex:
     def of(cls, lecture: EncodedLecture, word_counts: Sequence[int], starts: Sequence[int]) -> "MeaningIndex":
         """Index one lecture, whose passages begin at the sentences `starts`."""
         vectors = lecture.vectors.astype(np.float32)
-        sums = np.add.reduceat(vectors * np.sqrt(word_counts)[:, None], starts) if starts else vectors
+        if len(lecture.passage_vectors) == len(starts):
+            sums = lecture.passage_vectors.astype(np.float32)
+        else:
+            sums = np.add.reduceat(vectors * np.sqrt(word_counts)[:, None], starts)
         padded = np.pad(sums, ((1, 1), (0, 0)))
         return cls(
             sentences=_quantized(vectors),

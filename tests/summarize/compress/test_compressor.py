@@ -10,7 +10,7 @@ from support import lectures, transcript
 from asr.text import count_words, units
 from asr.transcript import Sentence, Word
 from summarize.compress.compressor import Compressor
-from summarize.compress.guards import likely_gaps
+from summarize.compress.guards import STRONG_EVIDENCE, likely_gaps
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.course import rank_course
@@ -118,7 +118,7 @@ def test_compression_only_deletes_words_and_keeps_key_phrases_whole(keep, preset
             ["probe", "travelled", "300 kilometres"],
             ["frozen sea"],
         ),
-        ("Frankly, I don't think that the simple method works.", ["don't think", "method works"], ["frankly"]),
+        ("Frankly, I don't think that the simple method will work.", ["don't think", "method will work"], ["frankly"]),
         ("那其實這個模型不會收斂。", ["模型不會收斂"], ["其實"]),
         (
             "其實如果資料太少，模型就沒有辦法學到三百個類別。",
@@ -189,6 +189,7 @@ def test_a_run_that_people_would_delete_may_go_whatever_the_parse_unless_the_mea
     [scored] = Compressor(course, rank_course(course)).prepare(0, [0])
     a, b = (len(units(text.partition(mark)[0])) for mark in "[]")
     keep_probs = np.full(len(scored.span.words), 0.9)
-    assert not likely_gaps(scored.span, scored.guards, keep_probs).any()
+    assert not likely_gaps(scored.span, scored.guards, keep_probs, STRONG_EVIDENCE).any()
     keep_probs[a:b] = 0.2
-    assert np.argwhere(likely_gaps(scored.span, scored.guards, keep_probs)).tolist() == [[a, b]] * is_likely
+    likely = likely_gaps(scored.span, scored.guards, keep_probs, STRONG_EVIDENCE)
+    assert np.argwhere(likely).tolist() == [[a, b]] * is_likely
