@@ -1,5 +1,7 @@
 """Operations on arrays that numpy lacks."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 
@@ -17,3 +19,8 @@ def find(keys: np.ndarray, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 def unit_rows(vectors: np.ndarray) -> np.ndarray:
     """Scale each vector, along the last axis, to unit length. A zero vector stays zero."""
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
+
+
+def sentence_positions(texts: Sequence[str]) -> np.ndarray:
+    """Where each text begins if all are joined by spaces, and where another would."""
+    return np.cumsum([0, *(len(text) + 1 for text in texts)])

@@ -18,6 +18,7 @@ from summarize.models.tables import Tables
 from summarize.notes import Definition
 from summarize.ranking.predictions import Predictions, predict_course
 from summarize.signals import sentence_signals, token_signals
+from summarize.terms.features import BURST_TOKENS
 
 DEFINITION_THRESHOLD = 0.6  # the probability from which a term's best candidate counts as its definition
 MAX_DEFINITION_WORDS = 70  # in English words; a single sentence may be longer
@@ -98,8 +99,9 @@ def definition_inputs(analysis: Analysis, candidates: DefinitionCandidates) -> t
     row, start = table.row[use], grams.first[use]
     stop = start + grams.length[grams.gram[use]]
     low, high = tokens.offsets[first], tokens.offsets[last + 1]
-    all_uses = np.sort(table.row * len(tokens.form) + grams.first)
-    earliest, here, soon = all_uses.searchsorted(row * len(tokens.form) + np.stack([0 * start, start, start + 150]))
+    stride = len(tokens.form) + BURST_TOKENS
+    all_uses = np.sort(table.row * stride + grams.first)  # by term, then by place
+    earliest, here, soon = all_uses.searchsorted(row * stride + np.stack([0 * start, start, start + BURST_TOKENS]))
     content_before = np.cumsum(np.append(0, tokens.is_content))
     features = _span_features(analysis, first, last) | {
         "named": table.is_named[use],

@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 
-from summarize.encoder.signals import PIECE_SIGNALS, SENTENCE_SIGNALS, EncodedLecture, sentence_positions
+from summarize.arrays import sentence_positions
+from summarize.encoder.signals import PIECE_SIGNALS, SENTENCE_SIGNALS, EncodedLecture
 from summarize.models.features import Features, join_features
 from summarize.tokens import TokenTable
 

@@ -11,7 +11,7 @@ from asr.langid import guess_language
 from asr.language import latin_language, writing_in
 from asr.text import NON_SPACE_RUN, count_words, is_word, word_offsets
 from asr.transcript import Prosody, Sentence, Transcript
-from summarize.arrays import ranges
+from summarize.arrays import ranges, sentence_positions
 from summarize.language import WORDS, language_for, language_of_word, lexicon
 from summarize.language.base import Language
 from summarize.language.tagger import tag
@@ -244,7 +244,7 @@ class TokenTable:
             [begin for s in self.sentences for begin in word_offsets(s.text, [word.text for word in s.words])], int
         )
         # Match tokens to words by their character positions in all the sentences' texts joined together.
-        shift = np.cumsum([0, *(len(sentence.text) + 1 for sentence in self.sentences)])[:-1]
+        shift = sentence_positions([sentence.text for sentence in self.sentences])[:-1]
         word_positions = word_begins + np.repeat(shift, word_counts)
         word_of_token = word_positions.searchsorted(self.begin + shift[self.sentence], "right") - 1
         first_word = (np.cumsum(word_counts) - word_counts)[self.sentence]

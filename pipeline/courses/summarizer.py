@@ -118,7 +118,12 @@ class Summarizer:
 
             compressor = Compressor(transcripts, ranking, self._corpus, self._ranking_options, cores(self._threads))
             keep = None if isinstance(compress, str) else compress  # None for "auto"
-            summaries = (compressor.compress(i, indexes, keep, self.options.preset) for i, indexes in enumerate(chosen))
+
+            def compressed(lecture: int) -> list[Line]:
+                with thread_limit(self._threads):
+                    return compressor.compress(lecture, chosen[lecture], keep, self.options.preset)
+
+            summaries = map(compressed, range(len(chosen)))
         elif self.options.method == "default":
             summaries = tidy_lines(transcripts, chosen)
         else:

@@ -15,6 +15,7 @@ from summarize.encoder.checkpoint import ADAPTERS, encoder_for
 from summarize.encoder.encode import LectureEncoder
 from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import shipped_path
+from summarize.retrieval.passages import SEARCH_PASSAGE_WORDS
 
 
 @cache
@@ -24,7 +25,7 @@ def _adapter_checksum(encoder: str) -> int:
 
 def encoding_key(encoder: str, texts: Sequence[str]) -> str:
     """The key of a lecture's vectors and signals. It changes when the adapter is fitted again."""
-    return SENTENCE_VECTORS.key(fingerprint(texts), encoder, _adapter_checksum(encoder))
+    return SENTENCE_VECTORS.key(fingerprint(texts), encoder, _adapter_checksum(encoder), SEARCH_PASSAGE_WORDS)
 
 
 class VectorLoader:

@@ -83,7 +83,7 @@ class _Query:
 
 
 def _best_apart(scores: np.ndarray, is_hit: np.ndarray) -> Iterator[tuple[int, float]]:
-    """Yield the hits and their scores, best first. One beside a better hit is marked down, as that leads there too."""
+    """Yield the hits and their scores, best first. One that adjoins a better hit is marked down, as a near repeat."""
     scores = np.where(is_hit, scores, -np.inf)
     while len(scores) and (score := float(scores[best := int(scores.argmax())])) > -np.inf:
         yield best, score

@@ -57,18 +57,19 @@ def text_checksum(texts: Sequence[str]) -> int:
     return zlib.crc32("\n".join(texts).encode())
 
 
-def _lot(document: Json, count: int) -> int:
+def _group(document: Json, count: int) -> int:
+    """Which of `count` equal groups the document is in, by a hash of its id."""
     return zlib.crc32(document["id"].encode()) % count
 
 
 def trains_multilingual_adapter(document: Json) -> bool:
     """Whether this English lecture is among the third from which the multilingual adapter learns too."""
-    return _lot(document, 3) == 0
+    return _group(document, 3) == 0
 
 
 def has_multilingual_copy(document: Json) -> bool:
     """Whether it is among another third, which the later models also see through the multilingual encoder."""
-    return document.get("lang") == "en" and "labels" in document and _lot(document, 3) == 1
+    return document.get("lang") == "en" and "labels" in document and _group(document, 3) == 1
 
 
 def read_lectures(folder: Path, name: str) -> list[Json]:
@@ -79,7 +80,7 @@ def read_lectures(folder: Path, name: str) -> list[Json]:
         if not document or text_checksum(texts_of(document)) != labels["checksum"]:
             raise SystemExit(f"{name}: {labels['id']} is missing, or its sentences aren't those that were labelled")
         document["labels"] = labels
-        if not _lot(document, 2):  # most transcripts don't say who speaks, so the models must learn to do without
+        if not _group(document, 2):  # most transcripts don't say who speaks, so the models must learn to do without
             for sentence in document["sentences"]:
                 sentence["text"] = _SPEAKER_NAME.sub("", sentence["text"])
     return [document for document in documents.values() if document["id"] not in SCORING_ONLY]

@@ -10,7 +10,10 @@ from summarize.encoder.signals import CHATTER_KINDS
 
 
 def _reading_targets(labels: Json, count: int) -> dict[str, np.ndarray]:
-    """From the passages that were judged alone, each up to the sentence at which its reader was lost."""
+    """From the passages that were judged alone, each up to the sentence at which its reader was lost.
+
+    That is None if the passage was understood, and the sentence after its last if it broke off.
+    """
     needs_context, obscure, unfinished = np.full((3, count), np.nan)
     for sentence, needed in labels.get("context", {}).items():
         needs_context[int(sentence)] = needed != 0

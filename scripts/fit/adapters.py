@@ -29,7 +29,7 @@ from summarize.retrieval.matching import content_stems, stems
 
 SIGNAL_WEIGHTS = {  # of a target in the loss; 1 unless listed
     "in_point": 2.0, "needs_context": 3.0, "obscure": 2.0, "unfinished": 2.0, "in_definition": 2.0,
-    "opens_chapter": 2.0, "term": 0.2, "defined": 1.0, "title": 0.1, "heading": 0.1, "abstract": 0.05, "keep": 0.4,
+    "opens_chapter": 2.0, "term": 0.2, "title": 0.1, "heading": 0.1, "abstract": 0.05, "keep": 0.4,
 }  # fmt: skip
 
 

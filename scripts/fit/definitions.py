@@ -60,6 +60,7 @@ def main() -> None:
     model = train(features, targets[:, None], weights, cues, hidden=32, cue_width=4, steps=800, decay=2, cue_decay=30)
     if not args.validate:
         return labelled.ship("definitions", model)
+    print("The shipped lecture and term models, which give features, saw these lectures: the figures are upper bounds.")
     probs = sigmoid(predict(model, features, cues)[:, 0])
     for language, is_chinese in (("en", False), ("zh", True)):
         rows = is_judged & (features["chinese"] == is_chinese)

@@ -124,6 +124,7 @@ def train_adapter(files: EncoderFiles, layers: range, examples: Sequence[Encoded
         nn.utils.clip_grad_norm_(parameters, 200)
         optimizer.step()
         schedule.step()
-    tables = {name: parameter.detach().half().numpy() for name, parameter in updates.items()}
+    # Rounded, so that the file is smaller.
+    tables = {name: ((parameter.detach() * 256).round() / 256).half().numpy() for name, parameter in updates.items()}
     tables |= {f"head.{name}": parameter.detach().numpy() for name, parameter in head.named_parameters()}
     return tables | {"layers": np.array(layers)}

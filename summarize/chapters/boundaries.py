@@ -56,6 +56,7 @@ def find_chapters(
         words = tokens.english_words[slice(*tokens.lecture_offsets[lecture : lecture + 2])].sum()
         return boundary_evidence(tokens, lecture, encoded[lecture], words < SHORT_CHAPTER_WORDS * (count or 0))
 
+    _ = tokens.turns, tokens.is_content, tokens.english_words  # cached now, or each thread would compute them
     with ThreadPoolExecutor(torch.get_num_threads()) as pool:
         return {
             lecture: choose_starts(evidence, model.predict(evidence.rows)[0][:, 0], count)

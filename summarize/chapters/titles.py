@@ -19,7 +19,6 @@ from summarize.chapters.title_candidates import (
 from summarize.models.mlp import predict, sigmoid
 from summarize.models.tables import Tables
 
-INFORMATIVE_EXPONENT = 1.0  # on the probability that a phrase says what the chapter is about, beside its expected F1
 MIN_WELL_FORMED_PROB = 0.7  # of a second phrase
 SECOND_PHRASE_GAIN = 1.2  # a second phrase is added if it raises the expected F1 by this factor
 MAX_TITLE_CONTENT_WORDS = 5  # in a title of two phrases
@@ -49,8 +48,9 @@ def lemma_probs(words: LectureWords, first: int, end: int, model: Tables) -> np.
 
 def _best_phrases(words: LectureWords, first: int, end: int, probs: np.ndarray, model: Tables) -> Iterator[_Phrase]:
     rows = title_phrases(words, first, end, probs)
+    # The second output, that it is a labelled heading, only helps the training.
     expected_f1, _, well_formed, informative = sigmoid(predict(model, rows.features, rows.cues)).T
-    for row in np.argsort(-(expected_f1 * informative**INFORMATIVE_EXPONENT).round(6), kind="stable"):
+    for row in np.argsort(-(expected_f1 * informative).round(6), kind="stable"):
         tokens = slice(rows.first[row], rows.last[row] + 1)
         is_content = words.role[tokens] >= TitleRole.MODIFIER
         lemmas = frozenset(words.lemma[tokens][is_content].tolist())

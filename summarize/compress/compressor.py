@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from asr.transcript import Sentence, Transcript
+from summarize.arrays import sentence_positions
 from summarize.compress.guards import (
     FAIR_EVIDENCE,
     NEGATION,
@@ -25,10 +26,10 @@ from summarize.compress.keeping import keeping_features
 from summarize.compress.render import comma_positions, render
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
-from summarize.compress.spans import parse_sentence
-from summarize.encoder.checkpoint import KEEPING_ADAPTERS, encoder_for
+from summarize.compress.spans import MAX_SPAN_WORDS, parse_sentence
+from summarize.encoder.checkpoint import ENGLISH_ENCODER, KEEPING_ADAPTERS, encoder_for
 from summarize.encoder.encode import LectureEncoder
-from summarize.encoder.signals import PIECE_SIGNALS, sentence_positions
+from summarize.encoder.signals import PIECE_SIGNALS
 from summarize.language import WORDS
 from summarize.language.base import ParsedSpan
 from summarize.language.parser.grammar import Grammar
@@ -79,6 +80,7 @@ class ScoredSpan:
     span: ParsedSpan
     guards: Guards
     significance: np.ndarray  # from 0 to 1
+    suits_adapter: bool  # it is English, and so is its lecture, whose encoder the keeping adapter needs
 
 
 class Compressor:
@@ -143,8 +145,15 @@ class Compressor:
         ]
         positive = [value for values in unscaled for value in values.tolist() if value > 0]
         median = np.quantile(positive, 0.5) if positive else 1.0
+        is_english_lecture = encoder_for(self._transcripts[lecture]) == ENGLISH_ENCODER
         return [
-            ScoredSpan(i, span, find_guards(span, self._continues_phrase(span)), (significance / median).clip(max=1))
+            ScoredSpan(
+                sentence=i,
+                span=span,
+                guards=find_guards(span, self._continues_phrase(span)),
+                significance=(significance / median).clip(max=1),
+                suits_adapter=is_english_lecture and tokens.languages[offset + i] == "en",
+            )
             for (i, span), significance in zip(parsed, unscaled)
         ]
 
@@ -153,25 +162,33 @@ class Compressor:
         lemma_counts = self._lemma_counts[self.tokens.lemma[scored.span.token_ids]]
         return keeping_features(self.tokens, scored.span, scored.guards, lemma_counts)
 
-    def _keep_signals(self, lecture: int, scored_spans: Sequence[ScoredSpan]) -> np.ndarray:
-        """The keeping adapter's log odds for each word of the spans, in one array."""
-        transcript, tokens = self._transcripts[lecture], self.tokens
-        numbers, rows = np.unique([scored.sentence for scored in scored_spans], return_inverse=True)
-        chosen = Transcript(tuple(transcript.sentences[number] for number in numbers))
-        starts = sentence_positions([sentence.text for sentence in chosen.sentences])
-        positions = [starts[row] + tokens.begin[scored.span.token_ids] for row, scored in zip(rows, scored_spans)]
-        signals = self._encoder.encode(chosen, encoder_for(transcript)).signals_at(np.concatenate(positions))
-        return signals[:, PIECE_SIGNALS.index("keep")]
+    def _keep_signals(self, scored_spans: Sequence[ScoredSpan]) -> np.ndarray:
+        """The keeping adapter's log odds for each word of these spans, in one array."""
+        tokens = self.tokens
+        texts, begins = [], []
+        for span in (scored.span for scored in scored_spans):
+            first, last = span.token_ids[[0, -1]]
+            sentence = tokens.sentence[first]
+            text = tokens.sentences[sentence].text
+            # Of a long sentence only the span is read, since the encoder ignores what is past its limit.
+            is_long = tokens.sentence_words[sentence] > MAX_SPAN_WORDS
+            begin, end = (tokens.begin[first], tokens.end[last]) if is_long else (0, len(text))
+            texts.append(text[begin:end])
+            begins.append(tokens.begin[span.token_ids] - begin)
+        encoded = self._encoder.encode(Transcript(tuple(map(Sentence, texts))), ENGLISH_ENCODER)
+        positions = np.concatenate([begin + start for begin, start in zip(begins, sentence_positions(texts))])
+        return encoded.signals_at(positions)[:, PIECE_SIGNALS.index("keep")]
 
     def _predict_keep_probs(
-        self, scored_spans: Sequence[ScoredSpan], model: Tables, signals: np.ndarray | None
+        self, scored_spans: Sequence[ScoredSpan], model: Tables, use_adapter: bool
     ) -> list[np.ndarray]:
         """For each word of each span, the probability that a person would keep it."""
         features, cues = zip(*map(self.keeping_inputs, scored_spans))
         word_counts = [len(scored.span.words) for scored in scored_spans]
         log_odds = predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0]
-        if signals is not None:
-            log_odds += KEEP_SIGNAL_SHARE * (signals - log_odds)
+        if english := [scored for scored in scored_spans if scored.suits_adapter and use_adapter]:
+            rows = np.repeat([scored.suits_adapter for scored in scored_spans], word_counts)
+            log_odds[rows] += KEEP_SIGNAL_SHARE * (self._keep_signals(english) - log_odds[rows])
         return np.split(sigmoid(log_odds), np.cumsum(word_counts)[:-1])
 
     def _free_words(self, scored: ScoredSpan, weights: ScoreWeights) -> np.ndarray:
@@ -267,10 +284,11 @@ class Compressor:
             budget = keep * sum(
                 tokens.token_words[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
             )
-            has_signals = PRESET_WEIGHTS[preset].keeping and encoder_for(self._transcripts[lecture]) in KEEPING_ADAPTERS
-            signals = self._keep_signals(lecture, scored_spans) if has_signals else None
-            keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"), signals)
-            masks = self._choose_words(scored_spans, keep_probs, keep, budget, PRESET_WEIGHTS[preset])
+            weights = PRESET_WEIGHTS[preset]
+            keep_probs = self._predict_keep_probs(
+                scored_spans, keeping_model or shipped("keeping"), weights.keeping > 0
+            )
+            masks = self._choose_words(scored_spans, keep_probs, keep, budget, weights)
             for scored, kept in zip(scored_spans, masks):
                 kept_ids[scored.sentence] += scored.span.token_ids[kept].tolist()
                 positions = comma_positions(scored.span, scored.guards.heads, np.flatnonzero(kept))
@@ -281,8 +299,8 @@ class Compressor:
 def _fluent_gaps(scored: ScoredSpan, allowed: np.ndarray, keep_probs: np.ndarray) -> np.ndarray:
     """The gaps that the parse or fair evidence allows and that read well, and those with strong evidence."""
     span = scored.span
-    if span.language.compresses_by_clause or not span.language.has_shipped_grammar:
-        return allowed
+    if not scored.suits_adapter:
+        return span.language.readable_gaps(span, allowed)
     fair, strong = (likely_gaps(span, scored.guards, keep_probs, x) for x in (FAIR_EVIDENCE, STRONG_EVIDENCE))
     return span.language.readable_gaps(span, allowed | fair) | strong
 

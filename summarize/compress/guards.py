@@ -21,6 +21,7 @@ _REQUIRED_RELATIONS = frozenset(
     "nsubj csubj obj iobj cop aux expl fixed case mark xcomp ccomp det cc nummod clf goeswith".split()
 )
 _CLAUSE_RELATIONS = frozenset(["root", "conj", "parataxis", "advcl", "acl", "ccomp", "csubj"])
+_NEGATED_TAGS = ("VERB", "ADJ", "NOUN")
 # Any other symbol between two words, such as "/" or "=", ties them together.
 _NON_TYING_MARKS = PAUSE_MARKS | frozenset("\"'`“”‘’().?!。[]-$£€¥「」『』《》…")
 
@@ -165,11 +166,7 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
             require_deleting(i, *np.flatnonzero(clause_of == clause_of[i]))
         elif NEGATION.match(word) and word not in WORDS.restrictives:
             # Whatever the parse, a negation is deleted only with the next content word of its clause.
-            negated = (
-                j
-                for j in range(i + 1, count)
-                if clause_of[j] == clause_of[i] and span.tags[j] in ("VERB", "ADJ", "NOUN")
-            )
+            negated = (j for j in range(i + 1, count) if clause_of[j] == clause_of[i] and span.tags[j] in _NEGATED_TAGS)
             require_deleting(i, next(negated, i))
     for i in np.flatnonzero(guards.tied).tolist():  # a tie joins the nearest words on each side that aren't free
         before = (j for j in range(i - 1, -1, -1) if not free[j])
@@ -190,16 +187,19 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
 def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray, evidence: GapEvidence) -> np.ndarray:
     """As `allowed_gaps`, for the runs that people would likely delete as a whole, whatever the parse says.
 
-    None holds a negation, a condition, a number or a variable, follows a negation, or parts tied words.
+    None parts tied words, or holds a number, a variable, a negation, an "if", or the next content word after those two.
     """
     count = len(span.words)
-    negates = np.array([NEGATION.match(word) is not None for word in span.words])
-    is_vital = negates | [
-        word in WORDS.conditions or is_number(word, tag) or (len(word) == 1 and word not in WORDS.one_letter_words)
-        for word, tag in zip(span.words, span.tags)
-    ]
+    is_vital = np.zeros(count, bool)
+    awaits_content = False
+    for i, (word, tag) in enumerate(zip(span.words, span.tags)):
+        governs = bool(NEGATION.match(word)) or word in WORDS.conditions
+        is_variable = len(word) == 1 and word not in WORDS.one_letter_words
+        is_governed = awaits_content and tag in _NEGATED_TAGS
+        is_vital[i] = governs or is_governed or is_variable or is_number(word, tag)
+        awaits_content = governs or (awaits_content and not is_governed)
     steps = np.diff(keep_probs)
-    can_start = np.append(True, (steps < -evidence.min_step) & ~guards.tied[1:] & ~negates[:-1])
+    can_start = np.append(True, (steps < -evidence.min_step) & ~guards.tied[1:])
     can_end = np.append((steps > evidence.min_step) & ~guards.tied[1:], True)  # by the gap's last word
     likely = np.zeros((count + 1, count + 1), bool)
     for a in np.flatnonzero(can_start).tolist():

@@ -4,7 +4,6 @@ Sentences are packed one after another as the rows of one matrix, without paddin
 """
 
 from collections.abc import Iterable, Sequence
-from functools import cache
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -76,7 +75,7 @@ class Bert:
     def __init__(self, files: EncoderFiles, arithmetic: Arithmetic) -> None:
         self._files, self._arithmetic = files, arithmetic
         self._embedding_norm = self._norm("embeddings")
-        self.layer = cache(self.read_layer)
+        self._layers: dict[int, EncoderLayer] = {}
 
     def _norm(self, name: str) -> Activations:
         parts = [self._files.tensor(f"{name}.LayerNorm.{part}") for part in ("weight", "bias")]
@@ -96,6 +95,11 @@ class Bert:
         return EncoderLayer(
             attention_norm=self._norm(f"{layer}.attention.output"), output_norm=self._norm(f"{layer}.output"), **dense
         )
+
+    def layer(self, number: int) -> EncoderLayer:
+        if number not in self._layers:
+            self._layers[number] = self.read_layer(number)
+        return self._layers[number]
 
     def apply(self, layers: Iterable[EncoderLayer], x: Activations, lengths: np.ndarray) -> Activations:
         """Pass the tokens of sentences with these lengths through layers. x may be overwritten."""

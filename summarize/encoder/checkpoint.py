@@ -90,7 +90,7 @@ class EncoderFiles:
         ]
 
     def query_ids(self, text: str) -> list[int]:
-        """One text's token ids, as `tokenize` gives them.
+        """One text's token ids.
 
         Indexing the multilingual vocabulary takes a second, so only the pieces that are in the text are indexed.
         """

@@ -10,11 +10,11 @@ import numpy as np
 from asr.device import choose_device, gpu_fallback_warning
 from asr.text import join_fragments
 from asr.transcript import Transcript
-from summarize.arrays import ranges
+from summarize.arrays import ranges, sentence_positions
 from summarize.encoder.bert import AdaptedBert, Arithmetic, Bert
 from summarize.encoder.checkpoint import ADAPTERS, MULTILINGUAL_ENCODER, EncoderFiles, encoder_for
 from summarize.encoder.floats import FloatArithmetic
-from summarize.encoder.signals import EncodedLecture, sentence_positions
+from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import shipped
 from summarize.retrieval.passages import search_passages
 
@@ -118,6 +118,6 @@ class LectureEncoder:
         encoded = self._encode_texts(encoder, texts)
         if encoder != MULTILINGUAL_ENCODER:
             return encoded
-        # Mandarin captions are fragments, whose vectors don't add up to their passage's meaning.
+        # Captions, above all in Mandarin, are fragments whose vectors don't add up to their passage's meaning.
         passages = [join_fragments(texts[run]) for run in search_passages(texts)]
         return encoded._replace(passage_vectors=self._encode_texts(encoder, passages).vectors)

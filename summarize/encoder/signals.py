@@ -1,10 +1,9 @@
 """What the encoder's adapter says of each sentence and word piece, and the record that holds a lecture's encoding.
 
-The adapter is a copy of three of the encoder's layers, fine-tuned on lectures by LoRA (Hu et al. 2022). It reads one
-sentence at a time. Its outputs, the signals, are log odds, and features of the models that see a whole lecture.
+An adapter is a copy of some of the encoder's layers, fine-tuned by LoRA (Hu et al. 2022). It reads one sentence at a
+time. Its outputs, the signals, are log odds, and features of the models that see a whole lecture.
 """
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -24,20 +23,15 @@ SENTENCE_SIGNALS = (
     "opens_chapter",
     *CHATTER_KINDS,
 )
-PIECE_SIGNALS = (
+TOPIC_SIGNALS = (  # of a word piece
     "term",  # it is part of a key term
     "defined",  # of a term that is being defined
     "title",  # its word is in the editor's title for the chapter
     "heading",  # it is part of a phrase that reads as the chapter's heading
     "abstract",  # its word is in the editor's abstract of the lecture
-    "keep",  # one who shortens the sentence keeps it; only the `KEEPING_ADAPTERS` give this
 )
+PIECE_SIGNALS = (*TOPIC_SIGNALS, "keep")  # one who shortens the sentence keeps it; only `KEEPING_ADAPTERS` give this
 _NO_VECTORS = np.zeros((0, VECTOR_WIDTH), np.float16)
-
-
-def sentence_positions(texts: Sequence[str]) -> np.ndarray:
-    """Where each text begins if all are joined by spaces, and where another would."""
-    return np.cumsum([0, *(len(text) + 1 for text in texts)])
 
 
 class EncodedLecture(NamedTuple):

@@ -15,7 +15,6 @@ MIN_PASSAGE_WORDS = 7  # a shorter one would be taken only to fill the last of a
 MAX_PASSAGE_SHARE, SHORT_PASSAGE_WORDS = 0.1, 30  # a passage of the latter length is always allowed
 # Added to each passage's cost, so that very short ones aren't favoured:
 PASSAGE_OVERHEAD_WORDS, OVERVIEW_OVERHEAD_WORDS = 16, 3
-STANDALONE_EXPONENT = 1.0  # on the probability that a passage can be understood alone
 REDUNDANCY_START, REDUNDANCY_FULL = 0.3, 1.0  # between these cosines to a chosen passage, the value falls to 0
 UNCOVERED_CHAPTER_FACTOR = 1.2  # for a passage whose chapter has none in the summary yet
 OVERVIEW_WORDS = 80
@@ -52,7 +51,7 @@ def _readability(sentences: LectureSentences, predictions: Predictions) -> np.nd
     on_subject = span_sums(words * (1 - predictions.chatter)) / span_words
     prior = np.minimum.accumulate(sentences.factors.take(last, mode="clip"), 1)
     ends_well = np.where(sentences.can_end.take(last, mode="clip"), 1, 0.2)
-    return fits * on_subject * prior * ends_well * predictions.stands_alone() ** STANDALONE_EXPONENT
+    return fits * on_subject * prior * ends_well * predictions.stands_alone()
 
 
 def _select(merit: np.ndarray, sentences: LectureSentences, chapter_factor: float, max_words: float) -> list[range]:
@@ -127,7 +126,7 @@ def overview_sentences(sentences: LectureSentences, predictions: Predictions, wo
         np.sqrt(predictions.overview)
         * abstract_share**2
         * readable
-        * (span_words >= MIN_PASSAGE_WORDS)
+        * (span_sums(sentences.words) >= MIN_PASSAGE_WORDS)
         * (span_words <= OVERVIEW_WORDS)
     )
     chosen: list[int] = []

@@ -8,7 +8,7 @@ import numpy as np
 
 from summarize.analysis import Analysis
 from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
-from summarize.encoder.signals import CHATTER_KINDS, EncodedLecture
+from summarize.encoder.signals import CHATTER_KINDS, TOPIC_SIGNALS, EncodedLecture
 from summarize.language import WORDS
 from summarize.models.features import Features
 from summarize.models.mlp import sigmoid
@@ -64,7 +64,7 @@ def _signal_features(tokens: TokenTable, encoded: Sequence[EncodedLecture]) -> F
     """For each sentence, its own signals, and those of its words added up."""
     features = sentence_signals(encoded)
     by_token = token_signals(tokens, encoded)
-    for name in ("term", "defined", "title", "heading", "abstract"):
+    for name in TOPIC_SIGNALS:
         features[name] = np.log(tokens.per_sentence(sigmoid(by_token[name]) * tokens.is_word) + 0.01)
     features["abstract_share"] = np.exp(features["abstract"]) / (tokens.per_sentence(tokens.is_word) + 2)
     return {f"signal_{name}": values for name, values in features.items()}

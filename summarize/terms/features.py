@@ -8,7 +8,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from summarize.arrays import ranges, unit_rows
-from summarize.encoder.signals import EncodedLecture
+from summarize.encoder.signals import TOPIC_SIGNALS, EncodedLecture
 from summarize.language import WORDS
 from summarize.models.features import CueWords, Features, bucket
 from summarize.models.mlp import sigmoid
@@ -20,7 +20,6 @@ from summarize.topics.model import TermOccurrences, TopicModel
 _MIN_TERM_CUE_ZIPF = 3.6  # the model learns which words this common make no terms, such as "week"
 _PROSODIC_FEATURES = [f"{x}_{y}" for x in ("pitch", "energy", "duration") for y in ("max", "min", "mean", "range")]
 _TERM_SENTENCE_SIGNALS = ("in_point", "in_overview", "logistics", "aside", "board")
-_TERM_PIECE_SIGNALS = ("term", "defined", "title", "heading", "abstract")
 MAX_NAMING_GAP_TOKENS = 2  # function words or punctuation between a word such as "called" and the term that it names
 BURST_TOKENS = 150  # the length of the stretches in which the feature "bursts" counts a term's uses
 
@@ -113,7 +112,7 @@ def _signal_features(
     counts = np.bincount(row)
     by_token, by_sentence = token_signals(tokens, encoded), sentence_signals(encoded)
     by_use = {name: by_sentence[name][tokens.sentence[first]] for name in _TERM_SENTENCE_SIGNALS}
-    for name in _TERM_PIECE_SIGNALS:
+    for name in TOPIC_SIGNALS:
         by_use[name] = np.minimum(by_token[name][first], by_token[name][last])
     # A high signal beside a use shows that it is only a part of a term.
     by_use["beside"] = np.maximum(by_token["term"][first - 1], by_token["term"].take(last + 1, mode="clip"))

@@ -180,6 +180,8 @@ def test_sentences_without_content_are_unchanged_and_german_keeps_its_negation()
         ("We then see [not at all] that trees grow.", False),
         ("We then see [in 1990] that trees grow.", False),
         ("We then see [if we look] that trees grow.", False),
+        ("We then see that it is not very [accurate] today.", False),
+        ("We then see if [you heat it] trees grow.", False),
         ("We then see [near x] that trees grow.", False),
         ("We then see a [very] old tree.", False),
     ],
