@@ -71,13 +71,13 @@ def rank(analysis: Analysis) -> CourseRanking:
         if not (predictions := analysis.cached(predict_course)[number]):
             lectures.append(Ranking())
             continue
-        word_counts = tokens.sentence_words[slice(*tokens.lecture_offsets[number : number + 2])]
+        texts = [sentence.text for sentence in tokens.sentences[slice(*tokens.lecture_offsets[number : number + 2])]]
         ranking = Ranking(
             chapters=_chapters(analysis, number, roles),
             key_terms=lister.lecture_terms(number),
             passages=list(map(list, passages)),
             importance=(scores / (scores.max() or 1)).astype(float).round(2).tolist(),
-            overview=overview_sentences(lecture_sentences(analysis, number, factors), predictions, word_counts),
+            overview=overview_sentences(lecture_sentences(analysis, number, factors), predictions, texts),
         )
         lectures.append(ranking)
     return CourseRanking(lectures, lister.course_terms(), _topics(analysis))

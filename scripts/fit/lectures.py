@@ -111,7 +111,7 @@ def figures(lecture: LabelledLecture, model: SequenceModel) -> Iterator[tuple[st
         if first in chosen and range(first, last + 1) in passages:
             yield "standing alone", lost_at is None
     for abstract in document.get("abstractive", ()):
-        overview = overview_sentences(lecture.sentences, predictions, lecture.word_counts)
+        overview = overview_sentences(lecture.sentences, predictions, texts)
         yield "overview", content_f1(abstract, " ".join(texts[i] for i in overview))
 
 

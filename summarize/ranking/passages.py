@@ -1,13 +1,16 @@
 """Choosing the passages of a lecture's summary and of its overview. A passage is a range of sentences."""
 
 import heapq
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from asr.text import count_words
 from summarize.arrays import unit_rows
 from summarize.models.sequence import MAX_SPAN_ROWS, span_sums
 from summarize.ranking.predictions import Predictions
+from summarize.retrieval.matching import content_stems
 
 MAX_PASSAGE_WORDS = 110  # in English words, as are the other lengths; a single sentence may be longer
 MIN_PASSAGE_WORDS = 7  # a shorter one would be taken only to fill the last of a summary
@@ -18,6 +21,7 @@ PASSAGE_OVERHEAD_WORDS, OVERVIEW_OVERHEAD_WORDS = 16, 3
 REDUNDANCY_START, REDUNDANCY_FULL = 0.3, 1.0  # between these cosines to a chosen passage, the value falls to 0
 UNCOVERED_CHAPTER_FACTOR = 1.2  # for a passage whose chapter has none in the summary yet
 OVERVIEW_WORDS = 80
+_OVERVIEW_CANDIDATES = 80  # passages
 _MAX_PASSAGES_COMPARED = 400  # only the best so many count as making another redundant
 _CHOSEN_WORDS_SHARE = 0.5  # of a lecture; beyond it, single sentences are taken by score
 
@@ -54,11 +58,11 @@ def _readability(sentences: LectureSentences, predictions: Predictions) -> np.nd
     return fits * on_subject * prior * ends_well * predictions.stands_alone()
 
 
-def _select(merit: np.ndarray, sentences: LectureSentences, chapter_factor: float, max_words: float) -> list[range]:
+def _select(merit: np.ndarray, sentences: LectureSentences, max_words: float) -> list[range]:
     """Take spans that don't overlap, greedily by their `merit`, discounted for likeness to those already taken."""
     weights = np.sqrt(sentences.words, dtype=np.float32)[:, None]
     centred = weights * (sentences.vectors - sentences.vectors.mean(0, np.float32))
-    heap = [(-merit[i, k] * chapter_factor, i, k) for i, k in np.argwhere(merit > 0).tolist()]
+    heap = [(-merit[i, k] * UNCOVERED_CHAPTER_FACTOR, i, k) for i, k in np.argwhere(merit > 0).tolist()]
     heapq.heapify(heap)
     is_taken = np.zeros(len(merit), bool)
     covered_chapters = set[int]()
@@ -74,7 +78,9 @@ def _select(merit: np.ndarray, sentences: LectureSentences, chapter_factor: floa
         likeness = (chosen_vectors[: len(chosen) + 1] @ vector).max()
         novelty = min(1.0, max(0.01, (REDUNDANCY_FULL - likeness) / (REDUNDANCY_FULL - REDUNDANCY_START)))
         current = (
-            merit[first, extent] * novelty * (1 if sentences.chapter[first] in covered_chapters else chapter_factor)
+            merit[first, extent]
+            * novelty
+            * (1 if sentences.chapter[first] in covered_chapters else UNCOVERED_CHAPTER_FACTOR)
         )
         if current < -negated_bound and heap and current < -heap[0][0]:
             heapq.heappush(heap, (-current, first, extent))
@@ -110,14 +116,18 @@ def summary_passages(sentences: LectureSentences, predictions: Predictions) -> l
     max_words = max(SHORT_PASSAGE_WORDS, MAX_PASSAGE_SHARE * sentences.words.sum())
     merit[:, 1:] *= span_sums(sentences.words)[:, 1:] <= max_words
     merit *= span_sums(sentences.words) >= MIN_PASSAGE_WORDS
-    chosen = _select(merit, sentences, UNCOVERED_CHAPTER_FACTOR, _CHOSEN_WORDS_SHARE * sentences.words.sum())
+    chosen = _select(merit, sentences, _CHOSEN_WORDS_SHARE * sentences.words.sum())
     taken = {i for passage in chosen for i in passage}
     by_score = np.argsort(-sentence_scores(sentences, predictions), kind="stable").tolist()
     return chosen + [range(i, i + 1) for i in by_score if i not in taken]
 
 
-def overview_sentences(sentences: LectureSentences, predictions: Predictions, word_counts: np.ndarray) -> list[int]:
-    """The sentences, in spoken order, that best say what the lecture is about, within `OVERVIEW_WORDS` words."""
+def overview_sentences(sentences: LectureSentences, predictions: Predictions, texts: Sequence[str]) -> list[int]:
+    """The sentences, in spoken order, that best say what the lecture is about, within `OVERVIEW_WORDS` words.
+
+    Passages are taken greedily, each discounted for the words that it shares with those already taken.
+    """
+    word_counts = np.array(list(map(count_words, texts)))
     span_words = span_sums(word_counts)
     abstract_share = span_sums(predictions.abstract_share * word_counts) / (span_words + OVERVIEW_OVERHEAD_WORDS)
     # Announcing the topic is what an overview does, though the summary counts it as chatter.
@@ -129,8 +139,12 @@ def overview_sentences(sentences: LectureSentences, predictions: Predictions, wo
         * (span_sums(sentences.words) >= MIN_PASSAGE_WORDS)
         * (span_words <= OVERVIEW_WORDS)
     )
-    chosen: list[int] = []
-    for passage in _select(merit, sentences, 1.0, 3 * OVERVIEW_WORDS):
-        if word_counts[[*chosen, *passage]].sum() <= OVERVIEW_WORDS:
-            chosen += passage
+    best = np.unravel_index(np.argsort(-merit, None, kind="stable")[:_OVERVIEW_CANDIDATES], merit.shape)
+    merits = {range(i, i + k + 1): merit[i, k] for i, k in zip(*best) if merit[i, k] > 0}
+    stems = {passage: set(content_stems(" ".join(texts[i] for i in passage))) for passage in merits}
+    chosen, covered = set[int](), set[str]()
+    while fitting := [x for x in merits if chosen.isdisjoint(x) and word_counts[[*chosen, *x]].sum() <= OVERVIEW_WORDS]:
+        passage = max(fitting, key=lambda x: merits[x] * (len(stems[x] - covered) / max(1, len(stems[x]))) ** 2)
+        chosen.update(passage)
+        covered |= stems[passage]
     return sorted(chosen)

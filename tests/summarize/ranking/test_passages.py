@@ -72,7 +72,11 @@ def test_passages_hold_each_sentence_once_within_chapters_and_the_overview_fits(
     passages = summary_passages(sentences, predictions)
     assert sorted(chain(*passages)) == list(range(COUNT))
     assert all(len(set(sentences.chapter[passage])) == 1 for passage in passages)
-    assert 0 < words[overview_sentences(sentences, predictions, words)].sum() <= OVERVIEW_WORDS
+    assert (
+        0
+        < words[overview_sentences(sentences, predictions, ["word " * count for count in words])].sum()
+        <= OVERVIEW_WORDS
+    )
 
 
 def test_a_listeners_claim_is_not_carried_along_inside_a_passage(sentences, predictions):
@@ -99,3 +103,16 @@ def test_a_span_stands_alone_if_it_opens_goes_on_and_ends_well(predictions):
 def test_a_caption_line_that_breaks_off_comes_with_the_next(sentences, predictions):
     predictions.unfinished[5] = 0.9
     assert summary_passages(sentences, predictions)[0] == range(5, 7)
+
+
+def test_the_overview_prefers_a_passage_with_new_words(sentences, predictions):
+    predictions.abstract_share[:] = 0.5
+    predictions.overview[[2, 6, 9], 0] = 0.9, 0.8, 0.4
+    texts = ["volcano " * 40] * COUNT
+    texts[9] = "glacier " * 40
+    assert overview_sentences(sentences, predictions, texts) == [2, 9]
+
+
+def test_a_word_or_two_are_no_passage(sentences, predictions):
+    sentences.words[5] = 2
+    assert len(summary_passages(sentences, predictions)[0]) > 1
