@@ -121,7 +121,8 @@ def find_guards(span: ParsedSpan, continues_phrase: np.ndarray) -> Guards:
         follows_number = is_number(span.words[i - 1], span.tags[i - 1]) and not span.marks_before[i]
         is_unit = follows_number and span.tags[i] in ("NOUN", "NUM")
         is_clitic = word[0] == "'" or word == "n't"
-        tied[i] |= follows_symbol or is_unit or is_clitic
+        is_operator = (span.words[i - 1], word) in WORDS.operators
+        tied[i] |= follows_symbol or is_unit or is_clitic or is_operator
     if span.language.compresses_by_clause:  # each clause is a tree of its own, so only roots are optional
         return Guards(span.heads, np.array(span.heads) < 0, tied | span.language.tied_clauses(span))
     heads = _detach_independent_clauses(span)
@@ -130,6 +131,19 @@ def find_guards(span: ParsedSpan, continues_phrase: np.ndarray) -> Guards:
         if NEGATION.match(word) or is_number(word, span.tags[i]):
             _require_within_clause(span, heads, optional, i)
     return Guards(heads, optional, tied)
+
+
+def _negated_nouns(span: ParsedSpan) -> dict[int, int]:
+    """The negation before each noun that has one in its clause. "Not kept in order" says less than "not kept"."""
+    negations, negation = {}, None
+    for i, word in enumerate(span.words):
+        if set(span.marks_before[i]) & CLAUSE_ENDS or word in WORDS.clause_openers:
+            negation = None
+        if NEGATION.match(word) and word not in WORDS.restrictives:
+            negation = i
+        elif negation is not None and span.tags[i] == "NOUN" and span.relations[i] != "compound":
+            negations[i] = negation
+    return negations
 
 
 def _article_suits(span: ParsedSpan, a: int) -> np.ndarray | bool:
@@ -168,6 +182,8 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
             # Whatever the parse, a negation is deleted only with the next content word of its clause.
             negated = (j for j in range(i + 1, count) if clause_of[j] == clause_of[i] and span.tags[j] in _NEGATED_TAGS)
             require_deleting(i, next(negated, i))
+    for noun, negation in _negated_nouns(span).items():
+        require_deleting(noun, negation)
     for i in np.flatnonzero(guards.tied).tolist():  # a tie joins the nearest words on each side that aren't free
         before = (j for j in range(i - 1, -1, -1) if not free[j])
         after = (j for j in range(i, count) if not free[j])
@@ -187,7 +203,7 @@ def allowed_gaps(span: ParsedSpan, guards: Guards, free: np.ndarray) -> np.ndarr
 def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray, evidence: GapEvidence) -> np.ndarray:
     """As `allowed_gaps`, for the runs that people would likely delete as a whole, whatever the parse says.
 
-    None parts tied words, or holds a number, a variable, a negation, an "if", or the next content word after those two.
+    None parts tied words, or holds a number, a variable, a negation, an "if", or the words that those two govern.
     """
     count = len(span.words)
     is_vital = np.zeros(count, bool)
@@ -198,6 +214,7 @@ def likely_gaps(span: ParsedSpan, guards: Guards, keep_probs: np.ndarray, eviden
         is_governed = awaits_content and tag in _NEGATED_TAGS
         is_vital[i] = governs or is_governed or is_variable or is_number(word, tag)
         awaits_content = governs or (awaits_content and not is_governed)
+    is_vital[list(_negated_nouns(span))] = True
     steps = np.diff(keep_probs)
     can_start = np.append(True, (steps < -evidence.min_step) & ~guards.tied[1:])
     can_end = np.append((steps > evidence.min_step) & ~guards.tied[1:], True)  # by the gap's last word

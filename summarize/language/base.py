@@ -47,6 +47,7 @@ class WordLists:
     correlatives: frozenset[str] = frozenset()  # words that need both halves of a coordination, such as "between"
     predeterminers: frozenset[str] = frozenset()  # optional before another determiner
     possessive_markers: frozenset[str] = frozenset()
+    operators: frozenset[tuple[str, str]] = frozenset()  # of arithmetic, in two words that stay together
     needed_modifiers: frozenset[str] = frozenset()  # kept whenever their head is, such as "how" and "too"
     takes_vowel: dict[str, bool] = field(default_factory=dict)  # articles, and whether a vowel must follow them
 

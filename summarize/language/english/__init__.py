@@ -67,6 +67,7 @@ _ENGLISH_WORDS = WordLists(
     correlatives=frozenset(["between", "both", "either", "neither"]),
     predeterminers=frozenset(["all", "both"]),
     possessive_markers=frozenset(["'s"]),
+    operators=frozenset([("divided", "by"), ("multiplied", "by"), ("equal", "to"), ("proportional", "to")]),
     needed_modifiers=frozenset("how where when why what which too more most as".split()),
     takes_vowel={"a": False, "an": True},
 )

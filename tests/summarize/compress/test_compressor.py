@@ -112,6 +112,7 @@ def test_compression_only_deletes_words_and_keeps_key_phrases_whole(keep, preset
             ["compiler", "not accept", "programs"],
             ["new", "really", "very"],
         ),
+        ("The old table does not keep its keys in order.", ["not keep its keys", "order"], ["old"]),
         ("Luckily, our students never needed the tables.", ["students never needed"], ["luckily"]),
         (
             "The small probe travelled about 300 kilometres over the frozen sea.",
@@ -195,3 +196,9 @@ def test_a_run_that_people_would_delete_may_go_whatever_the_parse_unless_the_mea
     keep_probs[a:b] = 0.2
     likely = likely_gaps(scored.span, scored.guards, keep_probs, STRONG_EVIDENCE)
     assert np.argwhere(likely).tolist() == [[a, b]] * is_likely
+
+
+@pytest.mark.parametrize("keep", [0.5, 0.65, 0.8])
+def test_a_division_stays_or_goes_whole(keep):
+    text = compress(["The number of items divided by the number of buckets is called the load factor."], keep)[0].text
+    assert ("divided" in text) == ("divided by the number" in text)
