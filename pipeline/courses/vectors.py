@@ -11,11 +11,12 @@ from pipeline.progress import RunMonitor
 from pipeline.runtime.threads import cores, thread_limit
 from pipeline.storage.fingerprints import fingerprint
 from pipeline.storage.results import SENTENCE_VECTORS, ResultStore
-from summarize.encoder.checkpoint import ADAPTERS, encoder_for
+from summarize.encoder.checkpoint import encoder_for
 from summarize.encoder.encode import LectureEncoder
+from summarize.encoder.passages import SEARCH_PASSAGE_WORDS
 from summarize.encoder.signals import EncodedLecture
+from summarize.models.pretrained import ADAPTERS
 from summarize.models.tables import shipped_path
-from summarize.retrieval.passages import SEARCH_PASSAGE_WORDS
 
 
 @cache

@@ -16,12 +16,12 @@ from safetensors.numpy import load_file, save
 
 from asr.text import count_words
 from asr.transcript import Seconds, Transcript
+from summarize.encoder.passages import search_passages
 from summarize.encoder.signals import EncodedLecture
 from summarize.models.tables import Tables
 from summarize.notes import KeyTerm
 from summarize.retrieval.index import Index
 from summarize.retrieval.matching import STEMMER_VERSION
-from summarize.retrieval.passages import search_passages
 from summarize.retrieval.semantic import MeaningIndex
 
 log = logging.getLogger("lecsum")

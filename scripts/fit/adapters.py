@@ -21,9 +21,10 @@ from scripts.data.targets import sentence_targets
 from scripts.fit.keeping import SET_NAMES as COMPRESSION_SETS
 from scripts.fit.lora import EncodedExample, train_adapter
 from summarize.encoder.bert import AdaptedBert
-from summarize.encoder.checkpoint import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, EncoderFiles
+from summarize.encoder.checkpoint import EncoderFiles
 from summarize.encoder.encode import choose_arithmetic
 from summarize.encoder.signals import PIECE_SIGNALS, SENTENCE_SIGNALS
+from summarize.models.pretrained import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from summarize.models.tables import Tables
 from summarize.retrieval.matching import content_stems, stems
 

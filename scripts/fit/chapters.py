@@ -13,7 +13,7 @@ from scripts.data import labelled, lectures
 from scripts.fit.sequence import Example, train_sequence_model
 from summarize.chapters.boundaries import choose_starts
 from summarize.chapters.evidence import BoundaryEvidence, boundary_evidence
-from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
+from summarize.models.pretrained import MULTILINGUAL_ENCODER
 from summarize.models.sequence import SequenceModel
 from summarize.models.tables import Tables
 from summarize.tokens import TokenTable

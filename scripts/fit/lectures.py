@@ -13,8 +13,8 @@ from scripts.data import labelled, lectures
 from scripts.data.targets import sentence_targets
 from scripts.fit.sequence import Example, train_sequence_model
 from summarize.analysis import Analysis
-from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
 from summarize.encoder.signals import CHATTER_KINDS
+from summarize.models.pretrained import MULTILINGUAL_ENCODER
 from summarize.models.sequence import MAX_SPAN_ROWS, LectureRows, SequenceModel
 from summarize.models.tables import Tables
 from summarize.options import Length

@@ -10,9 +10,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from summarize.encoder.bert import HEAD_WIDTH, OPENING_COLUMNS, PIECE_COLUMNS, POOLED_COLUMNS, Bert, Dense, EncoderLayer
-from summarize.encoder.checkpoint import VECTOR_WIDTH, EncoderFiles
+from summarize.encoder.checkpoint import EncoderFiles
 from summarize.encoder.encode import choose_arithmetic
 from summarize.encoder.floats import FloatArithmetic
+from summarize.models.pretrained import VECTOR_WIDTH
 from summarize.models.tables import Tables
 
 RANK = 32

@@ -12,10 +12,10 @@ import numpy as np
 
 from summarize.arrays import unit_rows
 from summarize.chapters.urns import URNS, boundary_probs
-from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
 from summarize.encoder.signals import EncodedLecture
 from summarize.models.features import CueWords, Features, bucket
 from summarize.models.mlp import sigmoid
+from summarize.models.pretrained import MULTILINGUAL_ENCODER
 from summarize.models.sequence import LectureRows
 from summarize.signals import lecture_token_signals, sentence_signals
 from summarize.tokens import TokenTable

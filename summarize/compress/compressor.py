@@ -27,7 +27,7 @@ from summarize.compress.render import comma_positions, render
 from summarize.compress.search import allocate_lengths, best_subsequences
 from summarize.compress.significance import Article, Significance
 from summarize.compress.spans import MAX_SPAN_WORDS, parse_sentence
-from summarize.encoder.checkpoint import ENGLISH_ENCODER, KEEPING_ADAPTERS, encoder_for
+from summarize.encoder.checkpoint import encoder_for
 from summarize.encoder.encode import LectureEncoder
 from summarize.encoder.signals import PIECE_SIGNALS
 from summarize.language import WORDS
@@ -36,6 +36,7 @@ from summarize.language.parser.grammar import Grammar
 from summarize.language.trigram import BOUNDARY_ID, pack, scaled_logprob
 from summarize.models.features import CueWords, Features, join_cue_words, join_features
 from summarize.models.mlp import predict, sigmoid
+from summarize.models.pretrained import ENGLISH_ENCODER, KEEPING_ADAPTERS
 from summarize.models.tables import Tables, shipped
 from summarize.notes import CourseRanking, Line
 from summarize.options import RankingOptions

@@ -14,13 +14,8 @@ from asr.errors import RunError, cause
 from asr.hub import cached_files, damaged_download
 from asr.langid import guess_language
 from asr.transcript import Transcript
+from summarize.models.pretrained import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 
-ENGLISH_ENCODER = "sentence-transformers/all-MiniLM-L6-v2"
-MULTILINGUAL_ENCODER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
-ENCODERS = (ENGLISH_ENCODER, MULTILINGUAL_ENCODER)  # the fitted networks have an input layer for each
-ADAPTERS = {ENGLISH_ENCODER: "adapter_english", MULTILINGUAL_ENCODER: "adapter_multilingual"}  # shipped tables
-KEEPING_ADAPTERS = {ENGLISH_ENCODER: "adapter_keeping"}  # for compression; they give only the signal "keep"
-VECTOR_WIDTH = 384  # of both
 MAX_SENTENCE_TOKENS = 128  # the rest of a longer sentence is ignored, as it was when the encoders were trained
 _FILES = ("config.json", "tokenizer.json", "model.safetensors")
 

@@ -12,11 +12,12 @@ from asr.text import join_fragments
 from asr.transcript import Transcript
 from summarize.arrays import ranges, sentence_positions
 from summarize.encoder.bert import AdaptedBert, Arithmetic, Bert
-from summarize.encoder.checkpoint import ADAPTERS, MULTILINGUAL_ENCODER, EncoderFiles, encoder_for
+from summarize.encoder.checkpoint import EncoderFiles, encoder_for
 from summarize.encoder.floats import FloatArithmetic
+from summarize.encoder.passages import search_passages
 from summarize.encoder.signals import EncodedLecture
+from summarize.models.pretrained import ADAPTERS, MULTILINGUAL_ENCODER
 from summarize.models.tables import shipped
-from summarize.retrieval.passages import search_passages
 
 log = logging.getLogger("lecsum")
 _CPU_BATCH_TOKENS = 512  # few enough for the activations to stay in the second-level cache

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from summarize.encoder.checkpoint import VECTOR_WIDTH
+from summarize.models.pretrained import VECTOR_WIDTH
 
 CHATTER_KINDS = ("logistics", "recap", "board", "audience", "aside", "rejected")
 SENTENCE_SIGNALS = (

@@ -11,8 +11,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from summarize.encoder.checkpoint import ENCODERS, VECTOR_WIDTH
 from summarize.models.features import CUE_BUCKETS, CueWords, Features, standardized
+from summarize.models.pretrained import ENCODERS, VECTOR_WIDTH
 from summarize.models.tables import Tables
 
 MAX_SPAN_ROWS = 10

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from summarize.analysis import Analysis
-from summarize.encoder.checkpoint import MULTILINGUAL_ENCODER
 from summarize.encoder.signals import CHATTER_KINDS, TOPIC_SIGNALS, EncodedLecture
 from summarize.language import WORDS
 from summarize.models.features import Features
 from summarize.models.mlp import sigmoid
+from summarize.models.pretrained import MULTILINGUAL_ENCODER
 from summarize.models.sequence import MAX_SPAN_ROWS, LectureRows, SequenceModel
 from summarize.models.tables import shipped
 from summarize.ranking.features import sentence_features

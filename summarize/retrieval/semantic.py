@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from summarize.arrays import unit_rows
-from summarize.encoder.checkpoint import ENCODERS
 from summarize.encoder.signals import EncodedLecture
+from summarize.models.pretrained import ENCODERS
 from summarize.models.tables import Tables
 
 # The shares of a passage's score, fitted to model-labelled questions and then rounded.

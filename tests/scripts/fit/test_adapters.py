@@ -5,7 +5,8 @@ import numpy as np
 from scripts.data.targets import sentence_targets
 from scripts.fit.adapters import Example, compression_examples, encoded, explained_entropy
 from scripts.fit.lora import train_adapter
-from summarize.encoder.checkpoint import ENGLISH_ENCODER, EncoderFiles
+from summarize.encoder.checkpoint import EncoderFiles
+from summarize.models.pretrained import ENGLISH_ENCODER
 
 
 def test_a_judged_passage_labels_its_sentences_up_to_where_the_reader_was_lost():

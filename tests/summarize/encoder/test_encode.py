@@ -4,9 +4,10 @@ import torch
 from support import MANDARIN, Messages, lectures, transcript
 
 from summarize.encoder import encode
-from summarize.encoder.checkpoint import ENGLISH_ENCODER, MULTILINGUAL_ENCODER, EncoderFiles
+from summarize.encoder.checkpoint import EncoderFiles
 from summarize.encoder.encode import LectureEncoder, encode_query
 from summarize.encoder.floats import FloatArithmetic
+from summarize.models.pretrained import ENGLISH_ENCODER, MULTILINGUAL_ENCODER
 from summarize.signals import sentence_signals, token_signals
 from summarize.tokens import TokenTable
 
