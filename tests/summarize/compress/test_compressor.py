@@ -112,7 +112,7 @@ def test_compression_only_deletes_words_and_keeps_key_phrases_whole(keep, preset
             ["compiler", "not accept", "programs"],
             ["new", "really", "very"],
         ),
-        ("The old table does not keep its keys in order.", ["not keep its keys", "order"], ["old"]),
+        ("The table really does not keep its keys in order.", ["not keep its keys", "order"], ["really"]),
         ("Luckily, our students never needed the tables.", ["students never needed"], ["luckily"]),
         (
             "The small probe travelled about 300 kilometres over the frozen sea.",
