@@ -11,14 +11,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from rapidfuzz.distance import LCSseq
 
 from asr.text import unit_spans, units
 from asr.transcript import Json
-from pipeline.evaluation.metrics import to_ids
 from scripts.data import labelled, lectures
 from scripts.data.targets import sentence_targets
 from scripts.fit.keeping import SET_NAMES as COMPRESSION_SETS
+from scripts.fit.keeping import kept_share
 from scripts.fit.lora import EncodedExample, train_adapter
 from summarize.encoder.bert import AdaptedBert
 from summarize.encoder.checkpoint import EncoderFiles
@@ -91,12 +90,8 @@ def compression_examples(document: Json) -> Iterator[Example]:
     for number, flags in document.get("labels", {}).get("kept_words", {}).items():
         yield _keeping_example(document["sentences"][int(number)]["text"], np.array(list(flags), int))
     for sentence in (sentence for sentence in document["sentences"] if "compressions" in sentence):
-        words = units(sentence["text"])
-        votes = np.zeros(len(words))
-        for compression in sentence["compressions"]:
-            for block in LCSseq.opcodes(*to_ids(words, units(compression))).as_matching_blocks():
-                votes[block.a : block.a + block.size] += 1
-        yield _keeping_example(sentence["text"], votes / len(sentence["compressions"]))
+        shares = kept_share(units(sentence["text"]), list(map(units, sentence["compressions"])))
+        yield _keeping_example(sentence["text"], shares)
 
 
 class Recipe(NamedTuple):

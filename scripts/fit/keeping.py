@@ -10,7 +10,7 @@ from rapidfuzz.distance import LCSseq
 from asr.transcript import Json
 from pipeline.evaluation.metrics import Overlap, to_ids, word_accuracy
 from scripts.data import labelled
-from summarize.compress.compressor import PRESET_WEIGHTS, Compressor, ScoredSpan
+from summarize.compress.compressor import PRESET_WEIGHTS, Compressor
 from summarize.course import rank_course
 from summarize.language.lexicon import fold, split
 from summarize.models.features import join_cue_words, join_features
@@ -45,14 +45,17 @@ def scoring_words(text: str) -> list[str]:
     return re.findall(r"[^\W_]+", text.lower().replace("n't", " n't"))
 
 
-def kept_share(scored: ScoredSpan, compressions: list[str]) -> np.ndarray:
+def kept_share(words: list[str], compressions: list[list[str]]) -> np.ndarray:
     """For each word, the share of the people who kept it."""
-    votes = np.zeros(len(scored.span.words))
+    votes = np.zeros(len(words))
     for compression in compressions:
-        words = [fold(chunk[a:b]) for chunk in compression.split() for a, b in split(chunk)]
-        for block in LCSseq.opcodes(*to_ids(scored.span.words, words)).as_matching_blocks():
+        for block in LCSseq.opcodes(*to_ids(words, compression)).as_matching_blocks():
             votes[block.a : block.a + block.size] += 1
     return votes / len(compressions)
+
+
+def _folded_tokens(text: str) -> list[str]:
+    return [fold(chunk[a:b]) for chunk in text.split() for a, b in split(chunk)]
 
 
 def score_compression(text: str, sentence: Json) -> CompressionScores:
@@ -82,7 +85,8 @@ def main() -> None:
             stories.append(LabelledStory(name, compressor, lecture, document, document_fold))
             for scored in compressor.prepare(lecture, range(len(document["sentences"]))):
                 span_inputs.append(compressor.keeping_inputs(scored))
-                targets.append(kept_share(scored, document["sentences"][scored.sentence]["compressions"]))
+                compressions = document["sentences"][scored.sentence]["compressions"]
+                targets.append(kept_share(scored.span.words, list(map(_folded_tokens, compressions))))
                 word_folds += [document_fold] * len(targets[-1])
     features = join_features([span_features for span_features, _ in span_inputs])
     cues = join_cue_words([span_cues for _, span_cues in span_inputs], list(map(len, targets)))

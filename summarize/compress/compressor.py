@@ -180,14 +180,12 @@ class Compressor:
         positions = np.concatenate([begin + start for begin, start in zip(begins, sentence_positions(texts))])
         return encoded.signals_at(positions)[:, PIECE_SIGNALS.index("keep")]
 
-    def _predict_keep_probs(
-        self, scored_spans: Sequence[ScoredSpan], model: Tables, use_adapter: bool
-    ) -> list[np.ndarray]:
+    def _predict_keep_probs(self, scored_spans: Sequence[ScoredSpan], model: Tables) -> list[np.ndarray]:
         """For each word of each span, the probability that a person would keep it."""
         features, cues = zip(*map(self.keeping_inputs, scored_spans))
         word_counts = [len(scored.span.words) for scored in scored_spans]
         log_odds = predict(model, join_features(features), join_cue_words(cues, word_counts))[:, 0]
-        if english := [scored for scored in scored_spans if scored.suits_adapter and use_adapter]:
+        if english := [scored for scored in scored_spans if scored.suits_adapter]:
             rows = np.repeat([scored.suits_adapter for scored in scored_spans], word_counts)
             log_odds[rows] += KEEP_SIGNAL_SHARE * (self._keep_signals(english) - log_odds[rows])
         return np.split(sigmoid(log_odds), np.cumsum(word_counts)[:-1])
@@ -286,9 +284,10 @@ class Compressor:
                 tokens.token_words[tokens.offsets[offset + i] : tokens.offsets[offset + i + 1]].sum() for i in sentences
             )
             weights = PRESET_WEIGHTS[preset]
-            keep_probs = self._predict_keep_probs(
-                scored_spans, keeping_model or shipped("keeping"), weights.keeping > 0
-            )
+            if weights.keeping:
+                keep_probs = self._predict_keep_probs(scored_spans, keeping_model or shipped("keeping"))
+            else:
+                keep_probs = [np.zeros(len(scored.span.words)) for scored in scored_spans]
             masks = self._choose_words(scored_spans, keep_probs, keep, budget, weights)
             for scored, kept in zip(scored_spans, masks):
                 kept_ids[scored.sentence] += scored.span.token_ids[kept].tolist()
